@@ -1,0 +1,3 @@
+from obligor.cli import app
+
+app(prog_name="obligor")

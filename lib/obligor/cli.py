@@ -1,0 +1,193 @@
+"""The command line. Each command imports what it needs, so that those without Spark are quick."""
+
+import json
+import logging
+import os
+import signal
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from obligor import __version__
+from obligor.errors import ObligorError
+from obligor.progress import log
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+Conf = Annotated[Path, typer.Argument(metavar="CONF", help="A job's YAML config.")]
+RunFolder = Annotated[
+    Path, typer.Argument(metavar="RUN", help="A run, or an output folder for its latest run.")
+]
+JobName = Annotated[str, typer.Argument(metavar="JOB", help="The job: income.")]
+Overrides = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Replaces a setting, as in split.seed=1."),
+]
+
+
+class TableFormat(StrEnum):
+    PARQUET = "parquet"
+    DELTA = "delta"
+
+
+class _Progress(logging.Handler):
+    """Steps go to standard error with the time so far; standard output is for results."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.started = time.monotonic()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        minutes, seconds = divmod(int(time.monotonic() - self.started), 60)
+        typer.echo(
+            typer.style(f"{minutes:2d}:{seconds:02d}  ", dim=True) + record.getMessage(), err=True
+        )
+
+
+@contextmanager
+def _as_command() -> Iterator[None]:
+    """Shows progress, and turns a user's mistake into one message and exit code 1."""
+    progress = _Progress()
+    log.addHandler(progress)
+    log.setLevel(logging.INFO)
+    for noisy in ("py4j", "SQLQueryContextLogger", "DataFrameQueryContextLogger", "sqlglot"):
+        logging.getLogger(noisy).addFilter(lambda record: False)
+    signal.signal(
+        signal.SIGTERM, lambda number, frame: sys.exit(128 + number)
+    )  # Clears scratch data.
+    try:
+        yield
+    except (ObligorError, OSError, ModuleNotFoundError) as failure:
+        if os.environ.get("OBLIGOR_DEBUG"):
+            raise
+        message = str(failure)
+        if isinstance(failure, ModuleNotFoundError) and failure.name in ("pyspark", "py4j"):
+            message = 'This command needs Spark. On a laptop, install it with: pip install "obligor[local]"'
+        typer.echo(typer.style("error: ", fg="red") + message, err=True)
+        raise typer.Exit(1) from None
+    finally:
+        log.removeHandler(progress)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def main(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Consumer-credit modelling on Apache Spark."""
+
+
+@app.command()
+def run(conf: Conf, overrides: Overrides = None) -> None:
+    """Prepare, train, validate, and write a new run under the config's output."""
+    with _as_command():
+        from obligor.workflows import training
+
+        finished = training.run(conf, overrides=overrides or ())
+        typer.echo(
+            f"{finished.results['summary']}\nRun:    {finished.path}\nReport: {finished.report}"
+        )
+
+
+@app.command()
+def score(
+    run: RunFolder,
+    data: Annotated[str, typer.Argument(metavar="INPUT", help="Raw rows: a path, or table:NAME.")],
+    output: Annotated[
+        str, typer.Argument(metavar="OUTPUT", help="Parquet or CSV by its suffix, else Delta.")
+    ],
+    source: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=PATH", help="Reads a joined table from another place."),
+    ] = None,
+    options: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set", metavar="KEY=VALUE", help="A setting of INPUT, as in date_format=%d/%m/%Y."
+        ),
+    ] = None,
+) -> None:
+    """Score raw rows with a run's model, and print the counts as JSON."""
+    with _as_command():
+        from obligor.workflows import scoring
+
+        place = (
+            {"table": data.removeprefix("table:")} if data.startswith("table:") else {"path": data}
+        )
+        counts = scoring.score(
+            run, place | _pairs("--set", options), output, sources=_pairs("--source", source)
+        )
+        typer.echo(json.dumps(counts, indent=1))
+
+
+def _pairs(option: str, given: list[str] | None) -> dict[str, str]:
+    for each in given or ():
+        if "=" not in each:
+            raise ObligorError(f"{option} takes name=value, not {each!r}.")
+    return dict(each.split("=", 1) for each in given or ())
+
+
+@app.command()
+def show(run: RunFolder) -> None:
+    """Print a run's results as JSON."""
+    with _as_command():
+        from obligor.runs.folder import load_run
+
+        results = load_run(run).results
+    typer.echo(json.dumps(results, indent=1))
+
+
+@app.command()
+def check(conf: Conf, overrides: Overrides = None) -> None:
+    """List every mistake in a config, without starting Spark."""
+    with _as_command():
+        from obligor.workflows.config import check_columns, load_config
+
+        seen = check_columns(load_config(conf, overrides or ()))
+        typer.echo(
+            f"{conf} is valid." + ("" if seen else " Its columns can be checked only in Spark.")
+        )
+
+
+@app.command()
+def init(job: JobName, folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path()) -> None:
+    """Write a commented example config."""
+    with _as_command():
+        from obligor.workflows.jobs import find_job
+
+        found = find_job(job)
+        path = folder / f"{found.name}.yaml"
+        if path.exists():
+            raise ObligorError(f"{path} exists already. Remove it or choose another folder.")
+        folder.mkdir(parents=True, exist_ok=True)
+        path.write_text(found.example, "utf-8")
+        typer.echo(f"Wrote {path}. Point it at your data, then: obligor run {path}")
+
+
+@app.command()
+def simulate(
+    job: JobName,
+    folder: Annotated[Path, typer.Argument(metavar="DIR")],
+    rows: Annotated[int, typer.Option(min=1, help="Rows of the main table.")] = 100_000,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    table_format: Annotated[TableFormat, typer.Option("--format")] = TableFormat.PARQUET,
+) -> None:
+    """Write raw tables with known truth, and a config that runs on them."""
+    with _as_command():
+        from obligor.workflows import simulation
+
+        config = simulation.simulate(job, folder, rows, seed, table_format.value)
+        typer.echo(f"Wrote {config} and its tables. Next: obligor run {config}")

@@ -1,0 +1,1 @@
+"""From raw sources to one prepared table: reading, joins, derived columns, exclusions and samples."""

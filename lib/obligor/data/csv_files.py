@@ -1,0 +1,117 @@
+"""CSV to Parquet and back, through DuckDB, which streams and spills."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import duckdb
+
+from obligor.data.csv_layout import CsvLayout, name_key
+from obligor.data.csv_values import ColumnReader, as_text, literal
+from obligor.errors import ObligorError
+from obligor.settings.sources import FORMULA_START, Source
+
+_TOTALS = r"(grand |sub)?(totals?|sum):?"
+
+
+@contextmanager
+def _database(scratch: Path) -> Iterator[duckdb.DuckDBPyConnection]:
+    scratch.mkdir(parents=True, exist_ok=True)
+    settings = {"memory_limit": "2GB", "temp_directory": str(scratch / "spill")}
+    with duckdb.connect(config=settings) as database:  # type: ignore[arg-type]
+        database.execute("SET enable_progress_bar = false")
+        yield database
+
+
+def _file(path: Path) -> str:
+    """A path as a literal that DuckDB will not take for a pattern."""
+    return literal(re.sub(r"([*?\[])", r"[\1]", str(path)))
+
+
+def _select(layout: CsvLayout, encoding: str, names: Sequence[str]) -> str:
+    """The named columns as text, and why a line is no row of data, if it is not."""
+    keys = list(map(name_key, layout.names))
+    for name in names:
+        if name_key(name) not in keys:
+            raise ObligorError(f"{layout.path} has no column {name!r}, which the other files have.")
+    fields = [f"f{place}" for place in range(len(keys))]
+    chosen = [
+        f"{as_text(fields[keys.index(name_key(name))])} AS c{at}" for at, name in enumerate(names)
+    ]
+    headings = " AND ".join(
+        f"lower(trim({fields[keys.index(name_key(name))]})) = {literal(name_key(name))}"
+        for name in names
+    )
+    first = f"lower(trim(coalesce({', '.join(fields)})))"
+    return f"""SELECT {", ".join(chosen)},
+        CASE WHEN {first} IS NULL THEN 'empty lines' WHEN {headings} THEN 'repeated headers'
+             WHEN regexp_full_match({first}, '{_TOTALS}') THEN 'totals lines' END AS skipped
+        FROM read_csv({_file(layout.path)}, auto_detect = false, header = false,
+            skip = {layout.lines_to_skip}, sep = {literal(layout.separator)}, quote = '"', escape = '"',
+            encoding = {literal(encoding)}, hive_partitioning = false,
+            compression = '{"gzip" if layout.path.suffix.lower() == ".gz" else "none"}',
+            columns = {{{", ".join(f"{each}: 'VARCHAR'" for each in fields)}}})"""
+
+
+def csv_to_parquet(
+    source: Source,
+    layouts: Sequence[CsvLayout],
+    names: Sequence[str],
+    expected: dict[str, str],
+    scratch: Path,
+) -> tuple[Path, dict[str, int]]:
+    """Writes the named columns, typed, as c0, c1, ... Also counts the lines that held no row."""
+    typed = scratch / "typed.parquet"
+    with _database(scratch) as database:
+        texts = [scratch / f"text-{number}.parquet" for number in range(len(layouts))]
+        for layout, text in zip(layouts, texts, strict=True):
+            try:
+                database.execute(
+                    f"COPY ({_select(layout, source.encoding, names)}) TO {literal(str(text))}"
+                )
+            except duckdb.Error as failure:
+                raise ObligorError(f"{layout.path}: {_cause(failure)}") from None
+        lines = f"read_parquet([{', '.join(map(_file, texts))}], hive_partitioning = false)"
+        skipped = dict(
+            database.execute(f"SELECT skipped, count(*) FROM {lines} GROUP BY 1").fetchall()
+        )
+        # A word that starts many lines is a category, and not the label of a totals line.
+        kept = "skipped IS NULL"
+        if skipped.get("totals lines", 0) > len(layouts):
+            kept += " OR skipped = 'totals lines'"
+            del skipped["totals lines"]
+        database.execute(f"CREATE VIEW cells AS FROM {lines} WHERE {kept}")
+        columns = {f"c{place}": name for place, name in enumerate(names)}
+        reader = ColumnReader(database, source, all(each.separator == "," for each in layouts))
+        sql = reader.conversions(columns, expected)
+        converted = ", ".join(f"{sql[column]} AS {column}" for column in columns)
+        database.execute(f"COPY (SELECT {converted} FROM cells) TO {literal(str(typed))}")
+    return typed, {cause: count for cause, count in skipped.items() if cause}
+
+
+def _cause(failure: duckdb.Error) -> str:
+    """DuckDB's message without the line that it quotes, which is a borrower's row."""
+    said = str(failure)
+    line = re.search(r"Error on Line: (\d+)", said)
+    where = f"line {line[1]}" if line else "the file"
+    if fields := re.search(r"Expected Number of Columns: (\d+) Found: (\d+)", said):
+        more = "more" if int(fields[2]) > int(fields[1]) else "fewer"
+        return f"{where} has {more} fields than the header's {fields[1]}. Correct or remove it."
+    if "unicode" in said.lower() or "encoded" in said:
+        return f"{where} is not in the stated encoding. Save it as UTF-8, or set the source's `encoding`."
+    if "unterminated quote" in said:
+        return f"{where} has a quote that is never closed."
+    return f"{where} cannot be read as CSV. {said.splitlines()[0]}"
+
+
+def parquet_to_csv(folder: Path, target: Path, scratch: Path) -> None:
+    """One file, in which no text is taken for a formula by a spreadsheet."""
+    with _database(scratch) as database:
+        rows = database.read_parquet([str(each) for each in sorted(folder.glob("*.parquet"))])
+        columns = []
+        for name, kind in zip(rows.columns, rows.types, strict=True):
+            quoted = '"' + name.replace('"', '""') + '"'
+            guarded = rf"regexp_replace({quoted}, {literal(FORMULA_START)}, '''\0') AS {quoted}"
+            columns.append(guarded if str(kind) == "VARCHAR" else quoted)
+        rows.project(", ".join(columns)).write_csv(str(target), header=True)

@@ -1,0 +1,143 @@
+"""Uses the caller's Spark session as it is, or starts one sized to the machine."""
+
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from py4j.protocol import Py4JJavaError
+from pyspark import SparkConf, SparkContext
+from pyspark.errors import PySparkException
+from pyspark.sql import SparkSession
+
+from obligor.engine.delta_jars import WAYS_OUT, delta_jars
+from obligor.errors import ObligorError
+
+_DELTA_EXTENSION = "io.delta.sql.DeltaSparkSessionExtension"
+_DELTA_CATALOG = "org.apache.spark.sql.delta.catalog.DeltaCatalog"
+
+
+@contextmanager
+def session_for(given: SparkSession | None, delta: bool) -> Iterator[SparkSession]:
+    """A session for one job. Only a session that is started here is stopped afterwards."""
+    spark = given or SparkSession.getActiveSession()
+    if spark is None and (_on_databricks() or "SPARK_REMOTE" in os.environ):
+        spark = SparkSession.builder.getOrCreate()
+    if spark is not None:
+        extensions = spark.conf.get("spark.sql.extensions", None) or ""
+        if delta and _DELTA_EXTENSION not in extensions and not _on_databricks():
+            raise ObligorError(f"This Spark session was started without Delta. {WAYS_OUT}")
+        yield spark
+        return
+    spark = start_spark(delta=delta)
+    try:
+        yield spark
+    finally:
+        spark.stop()
+
+
+def _on_databricks() -> bool:
+    return "DATABRICKS_RUNTIME_VERSION" in os.environ
+
+
+def start_spark(delta: bool = True, **settings: str) -> SparkSession:
+    """Starts Spark in local mode, or with the master and settings that spark-submit was given."""
+    submitted = "PYSPARK_GATEWAY_PORT" in os.environ
+    if not submitted:
+        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    if not submitted and SparkContext._gateway is None:
+        _launch_jvm()
+    SparkContext._ensure_initialized()
+    conf = SparkConf().setAll(list(settings.items()))
+    conf.setIfMissing("spark.master", "local[*]").setIfMissing("spark.log.level", "ERROR")
+    local = conf.get("spark.master", "").split("[")[0] == "local"
+    if local:
+        conf.setIfMissing("spark.pyspark.python", sys.executable)
+        for name, value in _local_settings().items():
+            conf.setIfMissing(name, value)
+    if delta:
+        _add_delta(conf, ship=not local)
+    spark = SparkSession.builder.appName("obligor").config(conf=conf).getOrCreate()
+    if local and not conf.contains("spark.pyspark.driver.python"):
+        spark.sparkContext.pythonExec = sys.executable  # Workers need this environment's packages.
+    return spark
+
+
+def _local_settings() -> dict[str, str]:
+    cores = os.cpu_count() or 1
+    return {
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.bindAddress": "127.0.0.1",
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.sql.shuffle.partitions": str(16 * cores),
+        "spark.databricks.delta.snapshotPartitions": "1",
+        # Over loopback TCP, a task that streams large batches both ways can block for ever.
+        "spark.python.unix.domain.socket.enabled": str(os.name == "posix").lower(),
+    }
+
+
+def _launch_jvm() -> None:
+    if not shutil.which("java") and not os.environ.get("JAVA_HOME"):
+        mac = sys.platform == "darwin"
+        install = (
+            "brew install --cask temurin@17" if mac else "sudo apt-get install default-jre-headless"
+        )
+        raise ObligorError(f"Spark needs Java 17 or 21, and none was found. Run: {install}")
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") >> 20
+    conf = SparkConf(loadDefaults=False)
+    conf.set(
+        "spark.driver.memory", os.environ.get("SPARK_DRIVER_MEMORY", f"{max(memory // 4, 1024)}m")
+    )
+    conf.set("spark.driver.extraJavaOptions", "-XX:+UseParallelGC")
+    # The JVM keeps the standard error that it starts with, and Spark writes a great deal there.
+    named_log = os.environ.get("OBLIGOR_SPARK_LOG")
+    with open(named_log, "w+") if named_log else tempfile.TemporaryFile("w+") as spark_log:
+        ours = os.dup(2)
+        os.dup2(spark_log.fileno(), 2)
+        try:
+            SparkContext._ensure_initialized(conf=conf)
+        except (PySparkException, RuntimeError):
+            spark_log.seek(0)
+            said = spark_log.read().strip()[-600:]
+            raise ObligorError(
+                f"Spark did not start; it needs Java 17 or 21. It said: {said}"
+            ) from None
+        finally:
+            os.dup2(ours, 2)
+            os.close(ours)
+
+
+def _add_delta(conf: SparkConf, ship: bool) -> None:
+    """The JVM is already running, as it is under spark-submit, so the jars join its class loader."""
+    jvm: Any = SparkContext._jvm
+    loader = jvm.java.lang.Thread.currentThread().getContextClassLoader()
+    if loader.getResource(_DELTA_EXTENSION.replace(".", "/") + ".class") is None:
+        jars = [jar.as_uri() for jar in delta_jars()]
+        for jar in jars:
+            loader.addURL(jvm.java.net.URL(jar))
+        if ship:
+            conf.set("spark.jars", ",".join(filter(None, [conf.get("spark.jars"), *jars])))
+    extensions = conf.get("spark.sql.extensions", "")
+    if _DELTA_EXTENSION not in extensions:
+        conf.set("spark.sql.extensions", f"{extensions},{_DELTA_EXTENSION}".lstrip(","))
+    conf.setIfMissing("spark.sql.catalog.spark_catalog", _DELTA_CATALOG)
+
+
+@contextmanager
+def explained(where: str) -> Iterator[None]:
+    """Turns a failure inside Spark into its root cause, without the stack traces."""
+    try:
+        yield
+    except (PySparkException, Py4JJavaError) as failure:
+        lines = [line.strip() for line in str(failure).splitlines() if line.strip()]
+        ours = [line for line in lines if line.startswith("obligor.errors.ObligorError: ")]
+        causes = [line for line in lines if line.startswith(("Caused by: ", ": "))]
+        if ours or (isinstance(failure, Py4JJavaError) and causes):
+            cause = (ours or causes)[-1].split(": ", 1)[1]
+        else:
+            cause = lines[-1] if "Python worker" in lines[0] else lines[0]
+        raise ObligorError(f"{where}: {cause.split(' SQLSTATE')[0][:600]}") from failure

@@ -1,0 +1,177 @@
+"""Tables that serve fits: a small one from this process, any other from Spark tasks."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, TypeAlias, TypeVar
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyspark.errors import PySparkException
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from obligor.engine.file_scan import FileScan, file_scan
+from obligor.engine.frames import positional
+from obligor.engine.tasks import Work, answer, answer_on_gang, gang_size
+from obligor.maths import passes
+from obligor.maths.columns import Columns, as_arrow
+from obligor.maths.passes import Ask, Fit
+from obligor.progress import timed_pass
+
+T = TypeVar("T")
+Execution: TypeAlias = Literal["auto", "local", "spark"]
+Derivation: TypeAlias = Callable[[Columns], Mapping[str, Any]]
+
+# A table within both limits is fitted on the driver.
+LOCAL_ROWS, LOCAL_CELLS = 200_000, 30_000_000
+_BLOCK_CELLS = 2_000_000
+_TASK_CELLS = 1_000_000_000
+_MOST_STREAMED_TASKS = 1024
+_PASSES_BEFORE_CACHING = 2
+
+
+@dataclass(frozen=True)
+class _Layout:
+    names: tuple[str, ...]
+    vectors: Mapping[str, Sequence[str]]
+
+    @property
+    def width(self) -> int:
+        return len(self.names) + sum(map(len, self.vectors.values()))
+
+    @property
+    def block_rows(self) -> int:
+        return min(max(_BLOCK_CELLS // self.width, 8192), 262_144)
+
+    def block(self, parts: Sequence[pa.Table]) -> Columns:
+        columns = pa.concat_tables(parts).columns
+        return Columns.of(dict(zip(self.names, columns, strict=True)), self.vectors)
+
+    def blocks(self, parts: Iterable[pa.Table]) -> Iterator[Columns]:
+        waiting: list[pa.Table] = []
+        for part in parts:
+            waiting.append(part)
+            if sum(map(len, waiting)) >= self.block_rows // 2:
+                yield self.block(waiting)
+                waiting = []
+        if waiting:
+            yield self.block(waiting)
+
+
+class Table:
+    def run(self, fit: Fit[T]) -> T:
+        raise NotImplementedError
+
+    def derive(self, derivation: Derivation, schema: pa.Schema, folder: Path) -> None:
+        """Writes `derivation` of every block as Parquet, in a new folder."""
+        raise NotImplementedError
+
+
+def _derived(derivation: Derivation, schema: pa.Schema, block: Columns) -> pa.RecordBatch:
+    made = derivation(block)
+    arrays = [as_arrow(made[each.name]).cast(each.type) for each in schema]
+    return pa.record_batch(arrays, schema=schema)
+
+
+class LocalTable(Table):
+    def __init__(self, blocks: list[Columns]) -> None:
+        self._blocks = blocks
+
+    def run(self, fit: Fit[T]) -> T:
+        return passes.run(fit, self._blocks)
+
+    def derive(self, derivation: Derivation, schema: pa.Schema, folder: Path) -> None:
+        batches = [_derived(derivation, schema, block) for block in self._blocks]
+        folder.mkdir(parents=True)
+        pq.write_table(pa.Table.from_batches(batches, schema), folder / "part-0.parquet")
+
+
+class SparkTable(Table):
+    def __init__(self, frame: DataFrame, layout: _Layout, scan: FileScan | None) -> None:
+        self._frame, self._layout, self._scan = frame, layout, scan
+        self._cached = False
+        self.passes = 0
+
+    def _work(self, gang: int | None = None) -> Work:
+        layout, scan, spark = self._layout, self._scan, self._frame.sparkSession
+        if scan is None:
+            if self.passes == _PASSES_BEFORE_CACHING and not self._cached:
+                with suppress(PySparkException):  # Serverless compute refuses to cache.
+                    self._frame.persist()
+                    self._cached = True
+            tasks = gang or _MOST_STREAMED_TASKS
+            carrier = self._frame.repartition(tasks) if gang else self._frame.coalesce(tasks)
+            return Work(carrier, lambda batches: layout.blocks(map(pa.table, batches)), tasks)
+        slots = spark.sparkContext.defaultParallelism
+        waves = scan.rows * layout.width // (_TASK_CELLS * slots) + 1
+        tasks = gang or max(min(slots * waves, len(scan.row_groups)), 1)
+
+        def read(batches: Iterator[pa.RecordBatch]) -> Iterator[Columns]:
+            for task in [task for batch in batches for task in batch["id"].to_pylist()]:
+                yield from layout.blocks(scan.batches(task, tasks, layout.block_rows))
+
+        return Work(spark.range(0, tasks, 1, tasks), read, tasks)
+
+    def _answer(self, asks: list[Ask]) -> list[Any]:
+        with timed_pass(self.passes + 1):
+            summed = iter(answer(self._work(), [each for each in asks if not each.on_gang]))
+            answers = [self._on_gang(each) if each.on_gang else next(summed) for each in asks]
+        self.passes += 1
+        return answers
+
+    def _on_gang(self, request: Ask) -> Any:
+        size = gang_size(self._frame.sparkSession)
+        return answer_on_gang(self._work(size), request) if size else None
+
+    def run(self, fit: Fit[T]) -> T:
+        return passes.drive(fit, self._answer)
+
+    def derive(self, derivation: Derivation, schema: pa.Schema, folder: Path) -> None:
+        from pyspark.sql.pandas.types import from_arrow_schema
+
+        work = self._work()
+        read = work.read
+        derived = work.carrier.mapInArrow(
+            lambda batches: (_derived(derivation, schema, block) for block in read(batches)),
+            from_arrow_schema(schema),
+        )
+        derived.write.option("maxRecordsPerFile", 1_000_000).parquet(str(folder))
+
+    def release(self) -> None:
+        if self._cached:
+            self._frame.unpersist()
+
+
+@contextmanager
+def open_table(
+    frame: DataFrame,
+    names: Iterable[str],
+    execution: Execution = "auto",
+    vectors: Mapping[str, Sequence[str]] = {},
+) -> Iterator[Table]:
+    """These columns of a DataFrame. `vectors` names the items of each vector column."""
+    layout = _Layout(tuple(dict.fromkeys(names)), vectors)
+    scan = file_scan(frame, layout.names)
+    # The marker gives the plan an identity of its own, so no cache of the caller's is released.
+    selected = frame.select(*positional(frame, layout.names)).where(F.lit(id(layout)).isNotNull())
+    if execution == "auto":
+        limit = min(LOCAL_ROWS, LOCAL_CELLS // layout.width)
+        rows = scan.rows if scan else selected.limit(limit + 1).count()
+        execution = "local" if rows <= limit else "spark"
+    if execution == "local":
+        parts = list(scan.batches(0, 1, LOCAL_ROWS)) if scan else _collected(selected)
+        yield LocalTable([layout.block(parts)] if parts else [])
+        return
+    table = SparkTable(selected, layout, scan)
+    try:
+        yield table
+    finally:
+        table.release()
+
+
+def _collected(frame: DataFrame) -> list[pa.Table]:
+    if hasattr(type(frame), "toArrow"):
+        return [frame.toArrow()]
+    return [pa.Table.from_pandas(frame.toPandas(), preserve_index=False)]  # Spark 3.5

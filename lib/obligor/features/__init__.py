@@ -1,0 +1,6 @@
+"""Treatments of raw columns, as `pyspark.ml` stages."""
+
+from obligor.features.stability import stability
+from obligor.features.treatments import Treatments, TreatmentsModel
+
+__all__ = ["Treatments", "TreatmentsModel", "stability"]

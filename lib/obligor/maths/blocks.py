@@ -1,0 +1,113 @@
+"""A block of numeric rows, and sampling that does not depend on how rows are partitioned."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from functools import partial
+
+import numpy as np
+
+from obligor.errors import ObligorError
+from obligor.maths.passes import Ask, Fit, Stack, ask
+
+# A sample held by the driver has at most this many cells (96 MB), however wide the table.
+SAMPLE_CELLS = 12_000_000
+
+
+class Draw(IntEnum):
+    """Draws for different purposes are independent of each other."""
+
+    SAMPLE = 1
+    FOLD = 2
+    EARLY_STOPPING = 3
+    VALIDATION = 4
+
+
+def scramble(keys: np.ndarray) -> np.ndarray:
+    """SplitMix64's finaliser: every input bit affects every output bit."""
+    keys = (keys ^ (keys >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    keys = (keys ^ (keys >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return keys ^ (keys >> np.uint64(31))
+
+
+def uniform(keys: np.ndarray, draw: Draw, seed: int) -> np.ndarray:
+    """A number in [0, 1) for each key, the same wherever the row is."""
+    salt = scramble(np.array([(int(draw) << 32) + seed], np.uint64))
+    return (scramble(keys ^ salt) >> np.uint64(11)) * 2.0**-53
+
+
+@dataclass(frozen=True)
+class Block:
+    """`x` is rows by columns, in column-major order. Equal keys share every random draw."""
+
+    x: np.ndarray
+    y: np.ndarray
+    weight: np.ndarray
+    key: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def take(self, rows: np.ndarray) -> "Block":
+        index = np.flatnonzero(rows) if rows.dtype == bool else rows
+        x = np.take(self.x.T, index, axis=1).T
+        return Block(x, self.y[index], self.weight[index], self.key[index])
+
+    def with_x(self, x: np.ndarray) -> "Block":
+        return replace(self, x=x)
+
+    def uniform(self, draw: Draw, seed: int) -> np.ndarray:
+        return uniform(self.key, draw, seed)
+
+    def folds(self, count: int, seed: int) -> np.ndarray:
+        return (self.uniform(Draw.FOLD, seed) * count).astype(np.int16)
+
+    def slices(self, rows: int) -> Iterator["Block"]:
+        for start in range(0, len(self), rows):
+            part = slice(start, start + rows)
+            yield Block(self.x[part], self.y[part], self.weight[part], self.key[part])
+
+    def stacked(self) -> Stack:
+        return Stack(self.x, self.y, self.weight, self.key)
+
+    @staticmethod
+    def unstack(stack: Stack) -> "Block":
+        """The stacked rows in an order that depends on their content alone."""
+        block = Block(*stack.arrays())
+        order = np.argsort(block.key)
+        if (np.diff(block.key[order]) == 0).any():
+            content = np.zeros(len(block), np.uint64)
+            for column in (*block.x.T, block.y, block.weight):
+                content = scramble(content ^ np.nan_to_num(column.astype(float)).view(np.uint64))
+            order = np.lexsort((content, block.key))
+        return block.take(order)
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What a learner is told about its rows before it starts."""
+
+    names: tuple[str, ...]
+    rows: int
+
+
+def thin(share: float, seed: int, block: Block) -> Block:
+    return block if share >= 1 else block.take(block.uniform(Draw.SAMPLE, seed) < share)
+
+
+def sample_size(shape: Shape, wanted: int) -> int:
+    return min(wanted, SAMPLE_CELLS // max(len(shape.names), 1))
+
+
+def sample(shape: Shape, wanted: int, seed: int) -> Fit[Block]:
+    """About `wanted` rows chosen by key, or all rows if there are no more than that."""
+    share = sample_size(shape, wanted) / shape.rows
+    stack = yield from ask(Ask(partial(_sampled, share, seed), sample=(share, seed)))
+    block = Block.unstack(stack)
+    if not len(block):
+        raise ObligorError("The key has too few distinct values to draw a sample of the rows.")
+    return block
+
+
+def _sampled(share: float, seed: int, block: Block) -> Stack:
+    return thin(share, seed, block).stacked()

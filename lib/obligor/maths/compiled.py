@@ -1,0 +1,97 @@
+"""The few loops that neither NumPy nor BLAS can do. All are single-threaded, as Spark tasks are."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+
+MISSING_BIN = 255
+
+
+def compiled(function: Callable[..., Any]) -> Any:
+    try:
+        return numba.njit(cache=True, nogil=True)(function)
+    except RuntimeError:  # Numba has no writable folder for its cache.
+        return numba.njit(nogil=True)(function)
+
+
+@compiled
+def bin_column(values: np.ndarray, cuts: np.ndarray, codes: np.ndarray) -> None:
+    """Counts the cuts at or below each value. `cuts` is padded to 256 with infinity."""
+    for row in range(len(values)):
+        value = values[row]
+        code = 0
+        for step in (128, 64, 32, 16, 8, 4, 2, 1):
+            code += step * (cuts[np.uint64(code + step - 1)] <= value)
+        codes[row] = code if value == value else MISSING_BIN
+
+
+@compiled
+def add_to_bins(codes: np.ndarray, x: np.ndarray, values: np.ndarray, sums: np.ndarray) -> None:
+    """For each column and bin, sums `values` (rows by series) plain, and times that column's x."""
+    series = values.shape[1]
+    for first in range(0, len(values), 512):  # A tile of rows stays in cache for all columns.
+        for column in range(len(codes)):
+            for row in range(first, min(first + 512, len(values))):
+                plain, scaled = (
+                    sums[column, codes[column, row], 0],
+                    sums[column, codes[column, row], 1],
+                )
+                factor, source = x[column, row], values[row]
+                for item in range(series):
+                    plain[item] += source[item]
+                for item in range(series):
+                    scaled[item] += source[item] * factor
+
+
+@compiled
+def descend(
+    gram: np.ndarray, target: np.ndarray, l1: float, l2: float, beta: np.ndarray, tolerance: float
+) -> None:
+    """Minimises b'Gb/2 - target'b + l1 |b| + l2 b'b/2 in place, by coordinate descent."""
+    size = len(beta)
+    slope = target.copy()
+    for column in range(size):
+        for other in range(size if beta[column] != 0 else 0):
+            slope[other] -= gram[column, other] * beta[column]
+    for _ in range(100_000):
+        largest_move = 0.0
+        for column in range(size):
+            pull = slope[column] + gram[column, column] * beta[column]
+            excess = abs(pull) - l1
+            new = np.sign(pull) * excess / (gram[column, column] + l2) if excess > 0 else 0.0
+            move = new - beta[column]
+            if move != 0:
+                beta[column] = new
+                largest_move = max(largest_move, abs(move))
+                for other in range(size):
+                    slope[other] -= gram[column, other] * move
+        if largest_move <= tolerance:
+            return
+
+
+@compiled
+def count_pairs(outcome: np.ndarray, score_rank: np.ndarray, ranks: int) -> np.ndarray:
+    """Concordant, discordant and score-tied pairs among those whose sorted outcomes differ."""
+    tree = np.zeros(ranks + 1, np.int64)  # A Fenwick tree of the scores of lower outcomes.
+    at_rank = np.zeros(ranks, np.int64)
+    counts = np.zeros(3, np.int64)
+    added = 0
+    for row in range(len(outcome)):
+        while outcome[added] < outcome[row]:
+            at_rank[score_rank[added]] += 1
+            node = score_rank[added] + 1
+            while node <= ranks:
+                tree[node] += 1
+                node += node & -node
+            added += 1
+        below, node = 0, score_rank[row]
+        while node > 0:
+            below += tree[node]
+            node -= node & -node
+        tied = at_rank[score_rank[row]]
+        counts[0] += below
+        counts[1] += added - below - tied
+        counts[2] += tied
+    return counts

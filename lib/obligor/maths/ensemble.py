@@ -1,0 +1,273 @@
+"""A segmented model: candidates fitted on all rows and in each segment, and the choice among them."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache, partial
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import nnls
+
+from obligor.errors import ObligorError
+from obligor.maths.blocks import Shape
+from obligor.maths.columns import Columns
+from obligor.maths.design import Design
+from obligor.maths.fitted import Fitted
+from obligor.maths.learners import fit_learner, takes_raw_columns
+from obligor.maths.passes import Fit, through, together, total
+from obligor.maths.segments import Segments, within
+from obligor.maths.stored import stored
+from obligor.maths.survey import Survey
+from obligor.maths.treatments import FittedTreatments
+from obligor.settings.segments import Candidate, CompetitionSettings, SparkLearner
+
+_BLEND_FOLDS = 5
+GLOBAL = "global model"
+
+
+@stored("member")
+@dataclass(frozen=True)
+class Member:
+    """One fitted candidate. One that Spark ML fitted has no `model`; its scores are in `column`."""
+
+    name: str
+    segment: int | None
+    raw: bool = False
+    model: Fitted | None = None
+
+    @property
+    def label(self) -> str:
+        return f"global {self.name}" if self.segment is None else self.name
+
+    @property
+    def column(self) -> str:
+        name = self.name.encode().hex()
+        return f"_obligor_{name}_{'global' if self.segment is None else self.segment}"
+
+
+@stored("option")
+@dataclass(frozen=True)
+class Option:
+    """A weighted average of members, by their places, with its error on validation rows."""
+
+    name: str
+    weights: dict[int, float]
+    error: float
+
+
+@stored("ensemble")
+@dataclass(frozen=True, eq=False)
+class Ensemble:
+    treatments: FittedTreatments
+    segments: Segments
+    members: tuple[Member, ...]
+    chosen: tuple[Option, ...] = ()
+    """For each segment."""
+    options: tuple[tuple[Option, ...], ...] = ()
+    """All that competed in each segment."""
+    global_options: tuple[Option, ...] = ()
+    """Best first."""
+
+    def design(self, raw: bool) -> Design:
+        return self.treatments.raw if raw else self.treatments.treated
+
+    def member_scores(self, places: Iterable[int], columns: Columns) -> dict[int, np.ndarray]:
+        matrix = cache(lambda raw: self.design(raw).matrix(columns))
+        members = {place: self.members[place] for place in places}
+        return {
+            place: each.model.predict(matrix(each.raw))
+            if each.model
+            else columns.number(each.column)
+            for place, each in members.items()
+        }
+
+    def by_segment(self, columns: Columns) -> Iterator[tuple[int, np.ndarray, Columns]]:
+        for segment, leaf in enumerate(self.segments.leaves):
+            inside = within(leaf, columns)
+            if inside.any():
+                yield segment, inside, columns.take(inside)
+
+    def predict(self, columns: Columns, with_global: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's segment, from 0, and a row of scores, then the global model's if asked."""
+        segments = np.zeros(len(columns), np.int32)
+        scores = np.zeros((1 + with_global, len(columns)))
+        for segment, inside, rows in self.by_segment(columns):
+            options = (self.chosen[segment], *self.global_options[:with_global])
+            found = self.member_scores({place for each in options for place in each.weights}, rows)
+            segments[inside] = segment
+            for score, option in zip(scores, options, strict=True):
+                score[inside] = sum(found[place] * share for place, share in option.weights.items())
+        return segments, scores
+
+    def in_use(self) -> list[int]:
+        return sorted({place for option in self.chosen for place in option.weights})
+
+    def notes(self) -> list[str]:
+        notes = list(self.treatments.notes)
+        for member in (self.members[place] for place in self.in_use()):
+            where = "" if member.segment is None else f" in segment {member.segment + 1}"
+            notes += [
+                f"{member.label}{where}: {note}" for note in getattr(member.model, "notes", ())
+            ]
+        return notes
+
+    def recipe(self, option: Option) -> str:
+        shares = sorted(option.weights.items(), key=lambda item: -item[1])
+        if len(shares) == 1:
+            return self.members[shares[0][0]].label
+        return " + ".join(f"{share:.2f} {self.members[place].label}" for place, share in shares)
+
+    def summary(self) -> pd.DataFrame:
+        return pd.DataFrame(
+            {
+                "segment": np.arange(len(self.chosen)) + 1,
+                "rule": self.segments.rules(),
+                "development_rows": self.segments.rows,
+                "share": np.divide(self.segments.rows, sum(self.segments.rows)),
+                "choice": [option.name for option in self.chosen],
+                "model": list(map(self.recipe, self.chosen)),
+            }
+        )
+
+    def competition(self) -> pd.DataFrame:
+        """Every option's mean squared error on validation rows."""
+        contests = [("all", self.global_options, self.global_options[0])]
+        contests += zip(map(str, range(1, 100)), self.options, self.chosen, strict=False)
+        rows = [
+            (segment, option.name, option.error, option.name == winner.name)
+            for segment, options, winner in contests
+            for option in options
+        ]
+        return pd.DataFrame(rows, columns=["segment", "candidate", "error", "chosen"])
+
+
+def enter_candidates(
+    treatments: FittedTreatments, segments: Segments, settings: CompetitionSettings
+) -> tuple[Ensemble, dict[int, Candidate]]:
+    """An ensemble whose members have no models yet, and the candidate at each place."""
+    count = len(segments.leaves)
+    places: list[tuple[int | None, Candidate]] = [(None, each) for each in settings.candidates]
+    if settings.learners:
+        if len(settings.learners) != count:
+            raise ObligorError(
+                f"`learners` names {len(settings.learners)} learners, but the rows allow "
+                f"{count} segments. Name one for each, or lower min_rows or min_share."
+            )
+        places += enumerate(settings.learners)
+    elif count > 1:
+        places += [(segment, each) for segment in range(count) for each in settings.candidates]
+    members = tuple(Member(each.name, at, takes_raw_columns(each.settings)) for at, each in places)
+    return Ensemble(treatments, segments, members), dict(enumerate(each for _, each in places))
+
+
+def fit_members(
+    found: Survey, ensemble: Ensemble, candidates: dict[int, Candidate]
+) -> Fit[Ensemble]:
+    """Fits the members at these places, all in the same passes. Spark ML's are left as they are."""
+
+    def count_rows(columns: Columns) -> np.ndarray:
+        columns = found.roles.usable(columns)
+        return np.array([within(leaf, columns).sum() for leaf in ensemble.segments.leaves])
+
+    rows = yield from total(count_rows)
+    # One view for each segment and design, so that candidates share the work of making them.
+    segment_view = cache(lambda segment: partial(ensemble.segments.rows_of, segment))
+    design_view = cache(lambda raw: partial(found.block, ensemble.design(raw)))
+    fits = {}
+    for place, candidate in candidates.items():
+        member = ensemble.members[place]
+        if not isinstance(candidate.settings, SparkLearner):
+            size = found.rows if member.segment is None else int(rows[member.segment])
+            fit = fit_learner(Shape(ensemble.design(member.raw).names, size), candidate.settings)
+            fit = through(design_view(member.raw), fit)
+            fits[place] = (
+                fit if member.segment is None else through(segment_view(member.segment), fit)
+            )
+    models = yield from together(fits)
+    members = (
+        replace(each, model=models.get(at, each.model)) for at, each in enumerate(ensemble.members)
+    )
+    return replace(ensemble, members=tuple(members))
+
+
+def choose(found: Survey, ensemble: Ensemble, settings: CompetitionSettings) -> Fit[Ensemble]:
+    """Gives each segment the option of least squared error on the rows that this runs on."""
+    count = len(ensemble.segments.leaves)
+    shared, *own = (
+        [place for place, member in enumerate(ensemble.members) if member.segment == segment]
+        for segment in (None, *range(count))
+    )
+
+    def error_products(columns: Columns) -> np.ndarray:
+        """Segments by folds by members by members, with the rows' weight in the last corner."""
+        size = len(ensemble.members) + 1
+        products = np.zeros((count, _BLEND_FOLDS, size, size))
+        for segment, _, part in ensemble.by_segment(found.roles.usable(columns)):
+            rows, errors = found.block(Design(()), part), np.zeros((size, len(part)))
+            for place, scores in ensemble.member_scores(shared + own[segment], part).items():
+                errors[place] = scores - rows.y
+            errors[-1], fold = 1, rows.folds(_BLEND_FOLDS, settings.seed)
+            for each in range(_BLEND_FOLDS):
+                inside = errors[:, fold == each]
+                products[segment, each] = inside * rows.weight[fold == each] @ inside.T
+        return products
+
+    products = yield from total(error_products)
+    if products is None or not products[:, :, -1, -1].sum():
+        raise ObligorError("There are no validation rows on which to choose a model.")
+
+    def contest(singles: list[int], blended: list[int], by_fold: np.ndarray) -> list[_Entrant]:
+        entrants = [_Entrant(ensemble.members[place].name, [place], by_fold) for place in singles]
+        if settings.blend and len(blended) > 1:
+            entrants.append(_Entrant("blend", blended, by_fold))
+        return entrants
+
+    everyone = products.sum(axis=0)
+    overall = sorted(
+        contest(shared, shared, everyone), key=lambda each: each.option(everyone).error
+    )
+    options, chosen = [], []
+    for places, by_fold in zip(own, products, strict=True):
+        rivals = [replace(overall[0].option(by_fold), name=GLOBAL)]
+        blended = places + shared if places and not settings.learners else []
+        rivals += [each.option(by_fold) for each in contest(places, blended, by_fold)]
+        options.append(tuple(rivals))
+        chosen.append(rivals[1] if settings.learners else min(rivals, key=lambda each: each.error))
+    return replace(
+        ensemble,
+        chosen=tuple(chosen),
+        options=tuple(options),
+        global_options=tuple(each.option(everyone) for each in overall),
+    )
+
+
+@dataclass(frozen=True)
+class _Entrant:
+    name: str
+    places: list[int]
+    learned_on: np.ndarray
+
+    def option(self, judged_on: np.ndarray) -> Option:
+        """Each fold is judged by weights learned on the others, or a blend would always win."""
+        everything, grid = self.learned_on.sum(axis=0), np.ix_(self.places, self.places)
+        squares = 0.0
+        for learned, judged in zip(self.learned_on, judged_on, strict=True):
+            shares = blend_shares((everything - learned)[grid])
+            squares += shares @ judged[grid] @ shares
+        weight = judged_on[:, -1, -1].sum()
+        shares = blend_shares(everything[grid])
+        weights = {place: share for place, share in zip(self.places, shares, strict=True) if share}
+        return Option(self.name, weights, squares / weight if weight else np.nan)
+
+
+def blend_shares(error_products: np.ndarray, least: float = 0.02) -> np.ndarray:
+    """Shares that are not negative, sum to 1 and minimise the squared error; tiny ones are dropped."""
+    size = len(error_products)
+    # The ridge shares equally between members that are the same.
+    scaled = error_products / (np.trace(error_products) / size or 1) + 1e-6 * np.eye(size)
+    root = np.linalg.cholesky(scaled).T
+    shares = nnls(
+        np.vstack([root, np.ones(size)]), np.append(np.zeros(size), 1), maxiter=100 * size
+    )[0]
+    shares[shares < min(least * shares.sum(), shares.max())] = 0
+    return shares / shares.sum()

@@ -1,0 +1,151 @@
+"""The LASSO and elastic-net path, with all its cross-validation folds, from one pass.
+
+On columns scaled to unit population variance it minimises, as glmnet does,
+
+    RSS / 2n + penalty * (l1_ratio * sum|b| + (1 - l1_ratio) * sum(b^2) / (2 * sd(y))).
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import brentq
+
+from obligor.maths.blocks import Shape
+from obligor.maths.compiled import descend
+from obligor.maths.fitted import Line
+from obligor.maths.moments import Moments, fold_moments, pooled, reciprocal, why_dropped
+from obligor.maths.passes import Fit, total
+from obligor.maths.stored import stored
+from obligor.settings.learners import LassoSettings
+
+_EXACT, _CLOSE_ENOUGH_FOR_FOLDS = 1e-11, 1e-6
+
+
+@stored("lasso")
+@dataclass(frozen=True, kw_only=True)
+class LassoPath(Line):
+    penalty: float
+    penalties: np.ndarray
+    path: np.ndarray
+    """Penalties by columns, in the user's units."""
+    spread: np.ndarray
+    cv_error: np.ndarray
+    cv_standard_error: np.ndarray
+    moves: tuple[tuple[str, str, float], ...]
+    """(column, "enters" or "leaves", penalty), from the largest penalty down."""
+
+    def entry_order(self) -> list[str]:
+        return list(dict.fromkeys(name for name, _, _ in self.moves))
+
+    def summary(self) -> pd.DataFrame:
+        table = super().summary().assign(standardised=np.append(np.nan, self.slopes * self.spread))
+        places = {name: place for place, name in enumerate(self.entry_order(), 1)}
+        return table.assign(entry_order=table.index.map(places).astype("Int64"))
+
+
+class _Problem:
+    """One set of rows, with x and y scaled to unit variance."""
+
+    def __init__(self, moments: Moments, l1_ratio: float) -> None:
+        correlation = moments.correlation
+        repeats = (np.abs(np.tril(correlation[:-1, :-1], -1)) > 1 - 1e-12).any(axis=1)
+        self.used = (moments.spread[:-1] > 0) & ~repeats
+        self.gram = correlation[:-1, :-1] * np.outer(self.used, self.used)
+        self.target = correlation[:-1, -1] * self.used
+        self.moments, self.l1_ratio = moments, l1_ratio
+        self.y_spread = moments.spread[-1] or 1.0
+
+    def largest_penalty(self) -> float:
+        strongest = np.abs(self.target).max(initial=0) or 1.0
+        return strongest * self.y_spread / max(self.l1_ratio, 1e-3) * (1 + 1e-12)
+
+    def solve(self, penalty: float, start: np.ndarray, tolerance: float = _EXACT) -> np.ndarray:
+        beta, scaled = start.copy(), penalty / self.y_spread
+        l1 = scaled * self.l1_ratio
+        descend(self.gram, self.target, l1, scaled - l1, beta, tolerance)
+        return beta
+
+    def path(self, penalties: np.ndarray, tolerance: float) -> np.ndarray:
+        betas = [np.zeros(len(self.target))]
+        for penalty in penalties:
+            betas.append(self.solve(penalty, betas[-1], tolerance))
+        return np.array(betas[1:])
+
+    def in_user_units(self, betas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        slopes = betas * reciprocal(self.moments.spread[:-1]) * self.y_spread
+        return self.moments.mean[-1] - slopes @ self.moments.mean[:-1], slopes
+
+    def knot(self, column: int, high: float, low: float, start: np.ndarray) -> float:
+        """The exact penalty between two on the grid at which a column enters or leaves."""
+
+        def excess_pull(penalty: float) -> float:
+            beta = self.solve(penalty, start)
+            pull = self.target[column] - self.gram[column] @ beta + beta[column]
+            return abs(pull) - penalty * self.l1_ratio / self.y_spread
+
+        if excess_pull(high) * excess_pull(low) >= 0:
+            return high
+        return brentq(excess_pull, low, high, rtol=1e-9, xtol=1e-12 * low)
+
+
+def fit_lasso(shape: Shape, settings: LassoSettings) -> Fit[LassoPath]:
+    folds = settings.folds if settings.penalty is None else 1
+    by_fold = yield from total(fold_moments, folds, settings.seed)
+    problem = _Problem(pooled(by_fold), settings.l1_ratio)
+    depth = 1e-4 if problem.moments.weight > len(shape.names) else 1e-2
+    penalties = problem.largest_penalty() * np.geomspace(1, depth, settings.path_length)
+    betas = problem.path(penalties, _EXACT)
+    error, standard_error = _cross_validate(by_fold, penalties, settings.l1_ratio)
+
+    penalty = settings.penalty
+    if penalty is None:
+        penalty = penalties[choose_penalty(error, standard_error, settings.rule)]
+    nearest = betas[np.abs(penalties - penalty).argmin()]
+    intercept, slopes = problem.in_user_units(problem.solve(penalty, nearest))
+    moves = [
+        (
+            shape.names[column],
+            "leaves" if betas[step, column] else "enters",
+            problem.knot(column, penalties[step], penalties[step + 1], betas[step]),
+        )
+        for step, column in np.argwhere(np.diff(betas != 0, axis=0))
+    ]
+    return LassoPath(
+        names=shape.names,
+        dropped=why_dropped(shape.names, problem.moments.spread, np.flatnonzero(problem.used)),
+        intercept=float(intercept),
+        slopes=slopes,
+        penalty=penalty,
+        penalties=penalties,
+        path=problem.in_user_units(betas)[1],
+        spread=problem.moments.spread[:-1],
+        cv_error=error,
+        cv_standard_error=standard_error,
+        moves=tuple(sorted(moves, key=lambda move: -move[2])),
+    )
+
+
+def choose_penalty(error: np.ndarray, standard_error: np.ndarray, rule: str) -> int:
+    """The place on a falling path. With no folds to compare, the simplest model."""
+    if np.isnan(error).all():
+        return 0
+    best = error.argmin()
+    slack = standard_error[best] if rule == "one_se" else 0
+    return int(np.argmax(error <= error[best] + slack))
+
+
+def _cross_validate(
+    by_fold: dict[int, Moments], penalties: np.ndarray, l1_ratio: float
+) -> tuple[np.ndarray, np.ndarray]:
+    if len(by_fold) < 2:
+        return np.full(len(penalties), np.nan), np.full(len(penalties), np.nan)
+    errors = []
+    for fold, held_out in by_fold.items():
+        problem = _Problem(pooled(by_fold, without=fold), l1_ratio)
+        lines = problem.in_user_units(problem.path(penalties, _CLOSE_ENOUGH_FOR_FOLDS))
+        errors.append(held_out.squared_error(*lines) / held_out.weight)
+    weights = [held_out.weight for held_out in by_fold.values()]
+    error = np.average(errors, axis=0, weights=weights)
+    variance = np.average((errors - error) ** 2, axis=0, weights=weights)
+    return error, np.sqrt(variance / (len(by_fold) - 1))

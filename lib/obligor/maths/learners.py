@@ -1,0 +1,32 @@
+"""The algorithm that each settings class stands for."""
+
+from collections.abc import Callable
+from typing import Any
+
+from obligor.maths.blocks import Shape
+from obligor.maths.fitted import Fitted
+from obligor.maths.lasso import fit_lasso
+from obligor.maths.linear import fit_linear
+from obligor.maths.mars import fit_mars
+from obligor.maths.mlp import fit_mlp
+from obligor.maths.passes import Fit
+from obligor.maths.trees import fit_trees
+from obligor.settings import learners
+from obligor.settings.base import Settings
+
+_ALGORITHMS: dict[type, Callable[[Shape, Any], Fit[Any]]] = {
+    learners.LinearSettings: fit_linear,
+    learners.LassoSettings: fit_lasso,
+    learners.MLPSettings: fit_mlp,
+    learners.MARSSettings: fit_mars,
+    learners.BoostedTreesSettings: fit_trees,
+    learners.RandomForestSettings: fit_trees,
+}
+
+
+def fit_learner(shape: Shape, settings: Settings) -> Fit[Fitted]:
+    return _ALGORITHMS[type(settings)](shape, settings)
+
+
+def takes_raw_columns(settings: Settings) -> bool:
+    return isinstance(settings, learners.TreeSettings)

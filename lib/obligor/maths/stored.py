@@ -1,0 +1,69 @@
+"""Fitted models as plain JSON. Loading builds only the registered dataclasses and runs no code."""
+
+import math
+from collections.abc import Callable
+from dataclasses import fields, is_dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from obligor.errors import ObligorError
+
+FORMAT_VERSION = 1
+
+C = TypeVar("C", bound=type)
+_CLASSES: dict[str, type] = {}
+_TAGS: dict[type, str] = {}
+
+
+def stored(tag: str) -> Callable[[C], C]:
+    """Registers a dataclass under a tag. The tag and field names are part of the saved format."""
+
+    def register(kind: C) -> C:
+        _CLASSES[tag], _TAGS[kind] = kind, tag
+        return kind
+
+    return register
+
+
+def check_format(version: Any, what: str) -> None:
+    if version != FORMAT_VERSION:
+        raise ObligorError(
+            f"{what} has format version {version}, and this obligor reads up to "
+            f"{FORMAT_VERSION}. Upgrade obligor."
+        )
+
+
+def encode(value: Any) -> Any:
+    if is_dataclass(value):
+        state = {field.name: encode(getattr(value, field.name)) for field in fields(value)}
+        return {"$": _TAGS[type(value)], **state}
+    if isinstance(value, np.ndarray):
+        items = encode(value.ravel().tolist())
+        return {"$": "array", "type": value.dtype.name, "shape": value.shape, "items": items}
+    if isinstance(value, dict):
+        return {"$": "map", "items": encode(list(value.items()))}
+    if isinstance(value, tuple | list):
+        return [encode(item) for item in value]
+    if isinstance(value, np.generic):
+        return encode(value.item())
+    if isinstance(value, float) and not math.isfinite(value):
+        return {"$": "float", "text": str(value)}
+    return value
+
+
+def decode(value: Any) -> Any:
+    """The inverse of `encode`, with every sequence as a tuple."""
+    if isinstance(value, list):
+        return tuple(map(decode, value))
+    if not isinstance(value, dict):
+        return value
+    state = {name: decode(item) for name, item in value.items()}
+    match tag := state.pop("$"):
+        case "array":
+            return np.array(state["items"], state["type"]).reshape(state["shape"])
+        case "map":
+            return dict(state["items"])
+        case "float":
+            return float(state["text"])
+    return _CLASSES[tag](**state)

@@ -1,0 +1,184 @@
+"""Learning how each raw column is treated: codes, imputation, caps, transforms and products."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from obligor.maths.bins import find_cuts, weighted_quantiles
+from obligor.maths.blocks import Block, Shape, sample
+from obligor.maths.columns import Columns
+from obligor.maths.design import TRANSFORMS, Design, Inputs, Number, Product, Term, sources
+from obligor.maths.moments import Moments, least_squares
+from obligor.maths.passes import Fit, through, total
+from obligor.maths.pruning import prune_collinear
+from obligor.maths.stability import StabilityBins
+from obligor.maths.stored import stored
+from obligor.maths.survey import Survey
+from obligor.settings.features import TreatmentSettings
+
+_LEAST_LEVEL_ROWS = 10  # A rarer category could point to a borrower.
+_PRODUCT_FACTORS = 10
+
+
+@stored("treatments")
+@dataclass(frozen=True)
+class FittedTreatments:
+    inputs: Inputs
+    treated: Design
+    """Complete, capped, transformed and pruned, for regressions, splines and networks."""
+    raw: Design
+    """For trees, which need none of that: only codes and categories are taken apart."""
+    candidates: Design
+    """`treated` before pruning."""
+    inflation: dict[str, float]
+    dropped: dict[str, str]
+    missing_share: dict[str, float]
+    bins: StabilityBins
+    notes: tuple[str, ...]
+
+    def summary(self) -> pd.DataFrame:
+        """Every term that was made, and its fate."""
+
+        def describe(term: Term) -> dict[str, object]:
+            row: dict[str, object] = {"term": term.name, "column": ", ".join(sources(term))}
+            if isinstance(term, Number):
+                row["missing_share"] = self.missing_share[term.column]
+                row |= {"fill": term.fill, "floor": term.floor, "cap": term.cap}
+            fate = f"dropped: {self.dropped[term.name]}" if term.name in self.dropped else "kept"
+            return row | {"vif": self.inflation.get(term.name), "fate": fate}
+
+        columns = ["term", "column", "missing_share", "fill", "floor", "cap", "vif", "fate"]
+        table = pd.DataFrame(map(describe, self.candidates.terms), columns=columns)
+        return table.mask(table.isin([np.inf, -np.inf]))
+
+
+def fit_treatments(found: Survey, settings: TreatmentSettings) -> Fit[FittedTreatments]:
+    """Runs on the raw columns that `found` surveyed."""
+    known = {name: _common_levels(weights, settings) for name, weights in found.levels.items()}
+    numbers = Design(tuple(Number(name, found.special[name]) for name in found.numbers))
+    drawing = sample(Shape(numbers.names, found.rows), settings.sample_rows, settings.seed)
+    rows = yield from through(partial(found.block, numbers), drawing)
+
+    treated = [
+        _treat_number(found, name, values, rows, settings)
+        for name, values in zip(found.numbers, rows.x.T, strict=True)
+    ]
+    terms: list[Term] = []
+    for number in treated:
+        terms += [number, *found.flags(number.column, missing=True)]
+    for name, levels in known.items():
+        terms += found.indicators(name, levels, without_first=True)
+    if settings.interactions and len(treated) > 1:
+        columns = Columns.of(dict(zip(found.numbers, rows.x.T, strict=True)))
+        rows_treated = rows.with_x(Design(tuple(treated)).matrix(columns))
+        terms += _search_products(treated, rows_treated, settings.interactions)
+
+    candidates = Design(tuple(terms))
+    moments = yield from through(partial(found.block, candidates), total(Moments.of))
+    inflation, dropped = prune_collinear(candidates.names, moments, settings)
+    deciles = [find_cuts(values, rows.weight, 10) for values in rows.x.T]
+    note = (
+        f"Medians, caps, transforms and interactions came from a sample of {len(rows):,} "
+        f"of {found.rows:,} rows."
+    )
+    return FittedTreatments(
+        inputs=Inputs(found.roles.numbers, known),
+        treated=Design(tuple(term for term in terms if term.name in inflation)),
+        raw=found.design(known, impute=False),
+        candidates=candidates,
+        inflation=inflation,
+        dropped=dropped,
+        missing_share={
+            name: summary.missing / found.label.present for name, summary in found.numbers.items()
+        },
+        bins=StabilityBins(numbers, tuple(deciles), known),
+        notes=(note,) if len(rows) < found.rows else (),
+    )
+
+
+def _common_levels(weights: dict[str, float], settings: TreatmentSettings) -> tuple[str, ...]:
+    least = max(settings.min_level_share * sum(weights.values()), _LEAST_LEVEL_ROWS)
+    return tuple(level for level, weight in weights.items() if weight >= least)[
+        : settings.max_levels
+    ]
+
+
+def _treat_number(
+    found: Survey, name: str, values: np.ndarray, rows: Block, settings: TreatmentSettings
+) -> Number:
+    present, summary = ~np.isnan(values), found.numbers[name]
+    number = Number(name, found.special[name], summary.mean)
+    if not present.any():
+        return number
+    values, y, weight = values[present], rows.y[present], rows.weight[present]
+    shares = [settings.cap_share, 0.5, 1 - settings.cap_share]
+    floor, median, cap = weighted_quantiles(values, weight, shares)
+    if floor == cap or not settings.cap_share:  # Capping a rare flag would erase it.
+        floor, cap = summary.least, summary.most
+    number = replace(number, fill=median)
+    if settings.cap_share:
+        number = replace(number, floor=floor, cap=cap)
+    if settings.transforms and floor < cap:
+        transform, shift = _search_transform(np.clip(values, floor, cap) - floor, y, weight)
+        if transform:
+            return replace(number, floor=floor, transform=transform, shift=shift - floor)
+    return number
+
+
+def _search_transform(
+    above_floor: np.ndarray, y: np.ndarray, weight: np.ndarray
+) -> tuple[str | None, float]:
+    """The transform most correlated with y, if it gains more than BIC asks of a parameter."""
+    rows = weight.sum()
+    y = y - weight @ y / rows
+    weighted_y, total_squares = weight * y, weight @ y**2
+
+    def r2(values: np.ndarray) -> float:
+        centred = values - weight @ values / rows
+        squares = (weight * centred) @ centred * total_squares
+        return (weighted_y @ centred) ** 2 / squares if squares > 0 else 0.0
+
+    typical = weight @ above_floor / rows
+    options = [("root", 0.0), ("square", 0.0)]
+    if typical > 0:
+        options += [("log", typical * part) for part in (0.01, 0.1, 0.5)]
+        options += [("reciprocal", typical * part) for part in (0.1, 0.5)]
+    scores = [r2(TRANSFORMS[name][0](above_floor + shift)) for name, shift in options]
+    gain = max(scores) - r2(above_floor)
+    if gain * rows > np.log(rows) * (1 - max(scores)) and gain > 1e-9:
+        return options[int(np.argmax(scores))]
+    return None, 0.0
+
+
+def _search_products(numbers: list[Number], rows: Block, most: int) -> list[Product]:
+    """Forward selection by BIC among products of the strongest columns."""
+    moments = Moments.of(rows)
+    strength = np.abs(least_squares(moments).slopes) * moments.spread[:-1]
+    leaders = [each for each in np.argsort(-strength)[:_PRODUCT_FACTORS] if strength[each]]
+    pairs = list(combinations(sorted(leaders), 2))
+    centred = rows.x - moments.mean[:-1]
+    products = [centred[:, left] * centred[:, right] for left, right in pairs]
+    moments = Moments.of(rows.with_x(np.column_stack([centred, *products])))
+    # What is left of the products and y once the columns themselves are accounted for.
+    base = len(numbers)
+    inverse, cross = (
+        least_squares(moments.select(range(base))).inverse,
+        moments.scatter[:base, base:],
+    )
+    left_over = moments.scatter[base:, base:] - cross.T @ inverse @ cross
+    original = np.diag(moments.scatter)[base:]
+    price = np.log(moments.weight) + 2 * np.log(max(len(pairs), 1))
+    chosen = []
+    for _ in range(min(most, len(pairs))):
+        squares = np.diag(left_over)
+        gains = left_over[-1] ** 2 / np.where(squares > 1e-6 * original, squares, np.inf)
+        best = int(gains[:-1].argmax())
+        if gains[best] <= price * max(squares[-1], 1e-9 * original[-1]) / moments.weight:
+            break
+        chosen.append(pairs[best])
+        left_over = left_over - np.outer(left_over[best], left_over[best]) / squares[best]
+    centres = rows.weight @ rows.x / rows.weight.sum()
+    return [Product(numbers[a], numbers[b], centres[a], centres[b]) for a, b in chosen]

@@ -1,0 +1,245 @@
+"""Boosted trees and random forests, through XGBoost.
+
+XGBoost sees bin numbers, never raw values. The cuts are then the same under any partitioning,
+keep double precision, and make the training rows an eighth of their size.
+"""
+
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from obligor.errors import ObligorError, suggest
+from obligor.maths.bins import bin_codes, find_cuts
+from obligor.maths.blocks import Block, Draw, Shape, sample, thin
+from obligor.maths.compiled import MISSING_BIN
+from obligor.maths.fitted import Fitted
+from obligor.maths.passes import Ask, Fit, Stack, ask
+from obligor.maths.stored import stored
+from obligor.settings.learners import BoostedTreesSettings, RandomForestSettings, TreeSettings
+
+# A table with more rows than this trains on the workers.
+LARGE_ROWS = 200_000
+# Where the cluster cannot run workers in step, the driver trains on at most this many cells.
+_DRIVER_CELLS = 100_000_000
+
+
+@lru_cache(maxsize=16)
+def _booster(saved: str) -> Any:
+    import xgboost
+
+    return xgboost.Booster(model_file=bytearray(saved, "utf-8"))
+
+
+@stored("trees")
+@dataclass(frozen=True, kw_only=True)
+class Trees(Fitted):
+    cuts: tuple[np.ndarray, ...]
+    booster: str
+    """XGBoost's own JSON."""
+    y_mean: float
+    y_spread: float
+    trees: int
+    depth: int
+
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        scores = _booster(self.booster).inplace_predict(
+            np.ascontiguousarray(_coded(x, self.cuts)), missing=MISSING_BIN, predict_type="margin"
+        )
+        return self.y_mean + self.y_spread * scores.astype(float)
+
+    def summary(self) -> pd.DataFrame:
+        found = _booster(self.booster).get_score(importance_type="total_gain")
+        gains = np.array([found.get(f"f{column}", 0.0) for column in range(len(self.names))])
+        table = pd.DataFrame(
+            {"gain_share": gains / (gains.sum() or 1)}, pd.Index(self.names, name="term")
+        )
+        return table.sort_values("gain_share", ascending=False, kind="stable")
+
+
+def _coded(x: np.ndarray, cuts: tuple[np.ndarray, ...]) -> np.ndarray:
+    """XGBoost refuses a matrix without columns, so that case gets one constant column."""
+    return bin_codes(x, cuts) if cuts else np.zeros((len(x), 1), np.uint8)
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """One training run. With a `patience`, held-out rows decide the number of rounds."""
+
+    parameters: dict[str, Any]
+    rounds: int
+    patience: int | None = None
+    held_out_share: float = 0.0
+
+
+@dataclass(frozen=True)
+class _Grown:
+    booster: str
+    rounds: int
+    held_out_error: float
+
+
+@dataclass(frozen=True)
+class _Encoder:
+    cuts: tuple[np.ndarray, ...]
+    y_mean: float
+    y_spread: float
+    seed: int
+
+    def encode(self, block: Block) -> Block:
+        y = (block.y - self.y_mean) / self.y_spread
+        return replace(block, x=_coded(block.x, self.cuts), y=y)
+
+    def gather(self, share: float, block: Block) -> Stack:
+        return self.encode(thin(share, self.seed, block)).stacked()
+
+    def matrices(self, rows: Block, held_out_share: float) -> list[Any]:
+        """XGBoost's matrices of the training rows and of any held-out ones."""
+        import xgboost
+
+        # Showing XGBoost every bin once spares it from sketching the quantiles of the rows.
+        every_bin = np.minimum.outer(
+            np.arange(MISSING_BIN), [len(each) for each in self.cuts] or [0]
+        )
+        matrix = partial(xgboost.QuantileDMatrix, missing=MISSING_BIN)
+        matrices = [matrix(every_bin.astype(np.uint8))]
+        held_out = rows.uniform(Draw.EARLY_STOPPING, self.seed) < held_out_share
+        for part in (rows.take(~held_out), rows.take(held_out)) if held_out_share else (rows,):
+            x = np.ascontiguousarray(part.x)
+            matrices.append(matrix(x, part.y, weight=part.weight, ref=matrices[-1]))
+        return matrices[1:]
+
+    def grow_on_worker(self, plan: _Plan, stack: Stack | None) -> _Grown:
+        nothing = np.zeros(0)
+        empty = Block(np.zeros((0, len(self.cuts))), nothing, nothing, nothing.astype(np.uint64))
+        rows = Block(*stack.arrays()) if stack else self.encode(empty)
+        return _grow(plan, self.matrices(rows, plan.held_out_share))
+
+
+def _grow(plan: _Plan, matrices: list[Any]) -> _Grown:
+    import xgboost
+
+    booster = xgboost.train(
+        plan.parameters,
+        matrices[0],
+        plan.rounds,
+        evals=[(matrix, "held_out") for matrix in matrices[1:]],
+        early_stopping_rounds=plan.patience,
+        verbose_eval=False,
+    )
+    rounds, error = plan.rounds, np.nan
+    if plan.patience:
+        rounds, error = booster.best_iteration + 1, booster.best_score
+    return _Grown(booster[:rounds].save_raw("json").decode(), rounds, error)
+
+
+def _shared_parameters(shape: Shape, settings: TreeSettings) -> dict[str, Any]:
+    for name in settings.monotone.keys() - set(shape.names):
+        raise ObligorError(
+            f"monotone: {name!r} is not a numeric feature.{suggest(name, shape.names)}"
+        )
+    parameters = {
+        "tree_method": "hist",
+        "base_score": 0.0,
+        "min_child_weight": settings.min_leaf,
+        "seed": settings.seed,
+        "verbosity": 0,
+    }
+    if settings.monotone:
+        signs = tuple(settings.monotone.get(name, 0) for name in shape.names)
+        parameters["monotone_constraints"] = signs
+    return parameters
+
+
+def _boosting_plans(shape: Shape, settings: BoostedTreesSettings, large: bool) -> list[_Plan]:
+    """The plans among which held-out rows choose."""
+    rate = 0.1 if settings.trees else 0.15 if large else 0.04
+    parameters = _shared_parameters(shape, settings) | {
+        "eta": settings.learning_rate or rate,
+        "subsample": settings.row_share or (1.0 if large else 0.7),
+        "colsample_bynode": settings.column_share,
+        "lambda": 5.0,
+    }
+    depths = (
+        [settings.max_depth or 6] if settings.max_depth or settings.trees or large else [2, 4, 6]
+    )
+    limits = (settings.trees,) if settings.trees else (400, 10, 0.05) if large else (2000, 30, 0.2)
+    return [_Plan(parameters | {"max_depth": depth}, *limits) for depth in depths]
+
+
+def _forest_plan(shape: Shape, settings: RandomForestSettings) -> _Plan:
+    parameters = _shared_parameters(shape, settings) | {
+        "eta": 1.0,
+        "lambda": 1e-5,
+        "num_parallel_tree": settings.trees,
+        "max_depth": settings.max_depth,
+        "subsample": settings.row_share,
+        "colsample_bynode": settings.column_share,
+    }
+    return _Plan(parameters, rounds=1)
+
+
+def _grow_here(plans: list[_Plan], encoder: _Encoder, rows: Block) -> tuple[_Plan, _Grown]:
+    """Chooses a plan and its rounds on held-out rows, then trains on all the rows."""
+    plan = plans[0]
+    if plan.patience:
+        matrices = encoder.matrices(rows, plan.held_out_share)
+        rounds = 100
+        if all(matrix.num_row() for matrix in matrices):
+            trials = [(each, _grow(each, matrices)) for each in plans]
+            plan, best = min(trials, key=lambda trial: trial[1].held_out_error)
+            rounds = round(
+                best.rounds * (1 + plan.held_out_share / 2)
+            )  # More rows bear more trees.
+        plan = _Plan(plan.parameters, rounds)
+    return plan, _grow(plan, encoder.matrices(rows, 0.0))
+
+
+def fit_trees(shape: Shape, settings: BoostedTreesSettings | RandomForestSettings) -> Fit[Trees]:
+    wanted = min(shape.rows, settings.max_rows or shape.rows)
+    rows = yield from sample(shape, min(wanted, LARGE_ROWS), settings.seed)
+    y_mean = np.average(rows.y, weights=rows.weight)
+    y_spread = np.sqrt(np.average((rows.y - y_mean) ** 2, weights=rows.weight)) or 1.0
+    cuts = tuple(find_cuts(column, rows.weight) for column in rows.x.T)
+    varies = [
+        len(each) or 0 < np.isnan(x).mean() < 1 for each, x in zip(cuts, rows.x.T, strict=True)
+    ]
+    encoder = _Encoder(cuts, y_mean, y_spread, settings.seed)
+    large = wanted > LARGE_ROWS
+    if isinstance(settings, BoostedTreesSettings):
+        plans = _boosting_plans(shape, settings, large)
+    else:
+        plans = [_forest_plan(shape, settings)]
+
+    plan, grown, cause = plans[0], None, "max_rows is set"
+    if len(rows) == shape.rows:
+        plan, grown = _grow_here(plans, encoder, encoder.encode(rows))
+    del rows
+    if large:
+        gather = partial(encoder.gather, wanted / shape.rows)
+        grown = yield from ask(Ask(gather, on_gang=partial(encoder.grow_on_worker, plan)))
+    if grown is None:
+        if wanted * len(cuts) > _DRIVER_CELLS:
+            wanted, cause = _DRIVER_CELLS // len(cuts), "this cluster allows no barrier stage"
+        stack = yield from ask(Ask(partial(encoder.gather, wanted / shape.rows)))
+        if large:
+            grown = encoder.grow_on_worker(plan, Block.unstack(stack).stacked())
+        else:
+            plan, grown = _grow_here(plans, encoder, Block.unstack(stack))
+
+    note = f"Trained on a sample of about {wanted:,} of {shape.rows:,} rows, because {cause}."
+    return Trees(
+        names=shape.names,
+        dropped={
+            name: "constant" for name, used in zip(shape.names, varies, strict=True) if not used
+        },
+        notes=(note,) if wanted < shape.rows else (),
+        cuts=cuts,
+        booster=grown.booster,
+        y_mean=y_mean,
+        y_spread=y_spread,
+        trees=grown.rounds * plan.parameters.get("num_parallel_tree", 1),
+        depth=plan.parameters["max_depth"],
+    )

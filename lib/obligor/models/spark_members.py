@@ -1,0 +1,97 @@
+"""Members of an ensemble that are other `pyspark.ml` estimators, fitted and scored by Spark."""
+
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from pyspark.ml import Estimator, PipelineModel, Transformer
+from pyspark.ml.functions import array_to_vector
+from pyspark.sql import DataFrame
+from pyspark.sql import types as T
+
+from obligor.engine.frames import col
+from obligor.engine.scoring import with_outputs
+from obligor.errors import ObligorError, suggest
+from obligor.maths.columns import Columns
+from obligor.maths.ensemble import Ensemble
+from obligor.settings.segments import Candidate, SparkLearner
+
+_VECTOR, _SEGMENT = "_obligor_vector", "_obligor_routed"
+
+
+def build_estimator(candidate: Candidate) -> Estimator:
+    settings: SparkLearner = candidate.settings
+    if settings.instance is not None:
+        return settings.instance.copy()
+    module, name = settings.class_path.split(".")
+    estimator = getattr(import_module(f"pyspark.ml.{module}"), name)()
+    known = [param.name for param in estimator.params]
+    for name in settings.params.keys() - set(known):
+        raise ObligorError(f"{candidate.name} has no setting {name!r}.{suggest(name, known)}")
+    try:
+        return estimator.setParams(**settings.params)
+    except TypeError as wrong:
+        raise ObligorError(f"{candidate.name}: {wrong}") from None
+
+
+def _treated(frame: DataFrame, ensemble: Ensemble) -> DataFrame:
+    design, segments = ensemble.treatments.treated, ensemble.segments
+
+    def treat(rows: Columns) -> dict:
+        return {_VECTOR: list(design.matrix(rows)), _SEGMENT: segments.numbers(rows)}
+
+    outputs = {_VECTOR: T.ArrayType(T.DoubleType()), _SEGMENT: T.IntegerType()}
+    frame = with_outputs(frame, ensemble.treatments.inputs.names, treat, outputs)
+    return frame.withColumn(_VECTOR, array_to_vector(col(_VECTOR)))
+
+
+def fit_spark_members(
+    frame: DataFrame,
+    label: str,
+    ensemble: Ensemble,
+    candidates: dict[int, Candidate],
+    scratch: Path,
+) -> dict[int, Transformer]:
+    """Fits those of the candidates that are Spark's, on the treated columns."""
+    wanted = {
+        at: each for at, each in candidates.items() if isinstance(each.settings, SparkLearner)
+    }
+    if not wanted:
+        return {}
+    _treated(frame, ensemble).select(_VECTOR, _SEGMENT, col(label)).write.parquet(str(scratch))
+    treated = frame.sparkSession.read.parquet(str(scratch))
+    fitted = {}
+    for place, candidate in wanted.items():
+        member, estimator = ensemble.members[place], build_estimator(candidate)
+        rows = treated if member.segment is None else treated.where(col(_SEGMENT) == member.segment)
+        columns = {"featuresCol": _VECTOR, "labelCol": label, "predictionCol": member.column}
+        params: dict[Any, str] = {}
+        for name, value in columns.items():
+            spelled = name if estimator.hasParam(name) else name.replace("Col", "_col")
+            if not estimator.hasParam(spelled):
+                raise ObligorError(f"{candidate.name} is no regressor: it has no {name}.")
+            params[estimator.getParam(spelled)] = value
+        fitted[place] = estimator.fit(rows, params)
+    return fitted
+
+
+def with_member_scores(
+    frame: DataFrame, ensemble: Ensemble, fitted: dict[int, Transformer]
+) -> DataFrame:
+    """Adds the column in which the ensemble looks for each of these members' scores."""
+    if not fitted:
+        return frame
+    scored = _treated(frame, ensemble)
+    for model in fitted.values():
+        scored = model.transform(scored)
+    return scored.select(*map(col, frame.columns), *(ensemble.members[at].column for at in fitted))
+
+
+def save_members(fitted: dict[int, Transformer], folder: Path) -> None:
+    for place, model in fitted.items():
+        PipelineModel([model]).save(str(folder / f"member-{place}"))
+
+
+def load_members(ensemble: Ensemble, folder: Path) -> dict[int, Transformer]:
+    places = [place for place in ensemble.in_use() if ensemble.members[place].model is None]
+    return {place: PipelineModel.load(str(folder / f"member-{place}")) for place in places}

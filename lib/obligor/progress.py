@@ -1,0 +1,34 @@
+"""Names and times the steps of a job, on the `obligor` logger."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+log = logging.getLogger("obligor")
+
+_SLOW_PASS_SECONDS = 3
+
+
+class Steps:
+    """Use as `with steps("Reading"): ...`; `seconds` then holds each step's time."""
+
+    def __init__(self) -> None:
+        self.seconds: dict[str, float] = {}
+
+    @contextmanager
+    def __call__(self, name: str) -> Iterator[None]:
+        log.info(name)
+        started = time.perf_counter()
+        yield
+        self.seconds[name] = round(time.perf_counter() - started, 2)
+
+
+@contextmanager
+def timed_pass(number: int) -> Iterator[None]:
+    """Shows that a long step is alive, and keeps quiet in a short one."""
+    started = time.perf_counter()
+    yield
+    seconds = time.perf_counter() - started
+    if seconds > _SLOW_PASS_SECONDS:
+        log.info("  pass %d over the rows took %.0f s", number, seconds)

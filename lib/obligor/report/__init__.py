@@ -1,0 +1,1 @@
+"""From result tables to charts and one offline HTML page."""

@@ -1,0 +1,84 @@
+"""The parts of a report page. All text is escaped by the template."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+from typing import Any, TypeAlias
+
+import jinja2
+import pandas as pd
+
+Format: TypeAlias = Callable[[Any], str]
+PERCENT: Format = "{:.1%}".format
+CHANGE: Format = "{:+.1%}".format
+WHOLE: Format = "{:,.0f}".format
+THREE: Format = "{:.3f}".format
+FIVE: Format = "{:.5f}".format
+
+
+def general(value: float) -> str:
+    return WHOLE(value) if 1e4 <= abs(value) < 1e12 else f"{value:.4g}"
+
+
+def words(name: str) -> str:
+    return (
+        name.replace("out_of_time", "out-of-time").replace("in_time", "in-time").replace("_", " ")
+    )
+
+
+def shown(value: Any, form: Format) -> str:
+    return "\N{EN DASH}" if pd.isna(value) else form(value)
+
+
+@dataclass(frozen=True)
+class Part:
+    kind: str
+    text: str = ""
+    content: Any = None
+
+
+Parts: TypeAlias = list[Part | str]
+
+
+def heading(text: str) -> Part:
+    return Part("heading", text)
+
+
+def code(text: str) -> Part:
+    return Part("code", text)
+
+
+def bullets(items: Sequence[str]) -> Part:
+    return Part("list", content=items)
+
+
+def folded(title: str, *parts: Part | str) -> Part:
+    return Part("folded", title, parts)
+
+
+def table(frame: pd.DataFrame, columns: Mapping[str, tuple[str, Format]]) -> Part:
+    """`columns` gives the heading and format of each column to show. Absent ones are skipped."""
+    present = {
+        name: each for name, each in columns.items() if name in frame and frame[name].notna().any()
+    }
+    numeric = {name: form not in (str, words) for name, (_, form) in present.items()}
+    rows = [[(title, numeric[name]) for name, (title, _) in present.items()]]
+    for row in frame.to_dict("records"):
+        rows.append(
+            [(shown(row[name], form), numeric[name]) for name, (_, form) in present.items()]
+        )
+    return Part("table", content=rows)
+
+
+def render(
+    title: str, results: Mapping[str, Any], tiles: Mapping[str, str], sections: Mapping[str, Parts]
+) -> str:
+    template = (files("obligor.report") / "page.html").read_text("utf-8")
+    subtitle = f"Run {results['run']} (UTC), obligor {results['obligor_version']}, Spark {results['spark_version']}"
+    return (
+        jinja2.Environment(autoescape=True)
+        .from_string(template)
+        .render(
+            title=title, subtitle=subtitle, lead=results["summary"], tiles=tiles, sections=sections
+        )
+    )

@@ -1,0 +1,58 @@
+"""Writes a run's results, tables, config and model."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import yaml
+
+from obligor.maths.stored import FORMAT_VERSION, check_format, decode, encode
+from obligor.runs.folder import CONFIG, MODEL, RESULTS, Run, read_json
+from obligor.settings.sources import FORMULA_START
+
+
+def _plain(value: Any) -> Any:
+    """Strict JSON has no NaN: an undefined figure is null."""
+    if isinstance(value, pd.DataFrame):
+        return _plain(value.to_dict("records"))
+    if isinstance(value, dict):
+        return {str(name): _plain(item) for name, item in value.items()}
+    if isinstance(value, list | tuple | np.ndarray):
+        return [_plain(item) for item in value]
+    if isinstance(value, np.generic):
+        return _plain(value.item())
+    return (
+        None if value is pd.NA or (isinstance(value, float) and not np.isfinite(value)) else value
+    )
+
+
+def write_results(
+    folder: Path,
+    results: Mapping[str, Any],
+    tables: Mapping[str, pd.DataFrame],
+    config: Mapping[str, Any],
+) -> None:
+    everything = _plain({**results, "tables": dict(tables)})
+    (folder / RESULTS).write_text(json.dumps(everything, indent=1, allow_nan=False) + "\n", "utf-8")
+    (folder / CONFIG).write_text(
+        yaml.safe_dump(dict(config), sort_keys=False, allow_unicode=True), "utf-8"
+    )
+    (folder / "tables").mkdir()
+    for name, table in tables.items():
+        guarded = table.replace(FORMULA_START, r"'\1", regex=True)
+        guarded.to_csv(folder / "tables" / f"{name}.csv", index=False)
+
+
+def write_model(folder: Path, model: Any) -> None:
+    (folder / MODEL).mkdir(exist_ok=True)
+    saved = {"format_version": FORMAT_VERSION, "model": encode(model)}
+    (folder / MODEL / "model.json").write_text(json.dumps(saved, allow_nan=False), "utf-8")
+
+
+def read_model(run: Run) -> Any:
+    saved = read_json(run.path / MODEL / "model.json")
+    check_format(saved.get("format_version"), f"The model in {run.path}")
+    return decode(saved["model"])

@@ -1,0 +1,1 @@
+"""Typed, frozen settings. Estimator Params, config keys and reference pages all come from here."""

@@ -1,0 +1,66 @@
+"""The Spark SQL expressions of a config, understood without Spark."""
+
+from collections.abc import Iterable, Mapping
+from functools import cache
+from typing import Annotated, Any
+
+from pydantic import AfterValidator
+
+
+@cache
+def _parsed(sql: str) -> Any:
+    import sqlglot
+    from sqlglot import exp
+
+    try:
+        statements = sqlglot.parse(sql, read="spark")
+    except sqlglot.errors.SqlglotError as failure:
+        details = getattr(failure, "errors", None)
+        near = f" near {details[0]['highlight']!r}" if details else ""
+        raise ValueError(f"{sql!r} is not valid SQL{near}.") from None
+    tree = statements[0]
+    if (
+        len(statements) > 1
+        or tree is None
+        or tree.find(exp.Query, exp.DDL, exp.DML, exp.Command, exp.Drop)
+    ):
+        raise ValueError(f"{sql!r} must be one expression on a row's columns, not a statement.")
+    return tree
+
+
+def columns_in(sql: str) -> list[str]:
+    from sqlglot import exp
+
+    return [column.parts[0].name for column in _parsed(sql).find_all(exp.Column)]
+
+
+def for_spark(sql: str) -> str:
+    """A ratio with a zero denominator is missing, whether or not the session is in ANSI mode."""
+    from sqlglot import exp
+
+    tree = exp.Paren(this=_parsed(sql).copy())
+    divisions = list(tree.find_all(exp.Div))
+    for division in reversed(divisions):
+        division.replace(
+            exp.Anonymous(this="try_divide", expressions=[division.left, division.right])
+        )
+    return tree.sql("spark") if divisions else sql
+
+
+def trace(names: Iterable[str], derive: Mapping[str, str]) -> tuple[list[str], dict[str, str]]:
+    """The source columns behind these names, and the derivations on the way, in their order."""
+    needed = {name.lower(): name for name in reversed(list(names))}
+    used = {}
+    for name, sql in reversed(derive.items()):
+        if needed.pop(name.lower(), None):
+            used[name] = sql
+            needed = {each.lower(): each for each in columns_in(sql)} | needed
+    return list(reversed(needed.values())), dict(reversed(used.items()))
+
+
+def _checked(sql: str) -> str:
+    _parsed(sql)
+    return sql
+
+
+Expression = Annotated[str, AfterValidator(_checked)]

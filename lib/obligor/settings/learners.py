@@ -1,0 +1,113 @@
+"""The settings of each learning algorithm."""
+
+from typing import Literal
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from obligor.settings.base import Fraction, Seed, Settings, Share
+
+
+class LinearSettings(Settings):
+    """Ordinary least squares."""
+
+
+class LassoSettings(Settings):
+    """The LASSO and elastic-net path."""
+
+    penalty: NonNegativeFloat | None = None
+    """glmnet's lambda. If unset, cross-validation chooses it."""
+    l1_ratio: float = Field(1.0, ge=0, le=1)
+    """glmnet's alpha: 1 is the LASSO and 0 is ridge."""
+    folds: int = Field(10, ge=2, le=100)
+    """Cross-validation folds."""
+    path_length: int = Field(100, ge=2, le=1000)
+    """Penalties on the path."""
+    rule: Literal["min", "one_se"] = "min"
+    """Take the least error, or the largest penalty within one standard error of it."""
+    seed: Seed = 0
+    """Changes the folds."""
+
+
+class MLPSettings(Settings):
+    """A multilayer perceptron."""
+
+    layers: tuple[PositiveInt, ...] = Field((10, 5), min_length=1)
+    """Units in each hidden layer."""
+    activation: Literal["tanh", "relu"] = "tanh"
+    """The hidden layers' activation."""
+    starts: PositiveInt = 5
+    """Random starting points. The best on held-out rows is kept."""
+    max_epochs: PositiveInt = 200
+    """The most mini-batch epochs."""
+    patience: PositiveInt = 3
+    """Epochs without a held-out gain before the step is cut. The third cut stops training."""
+    learning_rate: PositiveFloat = 0.01
+    """Adam's first step size."""
+    weight_decay: NonNegativeFloat = 10.0
+    """The squared weights are added to the summed loss, times this."""
+    validation_share: Share = 0.1
+    """Rows held out for early stopping."""
+    start_rows: PositiveInt = 200_000
+    """On a larger table, the mini-batch epochs use a sample of this size."""
+    full_passes: int = Field(8, ge=0)
+    """The most full-batch steps on all rows after those epochs."""
+    seed: Seed = 0
+    """Changes the starts, batches and held-out rows."""
+
+
+class MARSSettings(Settings):
+    """Multivariate adaptive regression splines."""
+
+    degree: int = Field(2, ge=1, le=4)
+    """The most hinges multiplied in one term."""
+    max_terms: int | None = Field(None, ge=2, le=201)
+    """The most terms before pruning, with the intercept. If unset, 2 x columns + 1 in 21 to 61."""
+    min_gain: NonNegativeFloat = 0.001
+    """The search stops when a step adds less than this to R2."""
+    knot_penalty: NonNegativeFloat | None = None
+    """GCV's cost of a knot. If unset, 2 at degree 1 and 3 above."""
+    max_knots: int = Field(64, ge=2, le=250)
+    """Candidate knots for each column."""
+    search_rows: PositiveInt | None = 200_000
+    """Knots are searched on a sample of this size (null: all rows). The fit uses all rows."""
+    seed: Seed = 0
+    """Changes the sample."""
+
+
+class TreeSettings(Settings):
+    min_leaf: NonNegativeFloat = 20
+    """The least weight of rows in a leaf."""
+    monotone: dict[str, Literal[-1, 1]] = {}
+    """Columns in which the prediction may only rise (1) or only fall (-1)."""
+    max_rows: PositiveInt | None = None
+    """Train on a sample of this size. If unset, on all rows."""
+    seed: Seed = 0
+    """Changes the sampling of rows and columns."""
+
+
+class BoostedTreesSettings(TreeSettings):
+    """Gradient-boosted trees, through XGBoost."""
+
+    trees: PositiveInt | None = None
+    """Boosting rounds. If unset, early stopping chooses."""
+    max_depth: int | None = Field(None, ge=1, le=16)
+    """If unset, the best of 2, 4 and 6 on held-out rows; 6 on a large table or with `trees`."""
+    learning_rate: Fraction | None = None
+    """If unset, 0.04; 0.15 on a large table; 0.1 with `trees`."""
+    row_share: Fraction | None = None
+    """Rows drawn for each tree. If unset, 0.7, or 1 on a large table."""
+    column_share: Fraction = 0.6
+    """Columns drawn for each split."""
+
+
+class RandomForestSettings(TreeSettings):
+    """A random forest, through XGBoost."""
+
+    trees: PositiveInt = 100
+    """Trees in the forest."""
+    max_depth: int = Field(10, ge=1, le=20)
+    """The depth of each tree."""
+    row_share: Fraction = 0.632
+    """Rows drawn for each tree, without replacement."""
+    column_share: Fraction = 0.4
+    """Columns drawn for each split."""

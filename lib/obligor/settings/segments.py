@@ -1,0 +1,160 @@
+"""The settings of a segmented model and of the candidates that compete in it."""
+
+from typing import Annotated, Any, ClassVar, Self
+
+from pydantic import AfterValidator, Field, PlainSerializer, PlainValidator, model_validator
+
+from obligor.errors import ObligorError, suggest
+from obligor.settings.base import Seed, Settings, Share, validated
+from obligor.settings.features import TreatmentSettings
+from obligor.settings.learners import (
+    BoostedTreesSettings,
+    LassoSettings,
+    LinearSettings,
+    MARSSettings,
+    MLPSettings,
+    RandomForestSettings,
+)
+
+REGRESSORS: dict[str, type[Settings]] = {
+    "linear": LinearSettings,
+    "lasso": LassoSettings,
+    "mlp": MLPSettings,
+    "mars": MARSSettings,
+    "boosted_trees": BoostedTreesSettings,
+    "random_forest": RandomForestSettings,
+}
+SPARK_REGRESSORS: dict[str, tuple[str, dict[str, Any]]] = {
+    "spark_linear": ("regression.LinearRegression", {}),
+    "spark_lasso": ("regression.LinearRegression", {"elasticNetParam": 1.0, "regParam": 0.001}),
+    "spark_gbt": ("regression.GBTRegressor", {"seed": 0}),
+    "spark_random_forest": ("regression.RandomForestRegressor", {"seed": 0}),
+}
+
+
+class SparkLearner(Settings):
+    """A `pyspark.ml` estimator: a class under `pyspark.ml` with Params, or an instance."""
+
+    class_path: str
+    params: dict[str, Any]
+    instance: Any = None
+
+
+class Candidate(Settings):
+    """Written as a learner's name, as `{learner: name, setting: value}`, or as an estimator."""
+
+    own: ClassVar[dict[str, type[Settings]]] = REGRESSORS
+    spark: ClassVar[dict[str, tuple[str, dict[str, Any]]]] = SPARK_REGRESSORS
+
+    name: str
+    learner: str
+    settings: Any
+
+    @classmethod
+    def parse(cls, written: Any) -> "Candidate":
+        if isinstance(written, Candidate):
+            return written
+        if hasattr(written, "fit") and hasattr(written, "extractParamMap"):
+            return cls._of_estimator(written)
+        if not isinstance(written, str | dict):
+            raise ValueError("give a learner's name, or {learner: name, ...} with its settings.")
+        options = {"learner": written} if isinstance(written, str) else dict(written)
+        learner = str(options.pop("learner", "")).lower()
+        name = str(options.pop("name", learner))
+        if learner in cls.spark:
+            path, params = cls.spark[learner]
+            settings: Settings = SparkLearner(class_path=path, params=params | options)
+        elif learner in cls.own:
+            settings = validated(cls.own[learner], options, learner)
+        else:
+            known = [*cls.own, *cls.spark]
+            raise ObligorError(
+                f"{learner!r} is not a learner.{suggest(learner, known)} "
+                f"The learners are {', '.join(known)}."
+            )
+        return cls(name=name, learner=learner, settings=settings)
+
+    @classmethod
+    def _of_estimator(cls, estimator: Any) -> "Candidate":
+        for learner, kind in cls.own.items():
+            if getattr(estimator, "Settings", None) is kind:
+                return cls(name=learner, learner=learner, settings=estimator.settings)
+        name = type(estimator).__name__
+        params = {param.name: value for param, value in estimator.extractParamMap().items()}
+        settings = SparkLearner(class_path=name, params=params, instance=estimator)
+        return cls(name=name, learner=name, settings=settings)
+
+    def written(self) -> dict[str, Any]:
+        if isinstance(self.settings, SparkLearner):
+            plain = str | int | float | bool | list | None
+            options = {
+                k: v if isinstance(v, plain) else str(v) for k, v in self.settings.params.items()
+            }
+        else:
+            options = self.settings.model_dump(mode="json")
+        return {"learner": self.learner, "name": self.name, **options}
+
+
+def distinct_names(candidates: tuple[Candidate, ...]) -> tuple[Candidate, ...]:
+    names = [candidate.name for candidate in candidates]
+    for name in names:
+        if names.count(name) > 1:
+            raise ValueError(f"two candidates are called {name!r}. Give one a `name`.")
+    return candidates
+
+
+Regressor = Annotated[
+    Candidate, PlainValidator(Candidate.parse), PlainSerializer(Candidate.written)
+]
+
+DEFAULT_REGRESSORS = (
+    "linear",
+    "lasso",
+    "mlp",
+    "mars",
+    {"learner": "boosted_trees", "max_rows": 2_000_000},
+)
+
+
+class SegmentSettings(Settings):
+    """Two layers of trees that divide the rows."""
+
+    first_layer: int = Field(2, ge=1, le=8)
+    """Leaves of the tree on the target."""
+    second_layer: int = Field(2, ge=1, le=8)
+    """Leaves of the tree on the out-of-fold absolute error, within each of those."""
+    min_share: float = Field(0.05, ge=0, le=0.5)
+    """The least share of rows in a segment."""
+    min_rows: int = Field(250, ge=20)
+    """The fewest development rows in a segment."""
+    seed: Seed = 0
+    """Changes the folds."""
+
+
+class CompetitionSettings(SegmentSettings):
+    """Segments, and the learners that compete in them."""
+
+    candidates: Annotated[tuple[Regressor, ...], AfterValidator(distinct_names)] = Field(
+        DEFAULT_REGRESSORS, min_length=1, validate_default=True
+    )
+    """Fitted on all rows, and in each segment."""
+    learners: tuple[Regressor, ...] | None = None
+    """One learner for each segment, from the lowest target up. These then face no competition."""
+    blend: bool = True
+    """Let a weighted average of the candidates compete too."""
+
+    @model_validator(mode="after")
+    def _one_for_each(self) -> Self:
+        count = self.first_layer * self.second_layer
+        if self.learners is not None and len(self.learners) != count:
+            raise ValueError(f"`learners` must name one learner for each of the {count} segments.")
+        return self
+
+
+class SegmentedSettings(CompetitionSettings, TreatmentSettings):
+    """Treatments, segments and a learner for each, in one estimator."""
+
+    validation_share: Share = 0.2
+    """Rows held out to choose each segment's model."""
+    seed: Seed = 0
+    """Changes the samples and folds."""

@@ -1,0 +1,154 @@
+"""The steps that supervised jobs share: treat, segment, fit candidates, choose, score and refit."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pandas as pd
+from pyspark.ml import Transformer
+from pyspark.sql import Column
+
+from obligor.data.population import DEVELOPMENT, HASH, IN_TIME, TEST, Part, Population
+from obligor.engine.frames import literal_path
+from obligor.engine.table import Table, open_table
+from obligor.errors import ObligorError
+from obligor.maths.columns import Columns
+from obligor.maths.ensemble import Ensemble, choose, enter_candidates, fit_members
+from obligor.maths.passes import Fit, through, together, total
+from obligor.maths.segments import Segments, fit_segments
+from obligor.maths.stability import psi
+from obligor.maths.survey import Roles, Survey, survey
+from obligor.maths.treatments import FittedTreatments, fit_treatments
+from obligor.models import spark_members
+from obligor.runs.folder import MODEL
+from obligor.settings.job import JobConfig
+from obligor.settings.segments import Candidate, CompetitionSettings, SparkLearner
+from obligor.workflows.scored_rows import ScoredRows, score_rows
+
+T = TypeVar("T")
+LABEL = "_obligor_label"
+
+
+@dataclass
+class Development:
+    """Nothing here learns from the test sample, unless `refit` is called."""
+
+    config: JobConfig
+    settings: CompetitionSettings
+    population: Population
+    table: Table
+    with_label: Callable[[Columns], Columns]
+    label_column: Column
+    scratch: Path
+    _candidates: dict[int, Candidate] = field(default_factory=dict)
+    _spark_models: dict[int, Transformer] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for candidate in (*self.settings.candidates, *(self.settings.learners or ())):
+            if isinstance(candidate.settings, SparkLearner):
+                spark_members.build_estimator(candidate)  # A wrong Param fails before any fit.
+
+    def _on(self, parts: tuple[int, ...], fit: Fit[T]) -> Fit[T]:
+        return through(Part(parts), through(self.with_label, fit))
+
+    def _survey(self, parts: tuple[int, ...]) -> Survey:
+        roles = Roles(self.population.numbers, self.population.texts, LABEL, key=HASH)
+        try:
+            return self.table.run(
+                self._on(parts, survey(roles, self.config.treatments.special_codes))
+            )
+        except ObligorError as mistake:
+            raise ObligorError(f"{self.config.data.label}: {mistake}") from None
+
+    def treat(self) -> tuple[Survey, FittedTreatments]:
+        found = self._survey((DEVELOPMENT,))
+        return found, self.table.run(
+            self._on((DEVELOPMENT,), fit_treatments(found, self.config.treatments))
+        )
+
+    def segment(self, found: Survey, treatments: FittedTreatments) -> Segments:
+        growing = fit_segments(found, treatments.raw, treatments.treated, self.settings)
+        return self.table.run(self._on((DEVELOPMENT,), growing))
+
+    def fit_candidates(
+        self, found: Survey, treatments: FittedTreatments, segments: Segments
+    ) -> Ensemble:
+        ensemble, self._candidates = enter_candidates(treatments, segments, self.settings)
+        return self._fit((DEVELOPMENT,), found, ensemble, self._candidates)
+
+    def _fit(
+        self,
+        parts: tuple[int, ...],
+        found: Survey,
+        ensemble: Ensemble,
+        candidates: dict[int, Candidate],
+    ) -> Ensemble:
+        rows = Part(parts).of(self.population.frame).withColumn(LABEL, self.label_column)
+        folder = self.scratch / f"treated-{len(parts)}"
+        self._spark_models = spark_members.fit_spark_members(
+            rows, LABEL, ensemble, candidates, folder
+        )
+        return self.table.run(self._on(parts, fit_members(found, ensemble, candidates)))
+
+    @contextmanager
+    def _with_member_scores(self, ensemble: Ensemble, columns: list[str]) -> Iterator[Table]:
+        frame, folder = self.population.frame, self.scratch / "member-scores"
+        if self._spark_models:
+            if not folder.exists():
+                spark_members.with_member_scores(frame, ensemble, self._spark_models).write.parquet(
+                    str(folder)
+                )
+            frame = frame.sparkSession.read.parquet(literal_path(folder))
+        scores = [ensemble.members[place].column for place in self._spark_models]
+        with open_table(
+            frame, [*self.population.fitting_columns, *columns, *scores], self.config.execution
+        ) as table:
+            yield table
+
+    def choose(self, found: Survey, ensemble: Ensemble) -> tuple[Ensemble, pd.DataFrame]:
+        """Also measures, in the same pass, how far each column moves from the development sample."""
+        count = ensemble.treatments.bins.count
+        fits: dict[Any, Fit[Any]] = {
+            part: through(Part((part,)), total(count)) for part in range(3)
+        }
+        fits["choice"] = self._on((IN_TIME,), choose(found, ensemble, self.settings))
+        with self._with_member_scores(ensemble, []) as table:
+            done = table.run(together(fits))
+        samples = self.config.split.samples
+        stability = pd.DataFrame(
+            {"column": name}
+            | {f"psi_{samples[part]}": psi(counts, done[part][name]) for part in (IN_TIME, TEST)}
+            for name, counts in done[DEVELOPMENT].items()
+        )
+        return done["choice"], stability
+
+    def score(self, ensemble: Ensemble) -> ScoredRows:
+        with self._with_member_scores(ensemble, ScoredRows.carried(self.config)) as table:
+            return score_rows(table, self.population, ensemble, self.config, self.scratch)
+
+    def refit(self, ensemble: Ensemble) -> Ensemble:
+        """The chosen members on all samples. Treatments, segments and blend weights stay."""
+        everything = (DEVELOPMENT, IN_TIME, TEST)
+        candidates = {place: self._candidates[place] for place in ensemble.in_use()}
+        return self._fit(everything, self._survey(everything), ensemble, candidates)
+
+    def facts(self, ensemble: Ensemble) -> dict[str, Any]:
+        return {
+            "refit": self.config.refit,
+            "notes": ensemble.notes(),
+            "inputs": self.population.inputs,
+        }
+
+    def save_members(self, ensemble: Ensemble, run: Path) -> Ensemble:
+        """Saves the Spark ML members in use, and returns the ensemble without the losers' models."""
+        used = ensemble.in_use()
+        spark_members.save_members(
+            {at: each for at, each in self._spark_models.items() if at in used}, run / MODEL
+        )
+        members = (
+            each if at in used else replace(each, model=None)
+            for at, each in enumerate(ensemble.members)
+        )
+        return replace(ensemble, members=tuple(members))

@@ -1,0 +1,89 @@
+"""The tables that describe a population and a segmented model, for any supervised job."""
+
+import numpy as np
+import pandas as pd
+
+from obligor.data.population import Population
+from obligor.maths.ensemble import Ensemble, Member
+from obligor.maths.fitted import Fitted
+from obligor.maths.lasso import LassoPath
+from obligor.maths.linear import OLS
+from obligor.maths.mars import Splines
+from obligor.maths.mlp import Perceptron
+from obligor.maths.trees import Trees
+
+
+def model_tables(population: Population, ensemble: Ensemble) -> dict[str, pd.DataFrame]:
+    """Covers the members in use and every global candidate."""
+    used = ensemble.in_use()
+    shown = [
+        (place, member)
+        for place, member in enumerate(ensemble.members)
+        if place in used or member.segment is None
+    ]
+    members = pd.DataFrame(
+        {"member": _title(member), "in_use": place in used, **_describe(member.model)}
+        for place, member in shown
+    )
+    terms = [
+        member.model.summary().reset_index().assign(member=_title(member))
+        for _, member in shown
+        if member.model and not isinstance(member.model, Perceptron)
+    ]
+    paths = [
+        _path(each.model).assign(member=_title(each))
+        for _, each in shown
+        if isinstance(each.model, LassoPath)
+    ]
+    return {
+        "waterfall": population.waterfall,
+        "joins": population.joins,
+        "samples": population.samples,
+        "variables": ensemble.treatments.summary(),
+        "segments": ensemble.summary(),
+        "candidates": ensemble.competition(),
+        "members": members,
+        "member_terms": pd.concat(terms, ignore_index=True) if terms else pd.DataFrame(),
+        "lasso_paths": pd.concat(paths, ignore_index=True) if paths else pd.DataFrame(),
+    }
+
+
+def _title(member: Member) -> str:
+    return (
+        member.label if member.segment is None else f"{member.name}, segment {member.segment + 1}"
+    )
+
+
+def _describe(model: Fitted | None) -> dict[str, object]:
+    match model:
+        case OLS():
+            return {
+                "description": f"Least squares; R2 {model.r2:.4f}, adjusted {model.adjusted_r2:.4f}"
+            }
+        case LassoPath():
+            kept = f"{np.count_nonzero(model.slopes)} of {len(model.slopes)} terms"
+            return {
+                "description": f"LASSO with {kept} at penalty {model.penalty:.3g}",
+                "penalty": model.penalty,
+            }
+        case Splines():
+            size = f"{len(model.terms) + 1} terms; GCV {model.gcv:.5g}, R2 {model.r2:.4f}"
+            return {"description": f"MARS with {size}", "formula": model.formula()}
+        case Perceptron():
+            layers, starts = "-".join(map(str, model.network.sizes)), len(model.start_errors)
+            return {
+                "description": f"Network {layers}, {model.network.activation}; best of {starts} starts",
+                "layers": layers,
+            }
+        case Trees():
+            return {"description": f"{model.trees} trees of depth {model.depth}"}
+    return {"description": "Fitted by Spark ML"}
+
+
+def _path(model: LassoPath, terms: int = 8, step: int = 3) -> pd.DataFrame:
+    """The standardised paths of the first terms to enter."""
+    path = pd.DataFrame(
+        model.path * model.spread, pd.Index(model.penalties, name="penalty"), model.names
+    )
+    first = path[model.entry_order()[:terms]][::step]
+    return first.melt(var_name="term", value_name="standardised", ignore_index=False).reset_index()

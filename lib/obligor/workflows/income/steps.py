@@ -1,0 +1,133 @@
+"""The income job, step by step."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from pyspark.sql import Column, SparkSession
+from pyspark.sql import functions as F
+
+from obligor.data.population import (
+    BENCHMARK,
+    DEVELOPMENT,
+    HASH,
+    IN_TIME,
+    PART,
+    TARGET,
+    Part,
+    prepare,
+)
+from obligor.engine.frames import col
+from obligor.engine.table import Table, open_table
+from obligor.maths.amounts import AmountCalibration, AmountScale, best_power, calibrate_amounts
+from obligor.maths.blocks import Shape, sample
+from obligor.maths.columns import Columns
+from obligor.maths.passes import through
+from obligor.maths.survey import Roles, survey
+from obligor.progress import Steps
+from obligor.settings.income import IncomeConfig
+from obligor.workflows.development import LABEL, Development
+from obligor.workflows.exhibits import model_tables
+from obligor.workflows.income import evaluation
+from obligor.workflows.income.model import COVERAGE, OUTPUTS, IncomeModel, in_money
+from obligor.workflows.jobs import Outcome
+from obligor.workflows.scored_rows import GLOBAL_SCORE, SCORE, SEGMENT, ScoredRows
+
+_POWER_SAMPLE_ROWS, _POWER_LEVELS = 50_000, 20
+
+
+def train(
+    spark: SparkSession, config: IncomeConfig, steps: Steps, built: Path, scratch: Path
+) -> Outcome:
+    with steps("Reading, joining and sampling"):
+        population = prepare(
+            spark, config, lambda income: [("income not above zero", income <= 0)], scratch
+        )
+    with open_table(population.frame, population.fitting_columns, config.execution) as table:
+        roles = Roles(population.numbers, population.texts, TARGET, key=HASH)
+        scale = _choose_scale(table, roles, config)
+        label = partial(_with_label, scale)
+        work = Development(
+            config, config.model, population, table, label, _label_column(scale), scratch
+        )
+        with steps("Treating the columns"):
+            found, treatments = work.treat()
+            scale = replace(scale, least=found.label.least, most=found.label.most)
+        with steps("Growing the segments"):
+            segments = work.segment(found, treatments)
+        with steps("Fitting the candidates"):
+            ensemble = work.fit_candidates(found, treatments, segments)
+        with steps("Choosing on the in-time sample"):
+            ensemble, stability = work.choose(found, ensemble)
+        with steps("Scoring every row"):
+            scored = work.score(ensemble)
+        with steps("Calibrating and measuring"):
+            calibration = _calibrate(scored, scale, len(segments.leaves))
+            in_dollars = partial(_in_dollars, calibration)
+            results, tables = evaluation.measure(scored, in_dollars, config, ensemble, scale)
+        with steps("Writing the scores"):
+            schema = pa.schema(
+                [(name, pa.float64()) for name in OUTPUTS if name.startswith("income")]
+            )
+            scored.publish(
+                in_dollars, schema.append(pa.field("segment", pa.int32())), built / "scores"
+            )
+        tables |= model_tables(population, ensemble) | {"stability": stability}
+        if config.refit:
+            with steps("Refitting on all labelled rows"):
+                ensemble = work.refit(ensemble)
+        results |= work.facts(ensemble) | {"target_power": scale.power}
+        model = IncomeModel(population.preparation, work.save_members(ensemble, built), calibration)
+    return Outcome(model, results, tables)
+
+
+def _choose_scale(table: Table, roles: Roles, config: IncomeConfig) -> AmountScale:
+    if config.target_transform != "box_cox":
+        return AmountScale(
+            0.0 if config.target_transform == "log" else float(config.target_transform)
+        )
+    development = Part((DEVELOPMENT,))
+    found = table.run(through(development, survey(roles, config.treatments.special_codes)))
+    design = found.design(
+        {name: list(each)[:_POWER_LEVELS] for name, each in found.levels.items()}, True
+    )
+    drawing = sample(Shape(design.names, found.rows), _POWER_SAMPLE_ROWS, config.treatments.seed)
+    return AmountScale(
+        best_power(table.run(through(development, through(partial(found.block, design), drawing))))
+    )
+
+
+def _with_label(scale: AmountScale, rows: Columns) -> Columns:
+    return rows.with_numbers(**{LABEL: scale.forward(rows.number(TARGET))})
+
+
+def _label_column(scale: AmountScale) -> Column:
+    """The same label, for Spark ML's learners."""
+    return (
+        (F.pow(col(TARGET), scale.power) - 1) / scale.power if scale.power else F.log(col(TARGET))
+    )
+
+
+def _calibrate(scored: ScoredRows, scale: AmountScale, segments: int) -> AmountCalibration:
+    def held_out(rows: Columns) -> Columns:
+        return rows.take((rows.integer(PART) == IN_TIME) & ~np.isnan(rows.number(SCORE)))
+
+    def read(rows: Columns) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return rows.integer(SEGMENT), rows.number(SCORE), rows.number(TARGET)
+
+    return scored.run(through(held_out, calibrate_amounts(scale, segments, COVERAGE, read)))
+
+
+def _in_dollars(calibration: AmountCalibration, rows: Columns) -> Columns:
+    """Adds the outputs, missing for unscorable rows, and the global model's estimate."""
+    scores = rows.number(SCORE)
+    outputs = in_money(calibration, rows.integer(SEGMENT), scores)
+    outputs["segment"] = np.where(np.isnan(scores), np.nan, outputs["segment"])
+    older = rows.number(BENCHMARK)
+    return rows.with_numbers(
+        **outputs,
+        **{evaluation.GLOBAL_ESTIMATE: calibration.estimate(rows.number(GLOBAL_SCORE))},
+        **{BENCHMARK: np.where(older > 0, older, np.nan)},
+    )

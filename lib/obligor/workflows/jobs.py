@@ -1,0 +1,48 @@
+"""The list of jobs, and what each hands back."""
+
+from dataclasses import dataclass
+from importlib import import_module
+from importlib.resources import files
+from typing import Any
+
+from obligor.errors import ObligorError, suggest
+
+_CONFIGS = {"income": "IncomeConfig"}
+
+
+@dataclass(frozen=True)
+class Job:
+    """Imports a job's parts only when they are needed: most commands need no Spark."""
+
+    name: str
+
+    @property
+    def config(self) -> Any:
+        return getattr(import_module(f"obligor.settings.{self.name}"), _CONFIGS[self.name])
+
+    @property
+    def example(self) -> str:
+        return (files(f"obligor.workflows.{self.name}") / "example.yaml").read_text("utf-8")
+
+    def part(self, module: str) -> Any:
+        return import_module(f"obligor.workflows.{self.name}.{module}")
+
+    @property
+    def report(self) -> Any:
+        return import_module(f"obligor.report.{self.name}")
+
+
+def find_job(name: Any) -> Job:
+    if not isinstance(name, str) or name.lower() not in _CONFIGS:
+        raise ObligorError(
+            f"{name!r} is not a job.{suggest(str(name), _CONFIGS)} The jobs are: {', '.join(_CONFIGS)}."
+        )
+    return Job(name.lower())
+
+
+@dataclass(frozen=True)
+class Outcome:
+    model: Any
+    results: dict[str, Any]
+    """With `summary`, a sentence."""
+    tables: dict[str, Any]

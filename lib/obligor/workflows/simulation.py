@@ -1,0 +1,61 @@
+"""`obligor simulate`: raw tables with known truth, and a config that runs on them."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import pyarrow as pa
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.pandas.types import from_arrow_schema
+
+from obligor.engine.session import explained, session_for
+from obligor.errors import ObligorError
+from obligor.progress import log
+from obligor.runs.folder import scratch_folder
+from obligor.workflows.jobs import find_job
+
+_CHUNK_ROWS = 50_000
+_CHUNKS_A_TASK = 10
+
+TableMaker = Callable[[str, int, int, int], pa.RecordBatch]
+"""(table, first row, rows, seed). A chunk depends on nothing else, so any cluster gives the same."""
+
+
+def simulate(
+    job_name: str,
+    folder: str | Path,
+    rows: int,
+    seed: int = 0,
+    table_format: str = "parquet",
+    spark: SparkSession | None = None,
+) -> Path:
+    """Returns the config's path."""
+    job, folder = find_job(job_name), Path(folder).resolve()
+    world, config = job.part("simulate"), f"{job.name}.yaml"
+    for name in (*world.TABLES, config):
+        if (folder / name).exists():
+            raise ObligorError(
+                f"{folder / name} exists already. Remove it or choose another folder."
+            )
+    with (
+        scratch_folder(folder) as scratch,
+        session_for(spark, table_format == "delta") as session,
+        explained("Spark failed"),
+    ):
+        for name in world.TABLES:
+            log.info("Writing %s", name)
+            table = _generated(session, world.make_table, name, rows, seed)
+            table.write.format(table_format).save(str(scratch / name))
+        (scratch / config).write_text(world.config(), "utf-8")
+        for name in (*world.TABLES, config):
+            (scratch / name).rename(folder / name)
+    return folder / config
+
+
+def _generated(spark: SparkSession, make: TableMaker, name: str, rows: int, seed: int) -> DataFrame:
+    def chunks(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        for first in [each for batch in batches for each in batch["id"].to_pylist()]:
+            yield make(name, first, min(_CHUNK_ROWS, rows - first), seed)
+
+    tasks = max(-(-rows // (_CHUNK_ROWS * _CHUNKS_A_TASK)), 2)
+    schema = from_arrow_schema(make(name, 0, 10, seed).schema)
+    return spark.range(0, rows, _CHUNK_ROWS, tasks).mapInArrow(chunks, schema)
