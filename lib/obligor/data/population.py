@@ -96,7 +96,7 @@ def prepare(
     for name in (name for name, kind in feature_kinds.items() if kind == "vector"):
         raise ObligorError(f"features: {name!r} is a vector. List plain columns.")
 
-    frame = frame.withColumns({HASH: _row_hash(config), REASON: first_that_holds(unscorable)})
+    frame = frame.withColumns({HASH: _row_hash(frame, config), REASON: first_that_holds(unscorable)})
     excluded = first_that_holds([(-number, rule) for number, (_, rule) in enumerate(exclusions, 1)])
     benchmark = col(config.benchmark) if config.benchmark else F.lit(None)
     frame = frame.select(
@@ -131,15 +131,19 @@ def prepare(
     )
 
 
-def _row_hash(config: JobConfig) -> Column:
-    """Of the key. A row without one is its own key."""
-    of_row = key_hash(*map(col, (*config.features, config.target)))
+def _row_hash(frame: DataFrame, config: JobConfig) -> Column:
+    """Of the key. A row without one is hashed by its values, in whatever form a file gave them."""
+    # A few columns are enough for the odd null key, and keep the generated code small.
+    names = (config.target, *(config.features[:4] if config.key else config.features))
+    values = [
+        F.lower(F.trim(col(name))) if kind == "text" else readable(frame, name).cast("double")
+        for name, kind in kinds(frame, names).items()
+    ]
     if not config.key:
-        return of_row
+        return F.xxhash64(*values)
     keys = list(map(col, config.key))
-    return F.when(
-        F.coalesce(*(each.cast("string") for each in keys)).isNotNull(), key_hash(*keys)
-    ).otherwise(of_row)
+    has_key = F.coalesce(*(each.cast("string") for each in keys)).isNotNull()
+    return F.when(has_key, key_hash(*keys)).otherwise(F.xxhash64(*values))
 
 
 def _stored_key(frame: DataFrame, name: str) -> Column:

@@ -54,6 +54,8 @@ def start_spark(delta: bool = True, **settings: str) -> SparkSession:
     conf = SparkConf().setAll(list(settings.items()))
     conf.setIfMissing("spark.master", "local[*]").setIfMissing("spark.log.level", "ERROR")
     local = conf.get("spark.master", "").split("[")[0] == "local"
+    # The JVM interprets a generated method that is longer than this, as a wide join's are.
+    conf.setIfMissing("spark.sql.codegen.hugeMethodLimit", "8000")
     if local:
         conf.setIfMissing("spark.pyspark.python", sys.executable)
         for name, value in _local_settings().items():

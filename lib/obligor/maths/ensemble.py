@@ -22,6 +22,7 @@ from obligor.maths.treatments import FittedTreatments
 from obligor.settings.segments import Candidate, CompetitionSettings, SparkLearner
 
 _BLEND_FOLDS = 5
+_SHARE_SPREAD = 0.12
 GLOBAL = "global model"
 
 
@@ -252,19 +253,20 @@ class _Entrant:
         everything, grid = self.learned_on.sum(axis=0), np.ix_(self.places, self.places)
         squares = 0.0
         for learned, judged in zip(self.learned_on, judged_on, strict=True):
-            shares = blend_shares((everything - learned)[grid])
+            shares = blend_shares((everything - learned)[grid], (everything - learned)[-1, -1])
             squares += shares @ judged[grid] @ shares
         weight = judged_on[:, -1, -1].sum()
-        shares = blend_shares(everything[grid])
+        shares = blend_shares(everything[grid], everything[-1, -1])
         weights = {place: share for place, share in zip(self.places, shares, strict=True) if share}
         return Option(self.name, weights, squares / weight if weight else np.nan)
 
 
-def blend_shares(error_products: np.ndarray, least: float = 0.02) -> np.ndarray:
+def blend_shares(error_products: np.ndarray, rows: float, least: float = 0.02) -> np.ndarray:
     """Shares that are not negative, sum to 1 and minimise the squared error; tiny ones are dropped."""
     size = len(error_products)
-    # The ridge shares equally between members that are the same.
-    scaled = error_products / (np.trace(error_products) / size or 1) + 1e-6 * np.eye(size)
+    # A normal prior about equal shares: with few rows, least squares alone chases noise.
+    ridge = 1 / (_SHARE_SPREAD**2 * max(rows, 1))
+    scaled = error_products / (np.trace(error_products) / size or 1) + ridge * np.eye(size)
     root = np.linalg.cholesky(scaled).T
     shares = nnls(
         np.vstack([root, np.ones(size)]), np.append(np.zeros(size), 1), maxiter=100 * size

@@ -16,14 +16,16 @@ from obligor.maths.bins import bin_codes, find_cuts
 from obligor.maths.blocks import Block, Draw, Shape, sample, thin
 from obligor.maths.compiled import MISSING_BIN
 from obligor.maths.fitted import Fitted
-from obligor.maths.passes import Ask, Fit, Stack, ask
+from obligor.maths.passes import Ask, Fit, Stack, ask, total
 from obligor.maths.stored import stored
 from obligor.settings.learners import BoostedTreesSettings, RandomForestSettings, TreeSettings
 
 # A table with more rows than this trains on the workers.
-LARGE_ROWS = 200_000
+DRIVER_ROWS = 200_000
+# One with no more than this is worth a search for the depth, and slow learning.
+_TUNED_ROWS = 50_000
 # Where the cluster cannot run workers in step, the driver trains on at most this many cells.
-_DRIVER_CELLS = 100_000_000
+_FALLBACK_CELLS = 100_000_000
 
 
 @lru_cache(maxsize=16)
@@ -153,20 +155,22 @@ def _shared_parameters(shape: Shape, settings: TreeSettings) -> dict[str, Any]:
     return parameters
 
 
-def _boosting_plans(shape: Shape, settings: BoostedTreesSettings, large: bool) -> list[_Plan]:
+def _boosting_plans(shape: Shape, settings: BoostedTreesSettings, rows: int) -> list[_Plan]:
     """The plans among which held-out rows choose."""
-    rate = 0.1 if settings.trees else 0.15 if large else 0.04
+    tuned = rows <= _TUNED_ROWS and not settings.trees
     parameters = _shared_parameters(shape, settings) | {
-        "eta": settings.learning_rate or rate,
-        "subsample": settings.row_share or (1.0 if large else 0.7),
+        "eta": settings.learning_rate or (0.04 if tuned else 0.1),
+        "subsample": settings.row_share or (0.7 if rows <= _TUNED_ROWS else 1.0),
         "colsample_bynode": settings.column_share,
         "lambda": 5.0,
     }
-    depths = (
-        [settings.max_depth or 6] if settings.max_depth or settings.trees or large else [2, 4, 6]
-    )
-    limits = (settings.trees,) if settings.trees else (400, 10, 0.05) if large else (2000, 30, 0.2)
-    return [_Plan(parameters | {"max_depth": depth}, *limits) for depth in depths]
+    if tuned:
+        depths = [settings.max_depth] if settings.max_depth else [2, 4, 6]
+        return [_Plan(parameters | {"max_depth": each}, 2000, 30, 0.2) for each in depths]
+    parameters["max_depth"] = settings.max_depth or 6
+    if settings.trees:
+        return [_Plan(parameters, settings.trees)]
+    return [_Plan(parameters, 1000, 10, min(0.1, 100_000 / rows))]
 
 
 def _forest_plan(shape: Shape, settings: RandomForestSettings) -> _Plan:
@@ -181,25 +185,20 @@ def _forest_plan(shape: Shape, settings: RandomForestSettings) -> _Plan:
     return _Plan(parameters, rounds=1)
 
 
-def _grow_here(plans: list[_Plan], encoder: _Encoder, rows: Block) -> tuple[_Plan, _Grown]:
-    """Chooses a plan and its rounds on held-out rows, then trains on all the rows."""
-    plan = plans[0]
-    if plan.patience:
-        matrices = encoder.matrices(rows, plan.held_out_share)
-        rounds = 100
-        if all(matrix.num_row() for matrix in matrices):
-            trials = [(each, _grow(each, matrices)) for each in plans]
-            plan, best = min(trials, key=lambda trial: trial[1].held_out_error)
-            rounds = round(
-                best.rounds * (1 + plan.held_out_share / 2)
-            )  # More rows bear more trees.
-        plan = _Plan(plan.parameters, rounds)
-    return plan, _grow(plan, encoder.matrices(rows, 0.0))
+def _tuned(plans: list[_Plan], encoder: _Encoder, rows: Block) -> _Plan:
+    """The plan and rounds that held-out rows favour, to be run on all the rows."""
+    share = plans[0].held_out_share
+    matrices = encoder.matrices(rows, share)
+    if not all(matrix.num_row() for matrix in matrices):
+        return _Plan(plans[0].parameters, 100)
+    trials = [(each, _grow(each, matrices)) for each in plans]
+    plan, best = min(trials, key=lambda trial: trial[1].held_out_error)
+    return _Plan(plan.parameters, round(best.rounds * (1 + share / 2)))  # More rows bear more trees.
 
 
 def fit_trees(shape: Shape, settings: BoostedTreesSettings | RandomForestSettings) -> Fit[Trees]:
     wanted = min(shape.rows, settings.max_rows or shape.rows)
-    rows = yield from sample(shape, min(wanted, LARGE_ROWS), settings.seed)
+    rows = yield from sample(shape, min(wanted, DRIVER_ROWS), settings.seed)
     y_mean = np.average(rows.y, weights=rows.weight)
     y_spread = np.sqrt(np.average((rows.y - y_mean) ** 2, weights=rows.weight)) or 1.0
     cuts = tuple(find_cuts(column, rows.weight) for column in rows.x.T)
@@ -207,27 +206,25 @@ def fit_trees(shape: Shape, settings: BoostedTreesSettings | RandomForestSetting
         len(each) or 0 < np.isnan(x).mean() < 1 for each, x in zip(cuts, rows.x.T, strict=True)
     ]
     encoder = _Encoder(cuts, y_mean, y_spread, settings.seed)
-    large = wanted > LARGE_ROWS
     if isinstance(settings, BoostedTreesSettings):
-        plans = _boosting_plans(shape, settings, large)
+        plans = _boosting_plans(shape, settings, wanted)
     else:
         plans = [_forest_plan(shape, settings)]
 
     plan, grown, cause = plans[0], None, "max_rows is set"
-    if len(rows) == shape.rows:
-        plan, grown = _grow_here(plans, encoder, encoder.encode(rows))
+    gathered = encoder.encode(rows) if len(rows) == shape.rows else None
     del rows
-    if large:
+    if wanted > DRIVER_ROWS:
         gather = partial(encoder.gather, wanted / shape.rows)
         grown = yield from ask(Ask(gather, on_gang=partial(encoder.grow_on_worker, plan)))
     if grown is None:
-        if wanted * len(cuts) > _DRIVER_CELLS:
-            wanted, cause = _DRIVER_CELLS // len(cuts), "this cluster allows no barrier stage"
-        stack = yield from ask(Ask(partial(encoder.gather, wanted / shape.rows)))
-        if large:
-            grown = encoder.grow_on_worker(plan, Block.unstack(stack).stacked())
-        else:
-            plan, grown = _grow_here(plans, encoder, Block.unstack(stack))
+        if wanted * len(cuts) > _FALLBACK_CELLS:
+            wanted, cause = _FALLBACK_CELLS // len(cuts), "this cluster allows no barrier stage"
+        if gathered is None:
+            gathered = Block.unstack((yield from total(encoder.gather, wanted / shape.rows)))
+        if plan.patience and wanted <= _TUNED_ROWS:
+            plan = _tuned(plans, encoder, gathered)
+        grown = _grow(plan, encoder.matrices(gathered, plan.held_out_share))
 
     note = f"Trained on a sample of about {wanted:,} of {shape.rows:,} rows, because {cause}."
     return Trees(

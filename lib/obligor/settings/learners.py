@@ -91,11 +91,11 @@ class BoostedTreesSettings(TreeSettings):
     trees: PositiveInt | None = None
     """Boosting rounds. If unset, early stopping chooses."""
     max_depth: int | None = Field(None, ge=1, le=16)
-    """If unset, the best of 2, 4 and 6 on held-out rows; 6 on a large table or with `trees`."""
+    """If unset, the best of 2, 4 and 6 on held-out rows; 6 past 50,000 rows or with `trees`."""
     learning_rate: Fraction | None = None
-    """If unset, 0.04; 0.15 on a large table; 0.1 with `trees`."""
+    """If unset, 0.04; 0.1 past 50,000 rows or with `trees`."""
     row_share: Fraction | None = None
-    """Rows drawn for each tree. If unset, 0.7, or 1 on a large table."""
+    """Rows drawn for each tree. If unset, 0.7, or 1 past 50,000 rows."""
     column_share: Fraction = 0.6
     """Columns drawn for each split."""
 

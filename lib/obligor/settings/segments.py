@@ -113,6 +113,7 @@ DEFAULT_REGRESSORS = (
     "mlp",
     "mars",
     {"learner": "boosted_trees", "max_rows": 2_000_000},
+    {"learner": "random_forest", "max_rows": 50_000},
 )
 
 

@@ -1,0 +1,61 @@
+"""Times a job on simulated raw tables, with the peak memory of all its processes.
+
+python benchmarks/scale.py income --rows 20000000
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+
+OBLIGOR = [sys.executable, "-m", "obligor"]
+
+
+def resident_bytes(process: psutil.Process) -> int:
+    try:
+        return process.memory_info().rss
+    except psutil.Error:
+        return 0
+
+
+def watch(command: list[str]) -> dict[str, float]:
+    started, peak, driver_peak = time.perf_counter(), 0, 0
+    job = psutil.Popen(command)
+    while job.poll() is None:
+        own = resident_bytes(job)
+        peak = max(peak, own + sum(map(resident_bytes, job.children(recursive=True))))
+        driver_peak = max(driver_peak, own)
+        time.sleep(0.5)
+    if job.returncode:
+        sys.exit(job.returncode)
+    return {
+        "seconds": round(time.perf_counter() - started),
+        "peak_gb": round(peak / 1e9, 1),
+        "driver_python_peak_gb": round(driver_peak / 1e9, 1),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("job")
+    parser.add_argument("--rows", type=int, default=20_000_000)
+    parser.add_argument("--folder", type=Path, help="keeps the tables here, and reuses them")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = arguments.folder or Path(temporary)
+        config = folder / f"{arguments.job}.yaml"
+        if not config.exists():
+            simulate = ["simulate", arguments.job, str(folder), "--rows", str(arguments.rows)]
+            subprocess.run([*OBLIGOR, *simulate], check=True)
+        measured = watch([*OBLIGOR, "run", str(config)])
+        shown = subprocess.check_output([*OBLIGOR, "show", str(folder / "runs")])
+    print(json.dumps(measured | {"steps": json.loads(shown)["seconds"]}, indent=1))
+
+
+if __name__ == "__main__":
+    main()
