@@ -56,8 +56,8 @@ def _as_command() -> Iterator[None]:
     progress = _Progress()
     log.addHandler(progress)
     log.setLevel(logging.INFO)
-    for noisy in ("py4j", "SQLQueryContextLogger", "DataFrameQueryContextLogger", "sqlglot"):
-        logging.getLogger(noisy).addFilter(lambda record: False)
+    for noisy in ("py4j", "sqlglot"):
+        logging.getLogger(noisy).setLevel(logging.CRITICAL)
     signal.signal(
         signal.SIGTERM, lambda number, frame: sys.exit(128 + number)
     )  # Clears scratch data.
@@ -67,7 +67,9 @@ def _as_command() -> Iterator[None]:
         if os.environ.get("OBLIGOR_DEBUG"):
             raise
         message = str(failure)
-        if isinstance(failure, ModuleNotFoundError) and failure.name in ("pyspark", "py4j"):
+        if isinstance(failure, ModuleNotFoundError) and str(failure.name).startswith(
+            ("pyspark", "py4j")
+        ):
             message = 'This command needs Spark. On a laptop, install it with: pip install "obligor[local]"'
         typer.echo(typer.style("error: ", fg="red") + message, err=True)
         raise typer.Exit(1) from None

@@ -96,7 +96,9 @@ def prepare(
     for name in (name for name, kind in feature_kinds.items() if kind == "vector"):
         raise ObligorError(f"features: {name!r} is a vector. List plain columns.")
 
-    frame = frame.withColumns({HASH: _row_hash(frame, config), REASON: first_that_holds(unscorable)})
+    frame = frame.withColumns(
+        {HASH: _row_hash(frame, config), REASON: first_that_holds(unscorable)}
+    )
     excluded = first_that_holds([(-number, rule) for number, (_, rule) in enumerate(exclusions, 1)])
     benchmark = col(config.benchmark) if config.benchmark else F.lit(None)
     frame = frame.select(

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
@@ -68,3 +69,11 @@ def _fill_maven_repository(artifact: str, work: str) -> bool:
     maven = shutil.which("mvn")
     command = [maven or "", "-q", "-B", "dependency:get", f"-Dartifact={artifact}"]
     return bool(maven) and not subprocess.run(command, cwd=work, capture_output=True).returncode
+
+
+def main() -> None:
+    """For set-up scripts: fetches the jars now, or exits with the ways out."""
+    try:
+        delta_jars()
+    except ObligorError as failure:
+        sys.exit(str(failure))

@@ -5,7 +5,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from py4j.protocol import Py4JJavaError
@@ -33,6 +33,11 @@ def session_for(given: SparkSession | None, delta: bool) -> Iterator[SparkSessio
         yield spark
         return
     spark = start_spark(delta=delta)
+    with suppress(ImportError):  # From 4.0, pyspark logs each failed query's stack trace as JSON.
+        from pyspark.logger import PySparkLogger
+
+        for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
+            PySparkLogger.getLogger(name).disabled = True
     try:
         yield spark
     finally:

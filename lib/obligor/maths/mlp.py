@@ -178,7 +178,9 @@ def _inverse_curvature(
     for inputs, _, weight in map(problem.arrays, rows.slices(4096)):
         jacobian = problem.network.jacobian(parameters, inputs) * np.sqrt(weight)
         curvature += jacobian @ jacobian.T
-    damped = curvature / rows.weight.sum() + 1e-3 * np.eye(len(curvature))
+    # Directions that the sample barely sees must not get long steps.
+    damping = max(1e-3, len(curvature) / len(rows) / 20)
+    damped = curvature / rows.weight.sum() + damping * np.eye(len(curvature))
     return partial(cho_solve, cho_factor(damped))
 
 
@@ -196,11 +198,12 @@ def _train_on_all(
     loss, gradient, least_held_out = yield from measure(point)
     best, length, passes, stalled = point, 1.0, 1, 0
     history: list[tuple[np.ndarray, np.ndarray]] = []
-    while passes < problem.settings.full_passes and stalled < 3:
+    while passes < problem.settings.full_passes and stalled < 2:
         trial = point - length * _lbfgs_direction(gradient, history, precondition)
         trial_loss, trial_gradient, held_out = yield from measure(trial)
         passes += 1
-        stalled = 0 if held_out < least_held_out * (1 - 1e-4) else stalled + 1
+        if trial_loss < loss:  # A step that was only too long says nothing of overfitting.
+            stalled = 0 if held_out < least_held_out * (1 - 1e-4) else stalled + 1
         if held_out < least_held_out:
             best, least_held_out = trial, held_out
         if (trial - point) @ (trial_gradient - gradient) > 0:
@@ -208,7 +211,10 @@ def _train_on_all(
         if trial_loss < loss:
             point, loss, gradient, length = trial, trial_loss, trial_gradient, min(2 * length, 1)
         else:
-            length /= 3
+            fall = (
+                point - trial
+            ) @ gradient  # To the bottom of the parabola through what is known.
+            length *= np.clip(fall / (2 * (trial_loss - loss + fall) + 1e-300), 0.05, 0.5)
     return best[None].astype(np.float32), passes
 
 

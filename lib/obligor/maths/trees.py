@@ -193,7 +193,9 @@ def _tuned(plans: list[_Plan], encoder: _Encoder, rows: Block) -> _Plan:
         return _Plan(plans[0].parameters, 100)
     trials = [(each, _grow(each, matrices)) for each in plans]
     plan, best = min(trials, key=lambda trial: trial[1].held_out_error)
-    return _Plan(plan.parameters, round(best.rounds * (1 + share / 2)))  # More rows bear more trees.
+    return _Plan(
+        plan.parameters, round(best.rounds * (1 + share / 2))
+    )  # More rows bear more trees.
 
 
 def fit_trees(shape: Shape, settings: BoostedTreesSettings | RandomForestSettings) -> Fit[Trees]:

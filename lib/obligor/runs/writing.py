@@ -1,6 +1,7 @@
 """Writes a run's results, tables, config and model."""
 
 import json
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,10 @@ def _plain(value: Any) -> Any:
     )
 
 
+def _as_text(cell: Any) -> Any:
+    return re.sub(FORMULA_START, r"'\1", cell) if isinstance(cell, str) else cell
+
+
 def write_results(
     folder: Path,
     results: Mapping[str, Any],
@@ -42,8 +47,9 @@ def write_results(
     )
     (folder / "tables").mkdir()
     for name, table in tables.items():
-        guarded = table.replace(FORMULA_START, r"'\1", regex=True)
-        guarded.to_csv(folder / "tables" / f"{name}.csv", index=False)
+        table.apply(lambda column: column.map(_as_text)).to_csv(
+            folder / "tables" / f"{name}.csv", index=False
+        )
 
 
 def write_model(folder: Path, model: Any) -> None:

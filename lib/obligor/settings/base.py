@@ -22,6 +22,12 @@ class Settings(BaseModel):
         defer_build=True,
     )
 
+    def __getstate__(self) -> dict[Any, Any]:
+        """A kernel may carry settings to the workers, but no DataFrame or estimator can go."""
+        state = super().__getstate__()
+        local = {name: None for name, each in type(self).model_fields.items() if each.exclude}
+        return state | {"__dict__": state["__dict__"] | local}
+
 
 S = TypeVar("S", bound=Settings)
 

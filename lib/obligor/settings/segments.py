@@ -37,7 +37,7 @@ class SparkLearner(Settings):
 
     class_path: str
     params: dict[str, Any]
-    instance: Any = None
+    instance: Any = Field(None, exclude=True)
 
 
 class Candidate(Settings):

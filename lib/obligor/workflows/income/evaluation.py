@@ -43,6 +43,7 @@ def measure(
 
     def stacked(table: str) -> pd.DataFrame:
         parts = {(name, each): found[name][each][table] for name in found for each in segments}
+        parts = {group: rows for group, rows in parts.items() if len(rows)}
         return (
             pd.concat(parts, names=["sample", "segment"]).reset_index([0, 1]).reset_index(drop=True)
         )
