@@ -1,0 +1,42 @@
+import warnings
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import obligor
+from obligor.errors import ObligorWarning
+
+settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def spark(tmp_path_factory):
+    session = obligor.start_spark(
+        **{
+            "spark.master": "local[2]",
+            "spark.sql.shuffle.partitions": "2",
+            "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
+        }
+    )
+    yield session
+    session.stop()
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    def find(name):
+        path = Path(__file__).parents[2] / "shared" / "data" / name
+        if not path.exists():
+            pytest.skip(f"{name} is not part of the repository, and is not beside it")
+        return path
+
+    return find
+
+
+@pytest.fixture(autouse=True)
+def _expected_warnings():
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ObligorWarning)
+        yield

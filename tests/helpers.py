@@ -1,0 +1,82 @@
+import runpy
+from pathlib import Path
+from types import SimpleNamespace
+from uuid import uuid4
+
+import numpy as np
+import pandas as pd
+
+from obligor.maths.blocks import Block, Shape, scramble
+from obligor.maths.columns import Columns
+from obligor.maths.learners import fit_learner
+from obligor.maths.passes import run
+
+
+def block(x, y, weight=None):
+    x = np.asfortranarray(np.asarray(x, float).reshape(len(y), -1))
+    weight = np.ones(len(y)) if weight is None else np.asarray(weight, float)
+    return Block(x, np.asarray(y, float), weight, scramble(np.arange(len(y), dtype=np.uint64)))
+
+
+def fit(settings, x, y, weight=None, names=None, block_rows=10**9):
+    rows = block(x, y, weight)
+    names = tuple(names or (f"x{place + 1}" for place in range(rows.x.shape[1])))
+    return run(fit_learner(Shape(names, len(rows)), settings), list(rows.slices(block_rows)))
+
+
+def column_blocks(frame, block_rows=10**9):
+    parts = (frame[start : start + block_rows] for start in range(0, len(frame), block_rows))
+    return [Columns.of(dict(part.items())) for part in parts]
+
+
+def as_spark(spark, frame, folder, files=1):
+    """Through Parquet, which is quicker than createDataFrame and keeps nulls apart from NaN."""
+    path = folder / uuid4().hex
+    path.mkdir()
+    for number, rows in enumerate(np.array_split(np.arange(len(frame)), files)):
+        frame.iloc[rows].to_parquet(path / f"{number}.parquet", index=False)
+    return spark.read.parquet(str(path))
+
+
+def borrowers(rows, seed=0):
+    random = np.random.default_rng(seed)
+    balance, age = np.exp(random.normal(8, 1, rows)).round(), random.uniform(1, 40, rows).round(2)
+    home = random.choice(["RENT", "OWN", "MORTGAGE"], rows, p=[0.5, 0.1, 0.4])
+    level = 9 + 0.2 * np.log(balance) + 0.03 * np.minimum(age, 15) + 0.2 * (home == "MORTGAGE")
+    return pd.DataFrame(
+        {
+            "id": [f"{number:06d}" for number in range(rows)],
+            "balance": balance,
+            "age": np.where(random.random(rows) < 0.1, np.nan, age),
+            "home": home,
+            "opened": (np.datetime64("2020-01-01") + random.integers(0, 1000, rows)).astype(object),
+            "income": np.exp(level + 0.3 * random.normal(size=rows)).round(),
+        }
+    )
+
+
+def run_notebook(job, spark, folder, rows):
+    """With stand-ins for what Databricks defines. The session must be left as it was found."""
+
+    def settings():
+        return {
+            name: value
+            for name, value in spark.conf.getAll.items()
+            if "lastCommitVersion" not in name
+        }
+
+    shown, before = [], settings()
+    widgets = SimpleNamespace(
+        text=lambda *_: None, get={"folder": str(folder), "rows": str(rows)}.get
+    )
+    names = {
+        "spark": spark,
+        "dbutils": SimpleNamespace(widgets=widgets),
+        "display": shown.append,
+        "displayHTML": shown.append,
+    }
+    done = runpy.run_path(str(Path(__file__).parents[1] / "notebooks" / f"{job}.py"), names)
+    assert settings() == before
+    return SimpleNamespace(
+        folder=folder, run=done["run"], page=shown[0], scores=shown[-1].toPandas()
+    )
