@@ -1,0 +1,65 @@
+"""Sets the jobs' default accuracy on real data beside tuned peers on the same test rows.
+
+python benchmarks/accuracy.py DATA_FOLDER [CASE ...]
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import lightgbm
+import numpy as np
+import pandas as pd
+import yaml
+from pyspark.sql import SparkSession
+
+import obligor
+
+
+def tuned_lightgbm(x: pd.DataFrame, y: pd.Series, objective: str) -> lightgbm.Booster:
+    """Leaves and rounds by five-fold cross-validation."""
+    trials = []
+    for leaves in (7, 15, 31):
+        settings = {"objective": objective, "num_leaves": leaves, "learning_rate": 0.03}
+        settings |= {"min_data_in_leaf": 40, "feature_fraction": 0.8, "verbose": -1}
+        stop = [lightgbm.early_stopping(50, verbose=False)]
+        curves = lightgbm.cv(
+            settings, lightgbm.Dataset(x, y), 2000, stratified=False, callbacks=stop
+        )
+        losses = next(iter(curves.values()))
+        trials.append((losses[-1], len(losses), settings))
+    _, rounds, settings = min(trials, key=lambda trial: trial[0])
+    return lightgbm.train(settings, lightgbm.Dataset(x, y), rounds)
+
+
+def income(spark: SparkSession, data: Path, output: dict) -> None:
+    conf = yaml.safe_load(Path(__file__).with_name("lending_club_income.yaml").read_text())
+    path = data / conf["data"]
+    rows = pd.read_csv(path, low_memory=False, parse_dates=["issue_d", "earliest_cr_line"])
+    rows = rows[rows["annual_inc"] > 0].copy()
+    rows["file_age"] = (rows["issue_d"] - rows["earliest_cr_line"]).dt.days / 30.4375
+    stated = ["home_ownership", "emp_length", "addr_state"]
+    rows[stated] = rows[stated].astype("category")
+    late = rows["issue_d"] >= str(conf["split"]["out_of_time_from"])
+    print(
+        "| Features | obligor WPE-20 | LightGBM WPE-20 | 80% interval covers |\n|---|--:|--:|--:|"
+    )
+    for title, features in (
+        ("Bureau fields", conf["features"]),
+        ("With housing, employment length and state", conf["features"] + stated),
+    ):
+        peer = tuned_lightgbm(rows[~late][features], np.log(rows[~late]["annual_inc"]), "l2")
+        ratio = np.exp(peer.predict(rows[late][features])) / rows[late]["annual_inc"]
+        run = obligor.run(conf | {"data": path, "features": features, "output": output}, spark)
+        ours = run.results["metrics"]["out_of_time"]
+        close = (abs(ratio - 1) <= 0.2).mean()
+        print(f"| {title} | {ours['wpe_20']:.2%} | {close:.2%} | {ours['interval_coverage']:.1%} |")
+
+
+CASES = {"income": income}
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        session = obligor.start_spark(delta=False)
+        for name in sys.argv[2:] or CASES:
+            CASES[name](session, Path(sys.argv[1]), {"path": folder, "format": "parquet"})

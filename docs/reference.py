@@ -1,0 +1,53 @@
+"""Writes docs/settings.md from the settings classes: `make docs`."""
+
+import json
+from pathlib import Path
+
+from pydantic_core import to_jsonable_python
+
+from obligor.settings import columns, features, income, job, segments, sources
+from obligor.settings.base import Settings
+
+# A heading, its class, and the class whose keys another heading has already listed.
+SECTIONS: list[tuple[str, type[Settings], type[Settings]]] = [
+    ("Every job", job.JobConfig, Settings),
+    ("`data`", sources.Source, Settings),
+    ("`joins`: the keys of `data`, and", sources.Join, sources.Source),
+    ("`split`", job.Split, Settings),
+    ("`treatments`", features.TreatmentSettings, Settings),
+    ("`output`", sources.Output, Settings),
+    ("The income job", income.IncomeConfig, job.JobConfig),
+    ("`model`", segments.CompetitionSettings, Settings),
+    *((f"Learner `{name}`", kind, Settings) for name, kind in segments.REGRESSORS.items()),
+    ("Every estimator", columns.PredictorColumns, Settings),
+]
+
+
+def rows(kind: type[Settings], listed: type[Settings]) -> list[str]:
+    lines = []
+    for name, field in kind.model_fields.items():
+        if name in listed.model_fields:
+            continue
+        default = "required"
+        if not field.is_required():
+            value = field.get_default(call_default_factory=True)
+            nested = isinstance(value, Settings)
+            default = "see below" if nested else f"`{json.dumps(to_jsonable_python(value))}`"
+        lines.append(f"| `{name}` | {default} | {' '.join((field.description or '').split())} |")
+    return lines
+
+
+def page() -> str:
+    lines = [
+        "# Settings",
+        "",
+        "Made from the code by `make docs`. A learner's settings are also its estimator's Params.",
+    ]
+    for title, kind, listed in SECTIONS:
+        if table := rows(kind, listed):
+            lines += ["", f"## {title}", "", "| Key | Default | Meaning |", "|---|---|---|", *table]
+    return "\n".join(lines) + "\n"
+
+
+if __name__ == "__main__":
+    Path(__file__).with_name("settings.md").write_text(page(), "utf-8")
