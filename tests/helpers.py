@@ -18,10 +18,12 @@ def block(x, y, weight=None):
     return Block(x, np.asarray(y, float), weight, scramble(np.arange(len(y), dtype=np.uint64)))
 
 
-def fit(settings, x, y, weight=None, names=None, block_rows=10**9):
+def fit(settings, x, y, weight=None, names=None, block_rows=10**9, binary=False):
     rows = block(x, y, weight)
     names = tuple(names or (f"x{place + 1}" for place in range(rows.x.shape[1])))
-    return run(fit_learner(Shape(names, len(rows)), settings), list(rows.slices(block_rows)))
+    return run(
+        fit_learner(Shape(names, len(rows), binary), settings), list(rows.slices(block_rows))
+    )
 
 
 def column_blocks(frame, block_rows=10**9):

@@ -15,7 +15,7 @@ from obligor.engine.frames import field as schema_field
 from obligor.engine.scoring import with_outputs
 from obligor.engine.stage import Stage
 from obligor.engine.table import Derivation, open_table
-from obligor.errors import ObligorError, ObligorWarning
+from obligor.errors import ObligorError, ObligorWarning, suggest
 from obligor.maths.design import Inputs
 from obligor.maths.passes import Fit, total
 from obligor.maths.stored import stored
@@ -30,6 +30,7 @@ _KEY = "_obligor_key"
 class Learned:
     inputs: Inputs
     fitted: Any
+    kinds: dict[str, str]
     vectors: dict[str, tuple[str, ...]]
     rows: int
     excluded: dict[str, int]
@@ -83,11 +84,15 @@ class FittedStage(Stage, Model):
         return self._learned.inputs.names
 
     def _with_outputs(
-        self, frame: DataFrame, derivation: Derivation, outputs: Mapping[str, T.DataType]
+        self,
+        frame: DataFrame,
+        derivation: Derivation,
+        outputs: Mapping[str, T.DataType],
+        also: Sequence[str] = (),
     ) -> DataFrame:
-        return with_outputs(
-            frame, self._columns_read(frame), derivation, outputs, self._learned.vectors
-        )
+        require_numbers(frame, also)
+        read = list(dict.fromkeys([*self._columns_read(frame), *also]))
+        return with_outputs(frame, read, derivation, outputs, self._learned.vectors)
 
     def count_unseen(self, frame: DataFrame) -> dict[str, int]:
         """For each text column, the rows whose category has no term of its own in the model."""
@@ -110,7 +115,8 @@ class FittingStage(Stage, Estimator):
         columns, settings = self.column_settings, self.settings
         features = columns.features_col
         features = (features,) if isinstance(features, str) else tuple(dict.fromkeys(features))
-        others = [name for name in (columns.label_col, columns.weight_col) if name]
+        offset = getattr(columns, "offset_col", None)
+        others = [name for name in (columns.label_col, columns.weight_col, offset) if name]
         require_numbers(dataset, others)
         if columns.label_col.lower() in map(str.lower, features):
             raise ObligorError(
@@ -124,11 +130,17 @@ class FittingStage(Stage, Estimator):
             raise ObligorError(
                 "features_col is a list of plain columns or one vector, not a mixture."
             )
-        categorical = getattr(settings, "categorical", ())
+        coding = settings if hasattr(settings, "special_codes") else columns
+        categorical, special_codes = (
+            getattr(coding, "categorical", ()),
+            getattr(coding, "special_codes", {}),
+        )
         texts = [name for name in features if found_kinds[name] == "text" or name in categorical]
         numbers = [
             each for name in features if name not in texts for each in vectors.get(name, [name])
         ]
+        for name in {*categorical, *special_codes} - {*numbers, *texts, "*"}:
+            raise ObligorError(f"{name!r} is not among the features.{suggest(name, features)}")
         if columns.key_col:
             schema_field(dataset, columns.key_col)
             read = (
@@ -137,13 +149,17 @@ class FittingStage(Stage, Estimator):
             dataset = dataset.select(*read, key_hash(col(columns.key_col)).alias(_KEY))
             others.append(_KEY)
         key = _KEY if columns.key_col else None
-        roles = Roles(tuple(numbers), tuple(texts), columns.label_col, columns.weight_col, key)
+        roles = Roles(
+            tuple(numbers), tuple(texts), columns.label_col, columns.weight_col, key, offset
+        )
 
         with open_table(dataset, [*features, *others], columns.execution, vectors) as table:
-            found = table.run(survey(roles, getattr(settings, "special_codes", {})))
+            found = table.run(survey(roles, special_codes))
             inputs, fitted = table.run(self._learn(found))
         model = self.Fitted()
-        model._restore(Learned(inputs, fitted, vectors, found.rows, found.excluded))
+        model._restore(
+            Learned(inputs, fitted, dict(found_kinds), vectors, found.rows, found.excluded)
+        )
         model._resetUid(self.uid)
         self._warn(model)
         return self._copyValues(model)

@@ -86,7 +86,13 @@ def vector_items(frame: DataFrame, name: str) -> tuple[str, ...]:
 
 def positional(frame: DataFrame, names: Sequence[str]) -> list[Column]:
     """The columns under plain names, since Arrow UDFs misread dots."""
-    return [readable(frame, name).alias(f"c{place}") for place, name in enumerate(names)]
+    return readable_columns(frame, names, [f"c{place}" for place in range(len(names))])
+
+
+def readable_columns(
+    frame: DataFrame, names: Sequence[str], aliases: Sequence[str]
+) -> list[Column]:
+    return [readable(frame, name).alias(alias) for name, alias in zip(names, aliases, strict=True)]
 
 
 def refuse_clashes(frame: DataFrame, outputs: Iterable[str]) -> None:

@@ -1,6 +1,6 @@
 """Every treatment in one stage."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from pyspark.ml.functions import array_to_vector
 from pyspark.sql import DataFrame
@@ -22,7 +22,8 @@ class VectorModel(FittedStage):
     Columns: ClassVar = VectorColumns
 
     @property
-    def _design(self) -> Design:
+    def _design(self) -> Any:
+        """Has `names` and `matrix(rows)`."""
         raise NotImplementedError
 
     @property

@@ -1,13 +1,14 @@
 """A block of numeric rows, and sampling that does not depend on how rows are partitioned."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import partial
 
 import numpy as np
 
 from obligor.errors import ObligorError
+from obligor.maths.design import Term
 from obligor.maths.passes import Ask, Fit, Stack, ask
 
 # A sample held by the driver has at most this many cells (96 MB), however wide the table.
@@ -44,6 +45,12 @@ class Block:
     y: np.ndarray
     weight: np.ndarray
     key: np.ndarray
+    offset: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    """Added to a linear score. Zero if not given."""
+
+    def __post_init__(self) -> None:
+        if not len(self.offset):
+            object.__setattr__(self, "offset", np.broadcast_to(np.float32(0), len(self.y)))
 
     def __len__(self) -> int:
         return len(self.y)
@@ -51,7 +58,7 @@ class Block:
     def take(self, rows: np.ndarray) -> "Block":
         index = np.flatnonzero(rows) if rows.dtype == bool else rows
         x = np.take(self.x.T, index, axis=1).T
-        return Block(x, self.y[index], self.weight[index], self.key[index])
+        return Block(x, self.y[index], self.weight[index], self.key[index], self.offset[index])
 
     def with_x(self, x: np.ndarray) -> "Block":
         return replace(self, x=x)
@@ -65,10 +72,12 @@ class Block:
     def slices(self, rows: int) -> Iterator["Block"]:
         for start in range(0, len(self), rows):
             part = slice(start, start + rows)
-            yield Block(self.x[part], self.y[part], self.weight[part], self.key[part])
+            yield Block(
+                self.x[part], self.y[part], self.weight[part], self.key[part], self.offset[part]
+            )
 
     def stacked(self) -> Stack:
-        return Stack(self.x, self.y, self.weight, self.key)
+        return Stack(self.x, self.y, self.weight, self.key, self.offset)
 
     @staticmethod
     def unstack(stack: Stack) -> "Block":
@@ -89,6 +98,11 @@ class Shape:
 
     names: tuple[str, ...]
     rows: int
+    binary: bool = False
+    """The label is 0 or 1, and the learner predicts log odds."""
+    terms: tuple[Term, ...] = ()
+    special: dict[str, tuple[float, ...]] = field(default_factory=dict)
+    """For learners that bin raw columns: what each column is, and its special codes."""
 
 
 def thin(share: float, seed: int, block: Block) -> Block:

@@ -78,7 +78,7 @@ def _thinned(pairs: Pairs, share: float, block: Any) -> Stack:
     return Stack(outcome, score)
 
 
-def _gather(pairs: Pairs, most: int) -> Fit[tuple[int, np.ndarray, np.ndarray]]:
+def gather_pairs(pairs: Pairs, most: int) -> Fit[tuple[int, np.ndarray, np.ndarray]]:
     rows = (yield from total(_rows, pairs)) or 0
     if not rows:
         return 0, np.zeros(0), np.zeros(0)
@@ -89,7 +89,7 @@ def _gather(pairs: Pairs, most: int) -> Fit[tuple[int, np.ndarray, np.ndarray]]:
 
 def sampled_concordance(pairs: Pairs, draws: int = 100_000, seed: int = 0) -> Fit[Concordance]:
     """From independent pairs. Past 2 x `draws` rows, the partitioning changes which are drawn."""
-    rows, outcome, score = yield from _gather(pairs, 2 * draws)
+    rows, outcome, score = yield from gather_pairs(pairs, 2 * draws)
     random = np.random.default_rng(seed)
     if len(outcome) < 2:
         return Concordance(0, 0, 0, 0, sampled=True)
@@ -105,7 +105,7 @@ def sampled_concordance(pairs: Pairs, draws: int = 100_000, seed: int = 0) -> Fi
 
 
 def exact_concordance(pairs: Pairs, gathered_rows: int = GATHERED_ROWS) -> Fit[Concordance]:
-    rows, outcome, score = yield from _gather(pairs, gathered_rows)
+    rows, outcome, score = yield from gather_pairs(pairs, gathered_rows)
     if len(outcome) == rows:
         counts = _count(outcome, score).tolist()
     else:

@@ -1,13 +1,17 @@
 """From raw columns to a model's input matrix. Each term is plain data that makes one column."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
 
-from obligor.maths.columns import Columns
+from obligor.maths.columns import Columns, category_key
 from obligor.maths.stored import stored
+
+Reads: TypeAlias = Literal["treated", "raw", "coded"]
+"""What a learner takes: complete numbers; numbers with gaps; or one column for each raw one."""
 
 TRANSFORMS = {
     "log": (np.log, "log({})"),
@@ -108,6 +112,24 @@ class IsOther:
         return ~columns.text(self.column).among(self.known)
 
 
+@stored("level_number")
+@dataclass(frozen=True)
+class LevelNumber:
+    """A category's place among the known ones, one more for any other, and NaN for missing."""
+
+    column: str
+    known: tuple[str, ...]
+
+    @property
+    def name(self) -> str:
+        return self.column
+
+    def values(self, columns: Columns) -> np.ndarray:
+        text = columns.text(self.column)
+        places = {category_key(level): at for at, level in enumerate(self.known)} | {"": np.nan}
+        return np.array([places.get(key, len(self.known)) for key in text.keys], float)[text.codes]
+
+
 @stored("product")
 @dataclass(frozen=True)
 class Product:
@@ -127,7 +149,7 @@ class Product:
         return (left - self.left_centre) * (right - self.right_centre)
 
 
-Term: TypeAlias = Number | IsMissing | IsCode | IsLevel | IsOther | Product
+Term: TypeAlias = Number | IsMissing | IsCode | IsLevel | IsOther | LevelNumber | Product
 
 
 def sources(term: Term) -> tuple[str, ...]:
@@ -148,6 +170,14 @@ class Design:
         for place, term in enumerate(self.terms):
             x[:, place] = term.values(columns)
         return x
+
+    def ownership(self, columns: Sequence[str]) -> np.ndarray:
+        """Terms by raw columns: the share of each term that belongs to each column."""
+        shares = np.zeros((len(self.terms), len(columns)))
+        for place, term in enumerate(self.terms):
+            for name in sources(term):
+                shares[place, columns.index(name)] += 1 / len(sources(term))
+        return shares
 
 
 @stored("inputs")

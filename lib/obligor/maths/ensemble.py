@@ -1,19 +1,20 @@
 """A segmented model: candidates fitted on all rows and in each segment, and the choice among them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
 import numpy as np
 import pandas as pd
 from scipy.optimize import nnls
+from scipy.special import expit
 
 from obligor.errors import ObligorError
-from obligor.maths.blocks import Shape
 from obligor.maths.columns import Columns
-from obligor.maths.design import Design
+from obligor.maths.design import Design, Reads
 from obligor.maths.fitted import Fitted
-from obligor.maths.learners import fit_learner, takes_raw_columns
+from obligor.maths.learners import columns_read, fit_learner
+from obligor.maths.losses import log_odds
 from obligor.maths.passes import Fit, through, together, total
 from obligor.maths.segments import Segments, within
 from obligor.maths.stored import stored
@@ -33,7 +34,7 @@ class Member:
 
     name: str
     segment: int | None
-    raw: bool = False
+    reads: Reads = "treated"
     model: Fitted | None = None
 
     @property
@@ -62,6 +63,8 @@ class Ensemble:
     treatments: FittedTreatments
     segments: Segments
     members: tuple[Member, ...]
+    binary: bool
+    """Members give log odds, and it is their probabilities that are blended and judged."""
     chosen: tuple[Option, ...] = ()
     """For each segment."""
     options: tuple[tuple[Option, ...], ...] = ()
@@ -69,18 +72,22 @@ class Ensemble:
     global_options: tuple[Option, ...] = ()
     """Best first."""
 
-    def design(self, raw: bool) -> Design:
-        return self.treatments.raw if raw else self.treatments.treated
+    def design(self, reads: Reads) -> Design:
+        return getattr(self.treatments, reads)
 
     def member_scores(self, places: Iterable[int], columns: Columns) -> dict[int, np.ndarray]:
-        matrix = cache(lambda raw: self.design(raw).matrix(columns))
-        members = {place: self.members[place] for place in places}
-        return {
-            place: each.model.predict(matrix(each.raw))
-            if each.model
-            else columns.number(each.column)
-            for place, each in members.items()
-        }
+        """On the scale on which they are blended."""
+        matrix = cache(lambda reads: self.design(reads).matrix(columns))
+        scores = {}
+        for place in places:
+            each = self.members[place]
+            score = (
+                each.model.predict(matrix(each.reads))
+                if each.model
+                else columns.number(each.column)
+            )
+            scores[place] = expit(score) if self.binary else score
+        return scores
 
     def by_segment(self, columns: Columns) -> Iterator[tuple[int, np.ndarray, Columns]]:
         for segment, leaf in enumerate(self.segments.leaves):
@@ -88,17 +95,35 @@ class Ensemble:
             if inside.any():
                 yield segment, inside, columns.take(inside)
 
-    def predict(self, columns: Columns, with_global: bool = False) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's segment, from 0, and a row of scores, then the global model's if asked."""
+    def predict(
+        self, columns: Columns, also: Sequence[Option] = ()
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's segment, from 0, and a row of scores, then one for each further option."""
         segments = np.zeros(len(columns), np.int32)
-        scores = np.zeros((1 + with_global, len(columns)))
+        scores = np.zeros((1 + len(also), len(columns)))
         for segment, inside, rows in self.by_segment(columns):
-            options = (self.chosen[segment], *self.global_options[:with_global])
+            options = (self.chosen[segment], *also)
             found = self.member_scores({place for each in options for place in each.weights}, rows)
             segments[inside] = segment
             for score, option in zip(scores, options, strict=True):
                 score[inside] = sum(found[place] * share for place, share in option.weights.items())
-        return segments, scores
+        return segments, log_odds(scores) if self.binary else scores
+
+    def contributions(self, columns: Columns) -> np.ndarray:
+        """Rows by raw columns: the members' own contributions, averaged by their blend weights."""
+        names = self.treatments.inputs.names
+        summed = np.zeros((len(columns), len(names)))
+        for segment, inside, rows in self.by_segment(columns):
+            for place, share in self.chosen[segment].weights.items():
+                member = self.members[place]
+                design = self.design(member.reads)
+                if member.model:
+                    summed[inside] += (
+                        member.model.contributions(design.matrix(rows))
+                        @ design.ownership(names)
+                        * share
+                    )
+        return summed
 
     def in_use(self) -> list[int]:
         return sorted({place for option in self.chosen for place in option.weights})
@@ -157,8 +182,10 @@ def enter_candidates(
         places += enumerate(settings.learners)
     elif count > 1:
         places += [(segment, each) for segment in range(count) for each in settings.candidates]
-    members = tuple(Member(each.name, at, takes_raw_columns(each.settings)) for at, each in places)
-    return Ensemble(treatments, segments, members), dict(enumerate(each for _, each in places))
+    members = tuple(Member(each.name, at, columns_read(each.settings)) for at, each in places)
+    return Ensemble(treatments, segments, members, settings.binary), dict(
+        enumerate(each for _, each in places)
+    )
 
 
 def fit_members(
@@ -173,14 +200,15 @@ def fit_members(
     rows = yield from total(count_rows)
     # One view for each segment and design, so that candidates share the work of making them.
     segment_view = cache(lambda segment: partial(ensemble.segments.rows_of, segment))
-    design_view = cache(lambda raw: partial(found.block, ensemble.design(raw)))
+    design_view = cache(lambda reads: partial(found.block, ensemble.design(reads)))
     fits = {}
     for place, candidate in candidates.items():
         member = ensemble.members[place]
         if not isinstance(candidate.settings, SparkLearner):
-            size = found.rows if member.segment is None else int(rows[member.segment])
-            fit = fit_learner(Shape(ensemble.design(member.raw).names, size), candidate.settings)
-            fit = through(design_view(member.raw), fit)
+            shape = found.shape(ensemble.design(member.reads), ensemble.binary)
+            if member.segment is not None:
+                shape = replace(shape, rows=int(rows[member.segment]))
+            fit = through(design_view(member.reads), fit_learner(shape, candidate.settings))
             fits[place] = (
                 fit if member.segment is None else through(segment_view(member.segment), fit)
             )

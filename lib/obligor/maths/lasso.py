@@ -116,6 +116,7 @@ def fit_lasso(shape: Shape, settings: LassoSettings) -> Fit[LassoPath]:
         dropped=why_dropped(shape.names, problem.moments.spread, np.flatnonzero(problem.used)),
         intercept=float(intercept),
         slopes=slopes,
+        centre=problem.moments.mean[:-1],
         penalty=penalty,
         penalties=penalties,
         path=problem.in_user_units(betas)[1],

@@ -4,12 +4,17 @@ from collections.abc import Callable
 from typing import Any
 
 from obligor.maths.blocks import Shape
+from obligor.maths.boosted_scorecard import fit_boosted_scorecard
+from obligor.maths.design import Reads
 from obligor.maths.fitted import Fitted
 from obligor.maths.lasso import fit_lasso
 from obligor.maths.linear import fit_linear
+from obligor.maths.logistic import fit_logistic
 from obligor.maths.mars import fit_mars
 from obligor.maths.mlp import fit_mlp
 from obligor.maths.passes import Fit
+from obligor.maths.scorecard import fit_scorecard
+from obligor.maths.svm import fit_svm
 from obligor.maths.trees import fit_trees
 from obligor.settings import learners
 from obligor.settings.base import Settings
@@ -21,6 +26,10 @@ _ALGORITHMS: dict[type, Callable[[Shape, Any], Fit[Any]]] = {
     learners.MARSSettings: fit_mars,
     learners.BoostedTreesSettings: fit_trees,
     learners.RandomForestSettings: fit_trees,
+    learners.LogisticSettings: fit_logistic,
+    learners.SVMSettings: fit_svm,
+    learners.ScorecardSettings: fit_scorecard,
+    learners.BoostedScorecardSettings: fit_boosted_scorecard,
 }
 
 
@@ -28,5 +37,7 @@ def fit_learner(shape: Shape, settings: Settings) -> Fit[Fitted]:
     return _ALGORITHMS[type(settings)](shape, settings)
 
 
-def takes_raw_columns(settings: Settings) -> bool:
-    return isinstance(settings, learners.TreeSettings)
+def columns_read(settings: Settings) -> Reads:
+    if isinstance(settings, learners.PointsSettings):
+        return "coded"
+    return "raw" if isinstance(settings, learners.TreeSettings) else "treated"

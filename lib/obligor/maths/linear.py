@@ -64,6 +64,7 @@ def fit_linear(shape: Shape, settings: LinearSettings) -> Fit[OLS]:
         notes=notes if inflation > _ILL_CONDITIONED else (),
         intercept=level - slopes @ centre,
         slopes=slopes,
+        centre=centre,
         standard_errors=np.sqrt(np.where(variances > 0, variances * noise, np.nan)),
         rss=rss,
         r2=1 - rss / total_squares,

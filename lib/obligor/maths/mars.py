@@ -24,12 +24,20 @@ class Splines(Fitted):
     terms: tuple[Term, ...]
     intercept: float
     slopes: np.ndarray
+    centre: np.ndarray
     rss: float
     gcv: float
     r2: float
 
     def predict(self, x: np.ndarray) -> np.ndarray:
         return self.intercept + basis(self.terms, x) @ self.slopes
+
+    def contributions(self, x: np.ndarray) -> np.ndarray:
+        """A product's share is split equally among its columns."""
+        shares = np.zeros((len(self.terms), len(self.names)))
+        for place, term in enumerate(self.terms):
+            shares[place, [column for column, _, _ in term]] = self.slopes[place] / len(term)
+        return (basis(self.terms, x) - self.centre) @ shares
 
     def term_names(self) -> list[str]:
         def hinge(name: str, knot: float, sign: int) -> str:
@@ -108,6 +116,7 @@ def prune(
                 terms=tuple(terms[each] for each in kept),
                 intercept=line.intercept,
                 slopes=line.slopes,
+                centre=reduced.mean[:-1],
                 rss=rss,
                 gcv=gcv(rss, moments.weight, len(kept) + 1, knot_penalty),
                 r2=1 - rss / total_squares if moments.spread[-1] else np.nan,

@@ -7,14 +7,15 @@ sample's Gauss-Newton matrix as the first guess of the curvature. Held-out rows 
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
 from scipy.linalg import cho_factor, cho_solve
 
+from obligor.maths import losses
 from obligor.maths.blocks import Block, Draw, Shape, sample
-from obligor.maths.fitted import Fitted
+from obligor.maths.fitted import Smooth
 from obligor.maths.moments import Moments, reciprocal, why_dropped
 from obligor.maths.network import Network
 from obligor.maths.passes import Fit, total
@@ -29,32 +30,32 @@ _CURVATURE_WEIGHTS = 3_000
 
 @stored("mlp")
 @dataclass(frozen=True, kw_only=True)
-class Perceptron(Fitted):
+class Perceptron(Smooth):
+    """Predicts `level` + `stretch` * the network's output."""
+
     network: Network
     parameters: np.ndarray
-    mean: np.ndarray
-    """Of each column, then of y; likewise `spread`."""
-    spread: np.ndarray
+    level: float
+    stretch: float
     start_errors: np.ndarray
+    """Mean squared error, or deviance for a classifier."""
     start_epochs: np.ndarray
 
     def predict(self, x: np.ndarray) -> np.ndarray:
         # In double precision, so that a row scores the same in any batch.
-        inputs = _standardised(x, self.mean, self.spread)
-        output = self.network.output(self.parameters.astype(float), inputs)[0]
-        return self.mean[-1] + self.spread[-1] * output
-
-    def summary(self) -> pd.DataFrame:
-        return pd.DataFrame(
-            {"epochs": self.start_epochs, "held_out_mse": self.start_errors * self.spread[-1] ** 2},
-            pd.RangeIndex(1, len(self.start_errors) + 1, name="start"),
+        return (
+            self.level
+            + self.stretch * self.network.output(self.parameters, self.standardised(x).T)[0]
         )
 
+    def gradient(self, z: np.ndarray) -> np.ndarray:
+        return self.stretch * self.network.input_gradient(self.parameters, z.T).T
 
-def _standardised(x: np.ndarray, mean: np.ndarray, spread: np.ndarray) -> np.ndarray:
-    inputs = x.T - mean[:-1, None]
-    inputs *= reciprocal(spread[:-1])[:, None]
-    return inputs
+    def summary(self) -> pd.DataFrame:
+        starts = pd.RangeIndex(1, len(self.start_errors) + 1, name="start")
+        return pd.DataFrame(
+            {"epochs": self.start_epochs, "held_out_error": self.start_errors}, starts
+        )
 
 
 @dataclass(frozen=True)
@@ -63,11 +64,20 @@ class _Problem:
     mean: np.ndarray
     spread: np.ndarray
     settings: MLPSettings
+    binary: bool
 
     def arrays(self, block: Block) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        y = (block.y - self.mean[-1]) / (self.spread[-1] or 1.0)
-        inputs = _standardised(block.x, self.mean, self.spread)
+        y = block.y if self.binary else (block.y - self.mean[-1]) / (self.spread[-1] or 1.0)
+        inputs = block.x.T - self.mean[:-1, None]
+        inputs *= reciprocal(self.spread[:-1])[:, None]
         return inputs.astype(np.float32), y.astype(np.float32), block.weight.astype(np.float32)
+
+    @cached_property
+    def level(self) -> float:
+        return float(losses.log_odds(self.mean[-1]) if self.binary else self.mean[-1])
+
+    def loss(self, output: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return losses.logistic(output + self.level, y) if self.binary else losses.squared(output, y)
 
     def held_out(self, block: Block) -> np.ndarray:
         return (
@@ -76,24 +86,25 @@ class _Problem:
 
     def sums(self, parameters: np.ndarray, block: Block) -> tuple[np.ndarray, np.ndarray]:
         """The training rows' gradient, and [training loss, its weight, held-out loss]."""
-        gradient, losses = np.zeros(self.network.size), np.zeros(3)
+        gradient, summed = np.zeros(self.network.size), np.zeros(3)
         for part in block.slices(4096):
             inputs, y, weight = self.arrays(part)
             held_out = weight * self.held_out(part)
             training = weight - held_out
             signals = self.network.forward(parameters, inputs)
-            error = signals[-1][:, 0] - y
-            gradient += self.network.gradient(parameters, signals, error * training)[0]
-            loss = error[0].astype(float) ** 2 / 2
-            losses += loss @ training, training.sum(), loss @ held_out
-        return gradient, losses
+            loss, slope, _ = self.loss(signals[-1][:, 0], y)
+            gradient += self.network.gradient(parameters, signals, slope * training)[0]
+            loss = loss[0].astype(float)
+            summed += loss @ training, training.sum(), loss @ held_out
+        return gradient, summed
 
 
 def fit_mlp(shape: Shape, settings: MLPSettings) -> Fit[Perceptron]:
     rows = yield from sample(shape, settings.start_rows, settings.seed)
     moments = Moments.of(rows)
     network = Network((len(shape.names), *settings.layers, 1), settings.activation)
-    problem = _Problem(network, moments.mean, moments.spread, settings)
+    problem = _Problem(network, moments.mean, moments.spread, settings, shape.binary)
+    stretch = 1.0 if shape.binary else moments.spread[-1]
     starts, errors, epochs = _train_starts(problem, rows)
     parameters = starts[[errors.argmin()]]
     notes: tuple[str, ...] = ()
@@ -109,10 +120,12 @@ def fit_mlp(shape: Shape, settings: MLPSettings) -> Fit[Perceptron]:
         dropped=why_dropped(shape.names, moments.spread, np.flatnonzero(moments.spread)),
         notes=tuple(f"{note}." for note in notes),
         network=network,
-        parameters=parameters,
-        mean=moments.mean,
-        spread=moments.spread,
-        start_errors=errors,
+        parameters=parameters.astype(float),
+        centre=moments.mean[:-1],
+        scale=reciprocal(moments.spread[:-1]),
+        level=problem.level,
+        stretch=stretch,
+        start_errors=2 * errors * stretch**2,
         start_epochs=epochs,
     )
 
@@ -140,7 +153,7 @@ def _train_starts(problem: _Problem, rows: Block) -> tuple[np.ndarray, np.ndarra
         averaged = np.zeros_like(parameters)  # An epoch's mean weights lack the batches' noise.
         for inputs, y, weight in (batches[each] for each in order):
             signals = network.forward(parameters, inputs)
-            pull = (signals[-1][:, 0] - y) * (weight / batch_weight)
+            pull = problem.loss(signals[-1][:, 0], y)[1] * (weight / batch_weight)
             gradient = network.gradient(parameters, signals, pull) + decay * parameters
             steps += 1
             momentum += 0.1 * (gradient - momentum)
@@ -149,8 +162,8 @@ def _train_starts(problem: _Problem, rows: Block) -> tuple[np.ndarray, np.ndarra
             parameters -= step * momentum / (np.sqrt(power) + 1e-8)
             averaged += parameters
         averaged /= len(order)
-        misses = (network.output(averaged, check_inputs) - check_y).astype(float)
-        error = misses**2 @ check_weight / check_weight.sum()
+        loss = problem.loss(network.output(averaged, check_inputs).astype(float), check_y)[0]
+        error = loss @ check_weight / check_weight.sum()
 
         stalled = 0 if error.min() < errors.min() * (1 - 3e-4) else stalled + 1
         better = error < errors[alive]
@@ -175,8 +188,9 @@ def _inverse_curvature(
         return partial(np.multiply, 0.1)
     rows = next(rows.slices(_CURVATURE_ROWS))
     curvature = np.zeros((problem.network.size,) * 2)
-    for inputs, _, weight in map(problem.arrays, rows.slices(4096)):
-        jacobian = problem.network.jacobian(parameters, inputs) * np.sqrt(weight)
+    for inputs, y, weight in map(problem.arrays, rows.slices(4096)):
+        bend = problem.loss(problem.network.output(parameters, inputs), y)[2]
+        jacobian = problem.network.jacobian(parameters, inputs) * np.sqrt(weight * bend)
         curvature += jacobian @ jacobian.T
     # Directions that the sample barely sees must not get long steps.
     damping = max(1e-3, len(curvature) / len(rows) / 20)

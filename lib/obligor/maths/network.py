@@ -89,6 +89,13 @@ class Network:
             biases[:] = layer_pull.sum(axis=2, keepdims=True)
         return gradient
 
+    def input_gradient(self, parameters: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+        """Inputs by rows: how one start's output moves with each input."""
+        pulls = self._backward(
+            parameters, self.forward(parameters, inputs), np.ones((1, inputs.shape[1]))
+        )
+        return self.layers(parameters)[0][0][0].T @ pulls[0][0]
+
     def jacobian(self, parameters: np.ndarray, inputs: np.ndarray) -> np.ndarray:
         """Weights by rows: how one start's output moves with each weight."""
         signals = self.forward(parameters, inputs)

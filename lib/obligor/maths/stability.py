@@ -1,6 +1,8 @@
 """The population stability index, on bins fixed in development."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -19,21 +21,39 @@ class StabilityBins:
     cuts: tuple[np.ndarray, ...]
     levels: dict[str, tuple[str, ...]]
 
-    def count(self, columns: Columns) -> dict[str, np.ndarray]:
-        counts = {}
+    def index(self, columns: Columns) -> Iterator[tuple[str, np.ndarray]]:
+        """Each column's name and its rows' bins."""
         for term, cuts in zip(self.numbers.terms, self.cuts, strict=True):
-            by_code = np.bincount(
-                bin_codes(term.values(columns)[:, None], [cuts])[:, 0], minlength=256
-            )
-            counts[term.name] = np.append(by_code[: len(cuts) + 1], by_code[-1])
+            codes = bin_codes(term.values(columns)[:, None], [cuts])[:, 0]
+            yield term.name, np.minimum(codes, len(cuts) + 1)
         for name, known in self.levels.items():
             text, places = (
                 columns.text(name),
                 {category_key(each): at for at, each in enumerate(known)},
             )
-            bins = np.array([places.get(key, len(known)) for key in text.keys])
-            counts[name] = np.bincount(bins[text.codes], minlength=len(known) + 1)
-        return counts
+            yield name, np.array([places.get(key, len(known)) for key in text.keys])[text.codes]
+
+    @cached_property
+    def labels(self) -> dict[str, list[str]]:
+        numbers = {
+            name: [
+                f"< {cuts[0]:.4g}" if len(cuts) else "any",
+                *(f"{cut:.4g} up" for cut in cuts),
+                "missing",
+            ]
+            for name, cuts in zip(self.numbers.names, self.cuts, strict=True)
+        }
+        texts = {
+            name: [*(each or "missing" for each in known), "(other)"]
+            for name, known in self.levels.items()
+        }
+        return numbers | texts
+
+    def count(self, columns: Columns) -> dict[str, np.ndarray]:
+        return {
+            name: np.bincount(bins, minlength=len(self.labels[name]))
+            for name, bins in self.index(columns)
+        }
 
 
 def psi(expected: np.ndarray, actual: np.ndarray) -> float:

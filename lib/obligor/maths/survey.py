@@ -7,9 +7,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from obligor.errors import ObligorError
-from obligor.maths.blocks import Block, scramble
+from obligor.maths.blocks import Block, Shape, scramble
 from obligor.maths.columns import Columns, category_key
-from obligor.maths.design import Design, Inputs, IsCode, IsLevel, IsMissing, IsOther, Number, Term
+from obligor.maths.design import (
+    Design,
+    Inputs,
+    IsCode,
+    IsLevel,
+    IsMissing,
+    IsOther,
+    LevelNumber,
+    Number,
+    Term,
+)
 from obligor.maths.passes import Fit, total
 
 MAX_COLUMNS = 5_000
@@ -107,6 +117,7 @@ class Roles:
     label: str
     weight: str | None = None
     key: str | None = None
+    offset: str | None = None
 
     def weights(self, columns: Columns) -> np.ndarray:
         return columns.number(self.weight) if self.weight else np.ones(len(columns))
@@ -125,6 +136,27 @@ class Survey:
     numbers: dict[str, NumberSummary]
     levels: dict[str, dict[str, float]]
     special: dict[str, tuple[float, ...]]
+    other_labels: int
+    """Rows whose label is neither 0 nor 1."""
+
+    def require_classes(self, label: str) -> None:
+        if self.other_labels:
+            raise ObligorError(
+                f"Column {label!r} must hold only 0 and 1, where 1 is bad, but "
+                f"{self.other_labels:,} rows have another value."
+            )
+        if self.label.least == self.label.most:
+            raise ObligorError(
+                f"Column {label!r} is {self.label.least:g} in every training row. Both classes are needed."
+            )
+
+    def shape(self, design: Design, binary: bool) -> Shape:
+        return Shape(design.names, self.rows, binary, design.terms, self.special)
+
+    def coded(self, known: Mapping[str, Sequence[str]]) -> Design:
+        """One column for each raw one, with nothing taken out."""
+        texts = (LevelNumber(name, tuple(filter(None, known[name]))) for name in self.levels)
+        return Design((*map(Number, self.numbers), *texts))
 
     def design(self, known: Mapping[str, Sequence[str]], impute: bool) -> Design:
         """The columns as they are, with an indicator for every known category.
@@ -198,7 +230,8 @@ class Survey:
     def block(self, design: Design, columns: Columns) -> Block:
         columns = self.roles.usable(columns)
         label, weight = columns.number(self.roles.label), self.roles.weights(columns)
-        return Block(design.matrix(columns), label, weight, self.row_keys(columns))
+        offset = columns.number(self.roles.offset) if self.roles.offset else np.zeros(0)
+        return Block(design.matrix(columns), label, weight, self.row_keys(columns), offset)
 
 
 def survey(roles: Roles, special_codes: Mapping[str, Sequence[float]] = {}) -> Fit[Survey]:
@@ -208,8 +241,10 @@ def survey(roles: Roles, special_codes: Mapping[str, Sequence[float]] = {}) -> F
         name: tuple(dict.fromkeys([*special_codes.get(name, ()), *special_codes.get("*", ())]))
         for name in roles.numbers
     }
-    counts, summaries = (yield from total(_summarise, roles, special)) or (np.zeros(4, int), None)
-    rows, no_label, no_weight, bad_weight = map(int, counts)
+    counts, summaries = (yield from total(_summarise, roles, special)) or (np.zeros(6, int), None)
+    rows, no_label, no_weight, bad_weight, no_offset, other_labels = map(int, counts)
+    if no_offset:
+        raise ObligorError(f"Column {roles.offset!r}: {no_offset:,} rows have no offset.")
     if bad_weight:
         raise ObligorError(
             f"Column {roles.weight!r}: {bad_weight:,} rows have a negative or missing weight. "
@@ -220,16 +255,20 @@ def survey(roles: Roles, special_codes: Mapping[str, Sequence[float]] = {}) -> F
     label, numbers, levels = summaries
     excluded = {"missing label": no_label, "zero weight": no_weight}
     weights = {name: summary.weights() for name, summary in levels.items()}
-    return Survey(roles, rows, excluded, label, numbers, weights, special)
+    return Survey(roles, rows, excluded, label, numbers, weights, special, other_labels)
 
 
 def _summarise(roles: Roles, special: dict[str, tuple[float, ...]], columns: Columns) -> tuple:
     labelled, weight = ~np.isnan(columns.number(roles.label)), roles.weights(columns)
     left_out = [~labelled, labelled & (weight == 0), labelled & ~(weight >= 0)]
     columns = roles.usable(columns)
-    counts, weight = np.array([len(columns), *map(np.sum, left_out)]), roles.weights(columns)
+    label, weight = columns.number(roles.label), roles.weights(columns)
+    no_offset = np.isnan(columns.number(roles.offset)) if roles.offset else 0
+    counts = np.array(
+        [len(columns), *map(np.sum, (*left_out, no_offset, (label != 0) & (label != 1)))]
+    )
     return counts, (
-        NumberSummary.of(columns.number(roles.label), weight, ()),
+        NumberSummary.of(label, weight, ()),
         {name: NumberSummary.of(columns.number(name), weight, special[name]) for name in special},
         {name: LevelSummary.of(name, columns, weight) for name in roles.texts},
     )

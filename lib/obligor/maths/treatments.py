@@ -31,6 +31,8 @@ class FittedTreatments:
     """Complete, capped, transformed and pruned, for regressions, splines and networks."""
     raw: Design
     """For trees, which need none of that: only codes and categories are taken apart."""
+    coded: Design
+    """For learners that bin each raw column themselves."""
     candidates: Design
     """`treated` before pruning."""
     inflation: dict[str, float]
@@ -57,7 +59,7 @@ class FittedTreatments:
 
 def fit_treatments(found: Survey, settings: TreatmentSettings) -> Fit[FittedTreatments]:
     """Runs on the raw columns that `found` surveyed."""
-    known = {name: _common_levels(weights, settings) for name, weights in found.levels.items()}
+    known = common_levels(found, settings)
     numbers = Design(tuple(Number(name, found.special[name]) for name in found.numbers))
     drawing = sample(Shape(numbers.names, found.rows), settings.sample_rows, settings.seed)
     rows = yield from through(partial(found.block, numbers), drawing)
@@ -88,6 +90,7 @@ def fit_treatments(found: Survey, settings: TreatmentSettings) -> Fit[FittedTrea
         inputs=Inputs(found.roles.numbers, known),
         treated=Design(tuple(term for term in terms if term.name in inflation)),
         raw=found.design(known, impute=False),
+        coded=found.coded(known),
         candidates=candidates,
         inflation=inflation,
         dropped=dropped,
@@ -99,11 +102,18 @@ def fit_treatments(found: Survey, settings: TreatmentSettings) -> Fit[FittedTrea
     )
 
 
-def _common_levels(weights: dict[str, float], settings: TreatmentSettings) -> tuple[str, ...]:
-    least = max(settings.min_level_share * sum(weights.values()), _LEAST_LEVEL_ROWS)
-    return tuple(level for level, weight in weights.items() if weight >= least)[
-        : settings.max_levels
-    ]
+def common_levels(
+    found: Survey, settings: TreatmentSettings | None = None
+) -> dict[str, tuple[str, ...]]:
+    """The categories of each text column that are kept apart."""
+    settings = settings or TreatmentSettings()
+    least = max(settings.min_level_share * found.label.present, _LEAST_LEVEL_ROWS)
+    return {
+        name: tuple(level for level, weight in weights.items() if weight >= least)[
+            : settings.max_levels
+        ]
+        for name, weights in found.levels.items()
+    }
 
 
 def _treat_number(

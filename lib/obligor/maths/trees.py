@@ -4,8 +4,10 @@ XGBoost sees bin numbers, never raw values. The cuts are then the same under any
 keep double precision, and make the training rows an eighth of their size.
 """
 
+import json
+import math
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,8 @@ from obligor.maths.bins import bin_codes, find_cuts
 from obligor.maths.blocks import Block, Draw, Shape, sample, thin
 from obligor.maths.compiled import MISSING_BIN
 from obligor.maths.fitted import Fitted
+from obligor.maths.forest import Forest, Node
+from obligor.maths.losses import LEAST_PD, log_odds
 from obligor.maths.passes import Ask, Fit, Stack, ask, total
 from obligor.maths.stored import stored
 from obligor.settings.learners import BoostedTreesSettings, RandomForestSettings, TreeSettings
@@ -26,38 +30,38 @@ DRIVER_ROWS = 200_000
 _TUNED_ROWS = 50_000
 # Where the cluster cannot run workers in step, the driver trains on at most this many cells.
 _FALLBACK_CELLS = 100_000_000
-
-
-@lru_cache(maxsize=16)
-def _booster(saved: str) -> Any:
-    import xgboost
-
-    return xgboost.Booster(model_file=bytearray(saved, "utf-8"))
+_NODE_FIELDS = (
+    *("left_children", "right_children", "split_indices", "split_conditions"),
+    *("default_left", "sum_hessian", "loss_changes"),
+)
 
 
 @stored("trees")
 @dataclass(frozen=True, kw_only=True)
 class Trees(Fitted):
-    cuts: tuple[np.ndarray, ...]
-    booster: str
-    """XGBoost's own JSON."""
-    y_mean: float
-    y_spread: float
-    trees: int
-    depth: int
+    forest: Forest
+    gains: np.ndarray
+    gives_chance: bool = False
+    """The leaves of a classifying forest are bad rates, which `predict` turns into log odds."""
 
     def predict(self, x: np.ndarray) -> np.ndarray:
-        scores = _booster(self.booster).inplace_predict(
-            np.ascontiguousarray(_coded(x, self.cuts)), missing=MISSING_BIN, predict_type="margin"
-        )
-        return self.y_mean + self.y_spread * scores.astype(float)
+        scores = self.forest.predict(x)
+        return log_odds(scores) if self.gives_chance else scores
+
+    def contributions(self, x: np.ndarray) -> np.ndarray:
+        steps = self.forest.contributions(x)
+        if self.gives_chance:  # Stretched, so that they sum to the change in log odds.
+            mean, change = (
+                self.forest.base + self.forest.value[self.forest.roots].sum(),
+                steps.sum(axis=1),
+            )
+            change = np.where(np.abs(change) < 1e-9, 1e-9, change)
+            steps *= ((log_odds(mean + change) - log_odds(mean)) / change)[:, None]
+        return steps
 
     def summary(self) -> pd.DataFrame:
-        found = _booster(self.booster).get_score(importance_type="total_gain")
-        gains = np.array([found.get(f"f{column}", 0.0) for column in range(len(self.names))])
-        table = pd.DataFrame(
-            {"gain_share": gains / (gains.sum() or 1)}, pd.Index(self.names, name="term")
-        )
+        shares = {"gain_share": self.gains / (self.gains.sum() or 1)}
+        table = pd.DataFrame(shares, pd.Index(self.names, name="term"))
         return table.sort_values("gain_share", ascending=False, kind="stable")
 
 
@@ -112,6 +116,24 @@ class _Encoder:
             x = np.ascontiguousarray(part.x)
             matrices.append(matrix(x, part.y, weight=part.weight, ref=matrices[-1]))
         return matrices[1:]
+
+    def decode(self, booster: str, base: float) -> tuple[Forest, np.ndarray]:
+        """XGBoost's JSON as trees on raw values, and each column's gain."""
+        edges = [[-np.inf, *each, np.inf] for each in self.cuts] or [[0.0]]
+        gains, trees = np.zeros(len(self.cuts)), []
+        for tree in json.loads(booster)["learner"]["gradient_booster"]["model"]["trees"]:
+            nodes = []
+            for left, right, column, bound, missing_left, weight, gain in zip(
+                *(tree[name] for name in _NODE_FIELDS), strict=True
+            ):
+                if left < 0:  # A leaf keeps its value where a split keeps its bound.
+                    nodes.append(Node(bound * self.y_spread, weight))
+                    continue
+                cut = edges[column][min(max(math.ceil(bound), 0), len(edges[column]) - 1)]
+                nodes.append(Node(0.0, weight, left, right, column, cut, bool(missing_left)))
+                gains[column] += gain
+            trees.append(nodes)
+        return Forest.of(base, trees), gains
 
     def grow_on_worker(self, plan: _Plan, stack: Stack | None) -> _Grown:
         nothing = np.zeros(0)
@@ -198,20 +220,56 @@ def _tuned(plans: list[_Plan], encoder: _Encoder, rows: Block) -> _Plan:
     )  # More rows bear more trees.
 
 
-def fit_trees(shape: Shape, settings: BoostedTreesSettings | RandomForestSettings) -> Fit[Trees]:
+def _logistic(plan: _Plan, bad_rate: float) -> _Plan:
+    """XGBoost weighs a leaf by its curvature, which is p(1 - p) for each row."""
+    least = plan.parameters["min_child_weight"] * bad_rate * (1 - bad_rate)
+    changes = {"objective": "binary:logistic", "base_score": bad_rate, "min_child_weight": least}
+    return replace(plan, parameters=plan.parameters | changes)
+
+
+def grow_on_codes(rows: Block, trees: int, seed: int) -> Forest:
+    """A quick classifier of columns that are bin numbers already."""
+    highest = np.where(rows.x == MISSING_BIN, 0, rows.x).max(axis=0, initial=0)
+    encoder = _Encoder(tuple(np.arange(1.0, top + 1.0) for top in highest), 0.0, 1.0, seed)
+    settings = BoostedTreesSettings(
+        trees=trees, max_depth=3, learning_rate=0.15, column_share=0.5, seed=seed
+    )
+    bad_rate = _bad_rate(rows)
+    plan = _logistic(_boosting_plans(Shape((), len(rows)), settings, len(rows))[0], bad_rate)
+    return encoder.decode(
+        _grow(plan, encoder.matrices(rows, 0)).booster, float(log_odds(bad_rate))
+    )[0]
+
+
+def _bad_rate(rows: Block) -> float:
+    return float(np.clip(rows.weight @ rows.y / (rows.weight.sum() or 1), LEAST_PD, 1 - LEAST_PD))
+
+
+def fit_trees(
+    shape: Shape,
+    settings: BoostedTreesSettings | RandomForestSettings,
+    groups: list[list[int]] | None = None,
+) -> Fit[Trees]:
+    """With `groups` of columns, a tree's path keeps to one group."""
     wanted = min(shape.rows, settings.max_rows or shape.rows)
     rows = yield from sample(shape, min(wanted, DRIVER_ROWS), settings.seed)
-    y_mean = np.average(rows.y, weights=rows.weight)
-    y_spread = np.sqrt(np.average((rows.y - y_mean) ** 2, weights=rows.weight)) or 1.0
     cuts = tuple(find_cuts(column, rows.weight) for column in rows.x.T)
     varies = [
         len(each) or 0 < np.isnan(x).mean() < 1 for each, x in zip(cuts, rows.x.T, strict=True)
     ]
-    encoder = _Encoder(cuts, y_mean, y_spread, settings.seed)
-    if isinstance(settings, BoostedTreesSettings):
-        plans = _boosting_plans(shape, settings, wanted)
-    else:
+    base = np.average(rows.y, weights=rows.weight)
+    y_spread = np.sqrt(np.average((rows.y - base) ** 2, weights=rows.weight)) or 1.0
+    encoder = _Encoder(cuts, base, y_spread, settings.seed)
+    if isinstance(settings, RandomForestSettings):
         plans = [_forest_plan(shape, settings)]
+    else:
+        plans = _boosting_plans(shape, settings, wanted)
+        if shape.binary:
+            plans = [_logistic(each, _bad_rate(rows)) for each in plans]
+            encoder, base = _Encoder(cuts, 0.0, 1.0, settings.seed), log_odds(_bad_rate(rows))
+    if groups:
+        constraints = {"interaction_constraints": json.dumps(groups)}
+        plans = [replace(each, parameters=each.parameters | constraints) for each in plans]
 
     plan, grown, cause = plans[0], None, "max_rows is set"
     gathered = encoder.encode(rows) if len(rows) == shape.rows else None
@@ -228,6 +286,7 @@ def fit_trees(shape: Shape, settings: BoostedTreesSettings | RandomForestSetting
             plan = _tuned(plans, encoder, gathered)
         grown = _grow(plan, encoder.matrices(gathered, plan.held_out_share))
 
+    forest, gains = encoder.decode(grown.booster, float(base))
     note = f"Trained on a sample of about {wanted:,} of {shape.rows:,} rows, because {cause}."
     return Trees(
         names=shape.names,
@@ -235,10 +294,7 @@ def fit_trees(shape: Shape, settings: BoostedTreesSettings | RandomForestSetting
             name: "constant" for name, used in zip(shape.names, varies, strict=True) if not used
         },
         notes=(note,) if wanted < shape.rows else (),
-        cuts=cuts,
-        booster=grown.booster,
-        y_mean=y_mean,
-        y_spread=y_spread,
-        trees=grown.rounds * plan.parameters.get("num_parallel_tree", 1),
-        depth=plan.parameters["max_depth"],
+        forest=forest,
+        gains=gains,
+        gives_chance=shape.binary and isinstance(settings, RandomForestSettings),
     )

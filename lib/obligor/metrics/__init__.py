@@ -14,17 +14,26 @@ from obligor.metrics.amounts import (
     vingtiles,
     wpe,
 )
-from obligor.metrics.evaluators import IncomeEvaluator
+from obligor.metrics.evaluators import IncomeEvaluator, RiskEvaluator
+from obligor.metrics.risk import auc, compare_auc, cut_offs, delong, gini, ks, risk_bands
 
 __all__ = [
     "IncomeEvaluator",
+    "RiskEvaluator",
+    "auc",
     "capture_rate",
     "classification_accuracy",
     "classification_area",
+    "compare_auc",
     "concordance",
+    "cut_offs",
+    "delong",
+    "gini",
     "interval_coverage",
+    "ks",
     "lift",
     "one_tail_accuracy",
+    "risk_bands",
     "sampled_concordance",
     "scorable_rate",
     "threshold_table",

@@ -7,7 +7,7 @@ from pyspark.ml.evaluation import Evaluator
 from pyspark.sql import DataFrame
 
 from obligor.engine.stage import Stage
-from obligor.metrics import amounts
+from obligor.metrics import amounts, risk
 from obligor.settings import base
 
 
@@ -41,3 +41,24 @@ class IncomeEvaluator(Stage, Evaluator):
         if settings.metric in ("concordance", "classification_area"):
             return float(metric(*columns).value)
         return metric(*columns, settings.window if settings.metric == "wpe" else settings.threshold)
+
+
+class RiskMetricSettings(base.Settings):
+    label_col: str = "label"
+    """1 is bad."""
+    score_col: str = "pd"
+    """A higher score means more risk."""
+    weight_col: str | None = None
+    """The rows' weights."""
+    metric: Literal["auc", "gini", "ks"] = "auc"
+    """Larger is better for all."""
+
+
+class RiskEvaluator(Stage, Evaluator):
+    Settings = RiskMetricSettings
+
+    def _evaluate(self, dataset: DataFrame) -> float:
+        settings = self.settings
+        return getattr(risk, settings.metric)(
+            dataset, settings.label_col, settings.score_col, settings.weight_col
+        )

@@ -7,20 +7,27 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
+from pyspark.ml.functions import array_to_vector
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 from pyspark.sql import types as T
+from scipy.special import expit
 
 from obligor.engine.estimator import FittedStage, FittingStage
-from obligor.errors import ObligorWarning
-from obligor.maths.blocks import Shape
+from obligor.engine.frames import col, refuse_clashes
+from obligor.errors import ObligorError, ObligorWarning
 from obligor.maths.columns import Columns as Rows
 from obligor.maths.design import Design, Inputs
 from obligor.maths.fitted import Fitted
-from obligor.maths.learners import fit_learner, takes_raw_columns
+from obligor.maths.learners import columns_read, fit_learner
 from obligor.maths.passes import Fit, through
 from obligor.maths.stored import stored
 from obligor.maths.survey import Survey
-from obligor.settings.columns import PredictorColumns
+from obligor.maths.treatments import common_levels
+from obligor.settings.columns import ClassifierColumns, PredictorColumns
+from obligor.sql.models import model_sql
+from obligor.sql.query import Query, chance
+from obligor.sql.terms import RawColumns
 
 
 @stored("chain")
@@ -28,9 +35,11 @@ from obligor.settings.columns import PredictorColumns
 class Chain:
     design: Design
     model: Fitted
+    binary: bool
 
-    def predict(self, rows: Rows) -> np.ndarray:
-        return self.model.predict(self.design.matrix(rows))
+    def predict(self, rows: Rows, offset: str | None = None) -> np.ndarray:
+        """An amount, or log odds."""
+        return self.model.predict(self.design.matrix(rows)) + (rows.number(offset) if offset else 0)
 
     def summary(self) -> pd.DataFrame:
         return self.model.summary()
@@ -44,6 +53,23 @@ class Chain:
         return self.model.notes
 
 
+def with_classes(scored: DataFrame, names: ClassifierColumns) -> DataFrame:
+    """From log odds in the raw prediction column, every column that a classifier adds."""
+    refuse_clashes(scored, [names.pd_col, names.probability_col, names.prediction_col])
+    raw = col(names.raw_prediction_col)
+    chance = 1 / (1 + F.exp(-raw))
+    return scored.withColumns(
+        {
+            names.raw_prediction_col: F.when(raw.isNotNull(), array_to_vector(F.array(-raw, raw))),
+            names.probability_col: F.when(
+                raw.isNotNull(), array_to_vector(F.array(1 - chance, chance))
+            ),
+            names.prediction_col: (raw > 0).cast("double"),
+            names.pd_col: chance,
+        }
+    )
+
+
 class LearnerModel(FittedStage):
     Columns: ClassVar = PredictorColumns
 
@@ -51,17 +77,58 @@ class LearnerModel(FittedStage):
     def _model(self) -> Any:
         return self._learned.fitted.model
 
+    @property
+    def _offset(self) -> str | None:
+        return getattr(self.column_settings, "offset_col", None)
+
+    def _rows(self, rows: pd.DataFrame) -> Rows:
+        names = [
+            *(self._learned.vectors or self._learned.inputs.names),
+            *filter(None, [self._offset]),
+        ]
+        return Rows.of(
+            {name: rows[name] for name in names} or {"": rows.index}, self._learned.vectors
+        )
+
     def predict(self, rows: pd.DataFrame) -> np.ndarray:
-        """Scores a pandas frame in this process."""
-        names = self._learned.vectors or self._learned.inputs.names
-        arrays = {name: rows[name] for name in names} or {"": rows.index}
-        return self._learned.fitted.predict(Rows.of(arrays, self._learned.vectors))
+        """Scores a pandas frame in this process: amounts, or a classifier's probabilities."""
+        scores = self._learned.fitted.predict(self._rows(rows), self._offset)
+        return expit(scores) if self._learned.fitted.binary else scores
+
+    def contributions(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """What each column adds to each row's amount or log odds, against the average row."""
+        design, names = self._learned.fitted.design, self._learned.inputs.names
+        by_term = self._model.contributions(design.matrix(self._rows(rows)))
+        return pd.DataFrame(by_term @ design.ownership(names), rows.index, names)
+
+    def to_sql(self, table: str = "input", dialect: str = "spark") -> str:
+        """One query that gives the feature columns of a table with `pd`, or else `prediction`."""
+        if self._learned.vectors:
+            raise ObligorError("Only a model of plain columns can be written as SQL.")
+        chain, query, offset = self._learned.fitted, Query(dialect, table), self._offset
+        columns = RawColumns.read(query, self._learned.inputs, self._learned.kinds, offset)
+        score = model_sql(
+            query, chain.model, query.add([columns.term(each) for each in chain.design.terms])
+        )
+        (score,) = query.add([f"{score} + {columns.numbers[offset]}" if offset else score])
+        return query.select(
+            self._learned.inputs.names,
+            {"pd": chance(score)} if chain.binary else {"prediction": score},
+        )
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
-        chain, output = self._learned.fitted, self.column_settings.prediction_col
-        return self._with_outputs(
-            dataset, lambda rows: {output: chain.predict(rows)}, {output: T.DoubleType()}
+        chain, names, offset = self._learned.fitted, self.column_settings, self._offset
+        output = names.raw_prediction_col if chain.binary else names.prediction_col
+        scored = self._with_outputs(
+            dataset,
+            lambda rows: {output: chain.predict(rows, offset)},
+            {output: T.DoubleType()},
+            also=[offset] if offset else [],
         )
+        return self._with_classes(scored) if chain.binary else scored
+
+    def _with_classes(self, scored: DataFrame) -> DataFrame:
+        return with_classes(scored, self.column_settings)
 
 
 class LineModel(LearnerModel):
@@ -78,12 +145,26 @@ class LineModel(LearnerModel):
 class Learner(FittingStage):
     Columns: ClassVar = PredictorColumns
 
+    def _classifies(self, found: Survey) -> bool:
+        if not issubclass(self.Columns, ClassifierColumns):
+            return False
+        objective = getattr(self.column_settings, "objective", "classification")
+        if objective == "auto":
+            return not found.other_labels and found.label.least < found.label.most
+        if objective == "classification":
+            found.require_classes(found.roles.label)
+        return objective == "classification"
+
     def _learn(self, found: Survey) -> Fit[tuple[Inputs, Chain]]:
-        inputs, settings = found.inputs(), self.settings
-        design = found.design(inputs.levels, impute=not takes_raw_columns(settings))
-        fit = fit_learner(Shape(design.names, found.rows), settings)
+        inputs, settings, binary = found.inputs(), self.settings, self._classifies(found)
+        if columns_read(settings) == "coded":
+            inputs = Inputs(inputs.numbers, common_levels(found))
+            design = found.coded(inputs.levels)
+        else:
+            design = found.design(inputs.levels, impute=columns_read(settings) == "treated")
+        fit = fit_learner(found.shape(design, binary), settings)
         model = yield from through(partial(found.block, design), fit)
-        return inputs, Chain(design, model)
+        return inputs, Chain(design, model, binary)
 
     def _warn(self, model: FittedStage) -> None:
         super()._warn(model)

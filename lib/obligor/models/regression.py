@@ -103,27 +103,3 @@ class MARS(Learner):
     """Multivariate adaptive regression splines."""
 
     Settings, Fitted = learners.MARSSettings, MARSModel
-
-
-class BoostedTreesModel(LearnerModel):
-    """`summary` has each column's share of the gain."""
-
-    Settings = learners.BoostedTreesSettings
-
-
-class BoostedTrees(Learner):
-    """Gradient-boosted trees, through XGBoost."""
-
-    Settings, Fitted = learners.BoostedTreesSettings, BoostedTreesModel
-
-
-class RandomForestModel(LearnerModel):
-    """`summary` has each column's share of the gain."""
-
-    Settings = learners.RandomForestSettings
-
-
-class RandomForest(Learner):
-    """A random forest, through XGBoost."""
-
-    Settings, Fitted = learners.RandomForestSettings, RandomForestModel

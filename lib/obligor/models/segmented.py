@@ -1,6 +1,7 @@
 """A learner for each segment, as one estimator."""
 
-from typing import ClassVar
+
+from functools import partial
 
 import pandas as pd
 from pyspark.sql import DataFrame
@@ -16,21 +17,23 @@ from obligor.maths.passes import Fit, through
 from obligor.maths.segments import fit_segments
 from obligor.maths.survey import Survey, survey
 from obligor.maths.treatments import fit_treatments
-from obligor.settings.columns import PredictorColumns
-from obligor.settings.segments import SegmentedSettings, SparkLearner
+from obligor.models.learner import with_classes
+from obligor.settings.columns import ClassOutputs, TrainingColumns
+from obligor.settings.segments import SegmentedClassifierSettings, SegmentedSettings, SparkLearner
 
 
-class SegmentedColumns(PredictorColumns):
+class SegmentedColumns(TrainingColumns):
+    prediction_col: str = "prediction"
+    """The column that `transform` adds: an amount, or a classifier's likelier class."""
     segment_col: str = "segment"
     """The column of segment numbers that `transform` adds."""
 
 
-class SegmentedRegressorModel(FittedStage):
-    """`summary` has each segment's rule and model."""
+class SegmentedClassifierColumns(SegmentedColumns, ClassOutputs):
+    pass
 
-    Columns: ClassVar = SegmentedColumns
-    Settings = SegmentedSettings
 
+class _SegmentedModel(FittedStage):
     @property
     def competition(self) -> pd.DataFrame:
         return self._learned.fitted.competition()
@@ -45,25 +48,26 @@ class SegmentedRegressorModel(FittedStage):
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
         ensemble, names = self._learned.fitted, self.column_settings
-        prediction, segment = names.prediction_col, names.segment_col
+        output, segment = (
+            names.raw_prediction_col if ensemble.binary else names.prediction_col,
+            names.segment_col,
+        )
 
         def score(rows: Rows) -> dict:
             segments, (scores,) = ensemble.predict(rows)
-            return {prediction: scores, segment: segments + 1}
+            return {output: scores, segment: segments + 1}
 
-        return self._with_outputs(
-            dataset, score, {prediction: T.DoubleType(), segment: T.IntegerType()}
+        scored = self._with_outputs(
+            dataset, score, {output: T.DoubleType(), segment: T.IntegerType()}
         )
+        return with_classes(scored, names) if ensemble.binary else scored
 
 
-class SegmentedRegressor(FittingStage):
-    """Treats the columns, grows two layers of segments, and gives each its best model."""
-
-    Columns: ClassVar = SegmentedColumns
-    Settings, Fitted = SegmentedSettings, SegmentedRegressorModel
-
+class _Segmented(FittingStage):
     def _learn(self, found: Survey) -> Fit[tuple[Inputs, Ensemble]]:
         settings = self.settings
+        if settings.binary:
+            found.require_classes(found.roles.label)
         for candidate in (*settings.candidates, *(settings.learners or ())):
             if isinstance(candidate.settings, SparkLearner):
                 raise ObligorError(
@@ -71,6 +75,7 @@ class SegmentedRegressor(FittingStage):
                 )
 
         def part(validation: bool, rows: Rows) -> Rows:
+            rows = found.roles.usable(rows)
             draw = uniform(found.row_keys(rows), Draw.VALIDATION, settings.seed)
             return rows.take((draw < settings.validation_share) == validation)
 
@@ -82,9 +87,34 @@ class SegmentedRegressor(FittingStage):
                 yield from fit_members(seen, *enter_candidates(treatments, segments, settings))
             )
 
-        seen, ensemble = yield from through(
-            lambda rows: part(False, found.roles.usable(rows)), develop()
-        )
-        choice = choose(seen, ensemble, settings)
-        ensemble = yield from through(lambda rows: part(True, found.roles.usable(rows)), choice)
+        seen, ensemble = yield from through(partial(part, False), develop())
+        ensemble = yield from through(partial(part, True), choose(seen, ensemble, settings))
         return ensemble.treatments.inputs, ensemble
+
+
+class SegmentedRegressorModel(_SegmentedModel):
+    """`summary` has each segment's rule and model."""
+
+    Columns, Settings = SegmentedColumns, SegmentedSettings
+
+
+class SegmentedRegressor(_Segmented):
+    """Treats the columns, grows two layers of segments, and gives each its best regressor."""
+
+    Columns, Settings, Fitted = SegmentedColumns, SegmentedSettings, SegmentedRegressorModel
+
+
+class SegmentedClassifierModel(_SegmentedModel):
+    """`summary` has each segment's rule and model."""
+
+    Columns, Settings = SegmentedClassifierColumns, SegmentedClassifierSettings
+
+
+class SegmentedClassifier(_Segmented):
+    """Treats the columns, grows segments, and gives each its best classifier."""
+
+    Columns, Settings, Fitted = (
+        SegmentedClassifierColumns,
+        SegmentedClassifierSettings,
+        SegmentedClassifierModel,
+    )

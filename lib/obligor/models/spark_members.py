@@ -1,19 +1,20 @@
 """Members of an ensemble that are other `pyspark.ml` estimators, fitted and scored by Spark."""
 
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
-from typing import Any
 
 from pyspark.ml import Estimator, PipelineModel, Transformer
 from pyspark.ml.functions import array_to_vector
 from pyspark.sql import DataFrame
 from pyspark.sql import types as T
 
-from obligor.engine.frames import col
+from obligor.engine.frames import col, literal_path
 from obligor.engine.scoring import with_outputs
 from obligor.errors import ObligorError, suggest
 from obligor.maths.columns import Columns
 from obligor.maths.ensemble import Ensemble
+from obligor.models.spark_classifiers import fit_classifier
 from obligor.settings.segments import Candidate, SparkLearner
 
 _VECTOR, _SEGMENT = "_obligor_vector", "_obligor_routed"
@@ -47,32 +48,44 @@ def _treated(frame: DataFrame, ensemble: Ensemble) -> DataFrame:
 
 def fit_spark_members(
     frame: DataFrame,
-    label: str,
+    roles: dict[str, str],
     ensemble: Ensemble,
     candidates: dict[int, Candidate],
     scratch: Path,
-) -> dict[int, Transformer]:
-    """Fits those of the candidates that are Spark's, on the treated columns."""
+) -> tuple[Ensemble, dict[int, Transformer]]:
+    """Fits those of the candidates that are Spark's, on the treated columns.
+
+    `roles` has `labelCol` and perhaps `weightCol`. A classifier joins the ensemble as plain data;
+    a regressor, which may be of any kind, is returned as Spark's own model.
+    """
     wanted = {
         at: each for at, each in candidates.items() if isinstance(each.settings, SparkLearner)
     }
     if not wanted:
-        return {}
-    _treated(frame, ensemble).select(_VECTOR, _SEGMENT, col(label)).write.parquet(str(scratch))
-    treated = frame.sparkSession.read.parquet(str(scratch))
-    fitted = {}
+        return ensemble, {}
+    _treated(frame, ensemble).select(_VECTOR, _SEGMENT, *roles.values()).write.parquet(
+        str(scratch / "rows")
+    )
+    treated = frame.sparkSession.read.parquet(literal_path(scratch / "rows"))
+    members, fitted = list(ensemble.members), {}
     for place, candidate in wanted.items():
-        member, estimator = ensemble.members[place], build_estimator(candidate)
+        member, estimator = members[place], build_estimator(candidate)
         rows = treated if member.segment is None else treated.where(col(_SEGMENT) == member.segment)
-        columns = {"featuresCol": _VECTOR, "labelCol": label, "predictionCol": member.column}
-        params: dict[Any, str] = {}
-        for name, value in columns.items():
+        for name, value in (
+            {"featuresCol": _VECTOR, "predictionCol": member.column} | roles
+        ).items():
             spelled = name if estimator.hasParam(name) else name.replace("Col", "_col")
             if not estimator.hasParam(spelled):
-                raise ObligorError(f"{candidate.name} is no regressor: it has no {name}.")
-            params[estimator.getParam(spelled)] = value
-        fitted[place] = estimator.fit(rows, params)
-    return fitted
+                raise ObligorError(f"{candidate.name} cannot be a candidate: it has no {name}.")
+            estimator.set(estimator.getParam(spelled), value)
+        if ensemble.binary:
+            model = fit_classifier(
+                estimator, rows, ensemble.treatments.treated.names, scratch / "model"
+            )
+            members[place] = replace(member, model=model)
+        else:
+            fitted[place] = estimator.fit(rows)
+    return replace(ensemble, members=tuple(members)), fitted
 
 
 def with_member_scores(

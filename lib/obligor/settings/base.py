@@ -1,6 +1,7 @@
 """The base of every settings class, and how its mistakes are worded."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -63,3 +64,10 @@ def _worded(error: ErrorDetails) -> str:
 
 def _names(kind: type[Settings]) -> set[str]:
     return set(kind.model_fields).union(*map(_names, kind.__subclasses__()))
+
+
+def matches(name: str, patterns: Iterable[str]) -> bool:
+    """In any letter case, where `*` stands for any text."""
+    return any(
+        re.fullmatch(re.escape(each).replace(r"\*", ".*"), name, re.IGNORECASE) for each in patterns
+    )

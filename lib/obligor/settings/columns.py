@@ -18,11 +18,50 @@ class TrainingColumns(Settings):
     """Where the fit runs. `auto` fits small tables on the driver and others in Spark tasks."""
 
 
-class PredictorColumns(TrainingColumns):
+class CodedColumns(TrainingColumns):
+    special_codes: dict[str, tuple[float, ...]] = {}
+    """For each column, the values that are codes and not amounts. `"*"` means every number."""
+    categorical: tuple[str, ...] = ()
+    """Columns whose numbers are categories."""
+
+
+class PredictorColumns(CodedColumns):
     prediction_col: str = "prediction"
-    """The column that `transform` adds."""
+    """The column that `transform` adds: an amount, or a classifier's likelier class."""
+
+
+class ClassOutputs(Settings):
+    pd_col: str = "pd"
+    """A classifier's probability of class 1."""
+    probability_col: str = "probability"
+    """The vector of both probabilities, as Spark ML's classifiers give it."""
+    raw_prediction_col: str = "rawPrediction"
+    """The vector of both log odds."""
+
+
+class ClassifierColumns(ClassOutputs, PredictorColumns):
+    pass
+
+
+class TreeColumns(ClassifierColumns):
+    objective: Literal["auto", "regression", "classification"] = "auto"
+    """`auto` classifies if the label holds just 0 and 1."""
+
+
+class LogisticColumns(ClassifierColumns):
+    offset_col: str | None = None
+    """Log odds that are added with coefficient 1, in training and in scoring."""
+
+
+class PointsColumns(ClassifierColumns):
+    score_col: str = "score"
+    """The column of points."""
 
 
 class VectorColumns(TrainingColumns):
     output_col: str = "treated"
     """The vector column that `transform` adds."""
+
+
+class CodedVectorColumns(VectorColumns, CodedColumns):
+    pass

@@ -8,7 +8,7 @@ from pydantic import AfterValidator
 
 
 @cache
-def _parsed(sql: str) -> Any:
+def parsed(sql: str) -> Any:
     import sqlglot
     from sqlglot import exp
 
@@ -31,20 +31,26 @@ def _parsed(sql: str) -> Any:
 def columns_in(sql: str) -> list[str]:
     from sqlglot import exp
 
-    return [column.parts[0].name for column in _parsed(sql).find_all(exp.Column)]
+    return [column.parts[0].name for column in parsed(sql).find_all(exp.Column)]
 
 
-def for_spark(sql: str) -> str:
+def with_safe_division(tree: Any) -> Any:
     """A ratio with a zero denominator is missing, whether or not the session is in ANSI mode."""
     from sqlglot import exp
 
-    tree = exp.Paren(this=_parsed(sql).copy())
-    divisions = list(tree.find_all(exp.Div))
-    for division in reversed(divisions):
+    for division in reversed(list(tree.find_all(exp.Div))):
         division.replace(
             exp.Anonymous(this="try_divide", expressions=[division.left, division.right])
         )
-    return tree.sql("spark") if divisions else sql
+    return tree
+
+
+def for_spark(sql: str) -> str:
+    from sqlglot import exp
+
+    if not parsed(sql).find(exp.Div):
+        return sql
+    return with_safe_division(exp.Paren(this=parsed(sql).copy())).sql("spark")
 
 
 def trace(names: Iterable[str], derive: Mapping[str, str]) -> tuple[list[str], dict[str, str]]:
@@ -59,7 +65,7 @@ def trace(names: Iterable[str], derive: Mapping[str, str]) -> tuple[list[str], d
 
 
 def _checked(sql: str) -> str:
-    _parsed(sql)
+    parsed(sql)
     return sql
 
 

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from obligor.settings.base import Seed, Settings
+from obligor.settings.base import Seed, Settings, matches
 
 
 class PruningSettings(Settings):
@@ -25,7 +25,7 @@ class TreatmentSettings(PruningSettings):
     """The share of rows capped at the top, and floored at the bottom."""
     min_level_share: float = Field(0.002, ge=0, lt=1)
     """Rarer categories, and those of under 10 rows, are pooled as `(other)`."""
-    max_levels: int = Field(60, ge=1, le=1000)
+    max_levels: int = Field(60, ge=1, le=250)
     """The most categories kept apart in one column."""
     transforms: bool = True
     """Search log, root, square and reciprocal transforms for each column."""
@@ -35,3 +35,26 @@ class TreatmentSettings(PruningSettings):
     """Medians, caps, transforms and interactions come from a sample of this size."""
     seed: Seed = 0
     """Changes the sample."""
+
+
+class PlaceboSettings(Settings):
+    """Selection by boosted importance against placebos."""
+
+    groups: dict[str, tuple[str, ...]] = {}
+    """Sources by name, each with its columns or patterns. In a job, other columns count under their table."""
+    cap: int = Field(50, ge=1)
+    """The most columns kept from one source."""
+    caps: dict[str, int] = {}
+    """Another cap for some sources."""
+    draws: int = Field(3, ge=1, le=99)
+    """A column must beat every placebo in most of these draws."""
+    trees: int = Field(80, ge=1)
+    """Boosting rounds in each draw."""
+    max_rows: int = Field(100_000, ge=100)
+    """The draws use a sample of this size."""
+    seed: Seed = 0
+    """Changes the sample and the placebos."""
+
+    def group_of(self, column: str) -> str | None:
+        found = (name for name, patterns in self.groups.items() if matches(column, patterns))
+        return next(found, None)

@@ -1,15 +1,17 @@
 """The config keys that every job has."""
 
 import datetime
-from typing import Literal, Self
+from collections.abc import Sequence
+from typing import Any, ClassVar, Literal, Self
 
-from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic import ValidationInfo, field_validator, model_validator
 
-from obligor.errors import suggest
-from obligor.settings.base import Seed, Settings, Share
+from obligor.errors import ObligorError, suggest
+from obligor.settings.base import Seed, Settings, Share, matches, validated
 from obligor.settings.expressions import Expression, columns_in, trace
 from obligor.settings.features import TreatmentSettings
-from obligor.settings.sources import Join, Names, Output, Source
+from obligor.settings.histories import History, Label, Plan, Snapshot, WideHistory
+from obligor.settings.sources import Join, Linked, Names, Output, Source
 
 
 class Split(Settings):
@@ -42,6 +44,9 @@ class Split(Settings):
 class JobConfig(Settings):
     """The keys of every job."""
 
+    scores_blank_rows: ClassVar[bool] = False
+    """Whether a row with every feature missing is scored."""
+
     job: str
     """Which job to run."""
     data: Source
@@ -50,12 +55,18 @@ class JobConfig(Settings):
     """Rows that share a key stay on one side of every split. Scores carry it."""
     joins: tuple[Join, ...] = ()
     """Further tables."""
+    snapshot: Snapshot | None = None
+    """The main table's date, for as-of joins and histories."""
+    histories: tuple[History, ...] = ()
+    """Statement tables. All their features are used."""
+    wide_history: WideHistory = WideHistory()
+    """Statements in the main table's own columns. All their features are used."""
     derive: dict[str, Expression] = {}
     """New columns, as Spark SQL. Each may use those before it."""
     target: str
     """The column to predict."""
-    features: Names = Field(min_length=1)
-    """Columns of numbers, text or dates."""
+    features: Names = ()
+    """Columns of numbers, text or dates. `*` stands for any text. Required without a history."""
     exclude: dict[str, Expression] = {}
     """Named conditions that take rows out of the population, in this order."""
     unscorable: dict[str, Expression] = {}
@@ -73,16 +84,31 @@ class JobConfig(Settings):
     output: Output
     """Where runs go."""
 
-    @field_validator("joins")
+    @model_validator(mode="before")
     @classmethod
-    def _joinable(cls, joins: tuple[Join, ...], info: ValidationInfo) -> tuple[Join, ...]:
-        titles = [join.title for join in joins]
+    def _split_by_snapshot(cls, given: Any) -> Any:
+        split, snapshot = given.get("split"), given.get("snapshot")
+        date = snapshot.get("date") if isinstance(snapshot, dict) else snapshot
+        if isinstance(split, dict) and "out_of_time_from" in split and date:
+            return given | {"split": {"date": date} | split}
+        return given
+
+    @model_validator(mode="after")
+    def _has_features(self) -> Self:
+        if not self.features and not self.plan().generated():
+            raise ValueError("features: this setting is required.")
+        return self
+
+    @field_validator("joins", "histories")
+    @classmethod
+    def _joinable(cls, tables: tuple[Linked, ...], info: ValidationInfo) -> tuple[Linked, ...]:
+        titles = [each.title for each in (*info.data.get("joins", ()), *tables)]
         if len(set(titles)) < len(titles):
-            raise ValueError("two joins have the same name. Give each a `name`.")
+            raise ValueError("two tables have the same name. Give each a `name`.")
         key = {name: name for name in info.data.get("key", ())}
-        if not key and not all(join.key for join in joins):
-            raise ValueError("a join needs a `key`, since the job has none.")
-        return tuple(join.model_copy(update={"key": join.key or key}) for join in joins)
+        if not key and not all(each.key for each in tables):
+            raise ValueError("each needs a `key`, since the job has none.")
+        return tuple(each.model_copy(update={"key": each.key or key}) for each in tables)
 
     @field_validator("features")
     @classmethod
@@ -106,36 +132,112 @@ class JobConfig(Settings):
     @field_validator("treatments")
     @classmethod
     def _of_features(cls, treatments: TreatmentSettings, info: ValidationInfo) -> TreatmentSettings:
-        if "features" not in info.data:
-            return treatments
-        features = {name.lower(): name for name in info.data["features"]} | {"*": "*"}
-        for name in (*treatments.special_codes, *treatments.categorical):
-            if name.lower() not in features:
-                raise ValueError(
-                    f"{name!r} is not among the features.{suggest(name, features.values())}"
+        features = info.data.get("features", ["*"])
+        if not info.data.get("histories") and not getattr(
+            info.data.get("wide_history"), "columns", None
+        ):
+            for name in (*treatments.special_codes, *treatments.categorical):
+                if "*" not in name and not matches(name, features):
+                    raise ValueError(
+                        f"{name!r} is not among the features.{suggest(name, features)}"
+                    )
+        return treatments
+
+    def with_features(self, features: list[str]) -> Self:
+        """With these plain names as the features, and the treatments' patterns spelled out."""
+        codes = self.treatments.special_codes
+        for pattern in (*codes, *self.treatments.categorical):
+            if not any(matches(name, [pattern]) for name in features):
+                raise ObligorError(
+                    f"treatments: {pattern!r} is not among the features.{suggest(pattern, features)}"
                 )
-        respelled = {
-            "special_codes": {features[k.lower()]: v for k, v in treatments.special_codes.items()},
-            "categorical": tuple(features[name.lower()] for name in treatments.categorical),
+        special = {
+            name: tuple(code for each in codes if matches(name, [each]) for code in codes[each])
+            for name in features
         }
-        return treatments.model_copy(update=respelled)
+        spelled = {
+            "special_codes": {name: each for name, each in special.items() if each},
+            "categorical": tuple(
+                name for name in features if matches(name, self.treatments.categorical)
+            ),
+        }
+        return self.model_copy(
+            update={
+                "features": tuple(features),
+                "treatments": self.treatments.model_copy(update=spelled),
+            }
+        )
+
+    def plan(self) -> Plan:
+        return validated(
+            Plan, {name: getattr(self, name) for name in Plan.model_fields}, "snapshot"
+        )
+
+    def outcome(self) -> Label | None:
+        """The label to build from a history, if the job has one."""
+
+    def barred(self) -> dict[str, str]:
+        """The columns that no feature may be made from, each with what it is."""
+        return {self.target: "the target"}
+
+    def refuse_barred(self, features: Sequence[str]) -> None:
+        sql = [each for history in self.histories for each in history.columns.values()]
+        sql += [each for months in self.wide_history.columns.values() for each in months]
+        raw, derived = trace(features, self.derive)
+        used = set(
+            map(str.lower, [*raw, *derived, *(name for each in sql for name in columns_in(each))])
+        )
+        for name, role in self.barred().items():
+            behind = set(map(str.lower, trace([name], self.derive)[0]))
+            if name.lower() in used or (behind and behind <= used):
+                raise ObligorError(
+                    f"features: {name!r} is {role}, so no feature may be made from it."
+                )
+
+    def identifiers(self) -> list[str]:
+        """The columns that scores carry."""
+        dated = [self.snapshot.date] if self.snapshot else []
+        return [
+            *self.key,
+            *(name for name in dated if not matches(name, (*self.key, *self.features))),
+        ]
 
     def scoring_columns(self) -> list[str]:
         """The columns, raw or derived, that scoring needs."""
         in_rules = [name for sql in self.unscorable.values() for name in columns_in(sql)]
-        return [*self.key, *self.features, *in_rules]
+        return [
+            *self.identifiers(),
+            *(name for name in self.features if "*" not in name),
+            *in_rules,
+        ]
 
     def training_columns(self) -> list[str]:
         in_rules = [name for sql in self.exclude.values() for name in columns_in(sql)]
         optional = filter(None, [self.split.date, self.benchmark])
         return [*self.scoring_columns(), self.target, *optional, *in_rules]
 
+    def reserved_columns(self) -> list[str]:
+        """Those that no pattern of features takes in."""
+        roles = self.model_copy(
+            update={"features": (), "exclude": {}, "unscorable": {}}
+        ).training_columns()
+        keys = [key for each in (*self.joins, *self.histories) for key in each.key or ()]
+        return [*roles, *keys, *trace(list(self.barred()), self.derive)[0]]
+
     def text_columns(self) -> list[str]:
         """Those that a CSV file gives as text, however much they look like numbers."""
         return [*self.key, *self.treatments.categorical]
 
+    def expected_kinds(self) -> dict[str, str]:
+        kinds = dict.fromkeys(self.text_columns(), "text")
+        kinds |= dict.fromkeys(filter(None, [self.target, self.benchmark]), "number")
+        if self.split.date:
+            is_date = isinstance(self.split.out_of_time_from, datetime.date)
+            kinds[self.split.date] = "date" if is_date else "number"
+        return kinds
+
     def uses_delta(self) -> bool:
-        formats = [source.found_format() for source in (self.data, *self.joins)]
+        formats = [source.found_format() for source in (self.data, *self.joins, *self.histories)]
         return "delta" in (self.output.format, *formats)
 
 

@@ -1,8 +1,8 @@
 """The settings of each learning algorithm."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, FiniteFloat, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from obligor.settings.base import Fraction, Seed, Settings, Share
 
@@ -62,8 +62,8 @@ class MARSSettings(Settings):
     """The most hinges multiplied in one term."""
     max_terms: int | None = Field(None, ge=2, le=201)
     """The most terms before pruning, with the intercept. If unset, 2 x columns + 1 in 21 to 61."""
-    min_gain: NonNegativeFloat = 0.001
-    """The search stops when a step adds less than this to R2."""
+    min_gain: NonNegativeFloat = 0.0002
+    """The search stops when a step adds less than this to R2. R's earth stops at 0.001."""
     knot_penalty: NonNegativeFloat | None = None
     """GCV's cost of a knot. If unset, 2 at degree 1 and 3 above."""
     max_knots: int = Field(64, ge=2, le=250)
@@ -111,3 +111,83 @@ class RandomForestSettings(TreeSettings):
     """Rows drawn for each tree, without replacement."""
     column_share: Fraction = 0.4
     """Columns drawn for each split."""
+
+
+class LogisticSettings(Settings):
+    """Logistic regression."""
+
+    penalty: NonNegativeFloat = 0.0
+    """glmnet's lambda, on standardised columns. A penalised fit has no standard errors."""
+    l1_ratio: float = Field(0.0, ge=0, le=1)
+    """glmnet's alpha: 1 is the LASSO and 0 is ridge."""
+    max_passes: PositiveInt = 20
+    """The most Newton steps."""
+
+
+class SVMSettings(Settings):
+    """A support vector machine with a Gaussian kernel."""
+
+    landmarks: int = Field(200, ge=1, le=2000)
+    """Cluster centres that stand in for the rows. Those of under five rows are dropped."""
+    gamma: PositiveFloat | None = None
+    """The kernel is exp(-gamma * distance^2) on standardised columns. If unset, 1 / (2 x columns)."""
+    cost: PositiveFloat = 1.0
+    """C, the weight of the squared hinge loss against the margin."""
+    start_rows: PositiveInt = 100_000
+    """On a larger table, the fit starts on a sample of this size."""
+    full_passes: int = Field(4, ge=0)
+    """The most Newton steps on all rows after that."""
+    seed: Seed = 0
+    """Changes the landmarks and the held-out rows."""
+
+
+class PointsSettings(Settings):
+    """The scale of a score. More points mean less risk."""
+
+    base_score: float = 600
+    """The score at `base_odds`."""
+    base_odds: PositiveFloat = 50
+    """Goods for each bad."""
+    pdo: PositiveFloat = 20
+    """Points that double the odds."""
+
+
+class BinningSettings(Settings):
+    """Optimal monotone bins."""
+
+    max_bins: int = Field(10, ge=2, le=50)
+    """The most bins of a column, besides special codes and missing."""
+    min_bin_share: float = Field(0.02, ge=0, le=0.5)
+    """The least share of rows in such a bin."""
+    fine_bins: int = Field(40, ge=2, le=100)
+    """The cuts are chosen among this many quantiles."""
+    monotone: dict[str, Literal[-1, 0, 1]] = {}
+    """Columns in which risk must rise (1), must fall (-1) or is free (0). Others take the better trend."""
+    cuts: dict[str, Annotated[tuple[FiniteFloat, ...], Field(max_length=100)]] = {}
+    """Your own cuts for some columns. A value on a cut belongs to the bin above."""
+
+
+class ScorecardSettings(PointsSettings, BinningSettings):
+    """A points scorecard on weights of evidence."""
+
+    min_iv: NonNegativeFloat = 0.005
+    """Columns of less information value are dropped."""
+    check_signs: bool = True
+    """Drop columns whose points would run against their bins' bad rates."""
+    penalty: NonNegativeFloat = 0.0
+    """A ridge penalty on the regression."""
+
+
+class BoostedScorecardSettings(PointsSettings, TreeSettings):
+    """Boosted logistic regression: additive, with a few pairs."""
+
+    max_bins: int = Field(20, ge=2, le=100)
+    """The most bins of a column, besides special codes and missing."""
+    pairs: int = Field(6, ge=0, le=50)
+    """The most two-column tables."""
+    pair_bins: int = Field(6, ge=2, le=12)
+    """The most bins along each side of such a table."""
+    trees: PositiveInt | None = None
+    """Boosting rounds. If unset, early stopping chooses."""
+    learning_rate: Fraction = 0.05
+    """The share of each round's step that is taken."""

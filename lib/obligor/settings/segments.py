@@ -8,12 +8,16 @@ from obligor.errors import ObligorError, suggest
 from obligor.settings.base import Seed, Settings, Share, validated
 from obligor.settings.features import TreatmentSettings
 from obligor.settings.learners import (
+    BoostedScorecardSettings,
     BoostedTreesSettings,
     LassoSettings,
     LinearSettings,
+    LogisticSettings,
     MARSSettings,
     MLPSettings,
     RandomForestSettings,
+    ScorecardSettings,
+    SVMSettings,
 )
 
 REGRESSORS: dict[str, type[Settings]] = {
@@ -29,6 +33,21 @@ SPARK_REGRESSORS: dict[str, tuple[str, dict[str, Any]]] = {
     "spark_lasso": ("regression.LinearRegression", {"elasticNetParam": 1.0, "regParam": 0.001}),
     "spark_gbt": ("regression.GBTRegressor", {"seed": 0}),
     "spark_random_forest": ("regression.RandomForestRegressor", {"seed": 0}),
+}
+CLASSIFIERS: dict[str, type[Settings]] = {
+    "logistic": LogisticSettings,
+    "scorecard": ScorecardSettings,
+    "boosted_scorecard": BoostedScorecardSettings,
+    "boosted_trees": BoostedTreesSettings,
+    "random_forest": RandomForestSettings,
+    "svm": SVMSettings,
+    "mlp": MLPSettings,
+}
+SPARK_CLASSIFIERS: dict[str, tuple[str, dict[str, Any]]] = {
+    "spark_logistic": ("classification.LogisticRegression", {}),
+    "spark_mlp": ("classification.MultilayerPerceptronClassifier", {"layers": [10, 5], "seed": 0}),
+    "spark_gbt": ("classification.GBTClassifier", {"seed": 0}),
+    "spark_random_forest": ("classification.RandomForestClassifier", {"seed": 0}),
 }
 
 
@@ -95,6 +114,11 @@ class Candidate(Settings):
         return {"learner": self.learner, "name": self.name, **options}
 
 
+class ClassifierCandidate(Candidate):
+    own: ClassVar = CLASSIFIERS
+    spark: ClassVar = SPARK_CLASSIFIERS
+
+
 def distinct_names(candidates: tuple[Candidate, ...]) -> tuple[Candidate, ...]:
     names = [candidate.name for candidate in candidates]
     for name in names:
@@ -107,6 +131,19 @@ Regressor = Annotated[
     Candidate, PlainValidator(Candidate.parse), PlainSerializer(Candidate.written)
 ]
 
+Classifier = Annotated[
+    Candidate, PlainValidator(ClassifierCandidate.parse), PlainSerializer(Candidate.written)
+]
+
+DEFAULT_CLASSIFIERS = (
+    "logistic",
+    "scorecard",
+    {"learner": "boosted_scorecard", "max_rows": 2_000_000},
+    {"learner": "boosted_trees", "max_rows": 2_000_000},
+    {"learner": "random_forest", "max_rows": 200_000},
+    {"learner": "svm", "full_passes": 0},
+    "mlp",
+)
 DEFAULT_REGRESSORS = (
     "linear",
     "lasso",
@@ -135,6 +172,8 @@ class SegmentSettings(Settings):
 class CompetitionSettings(SegmentSettings):
     """Segments, and the learners that compete in them."""
 
+    binary: ClassVar[bool] = False
+
     candidates: Annotated[tuple[Regressor, ...], AfterValidator(distinct_names)] = Field(
         DEFAULT_REGRESSORS, min_length=1, validate_default=True
     )
@@ -152,10 +191,34 @@ class CompetitionSettings(SegmentSettings):
         return self
 
 
-class SegmentedSettings(CompetitionSettings, TreatmentSettings):
-    """Treatments, segments and a learner for each, in one estimator."""
+class ClassifierCompetitionSettings(CompetitionSettings):
+    """The same for a 0/1 target, with one segment unless more are asked for."""
 
+    binary: ClassVar[bool] = True
+
+    first_layer: int = Field(1, ge=1, le=8)
+    """Leaves of the tree on the target."""
+    second_layer: int = Field(1, ge=1, le=8)
+    """Leaves of the tree on the out-of-fold absolute error, within each of those."""
+    candidates: Annotated[tuple[Classifier, ...], AfterValidator(distinct_names)] = Field(
+        DEFAULT_CLASSIFIERS, min_length=1, validate_default=True
+    )
+    """Fitted on all rows, and in each segment."""
+    learners: tuple[Classifier, ...] | None = None
+    """One learner for each segment, from the lowest risk up. These then face no competition."""
+
+
+class _StageSettings(TreatmentSettings):
     validation_share: Share = 0.2
     """Rows held out to choose each segment's model."""
-    seed: Seed = 0
-    """Changes the samples and folds."""
+
+
+class SegmentedSettings(CompetitionSettings, _StageSettings):
+    """Treatments, segments and a regressor for each, in one estimator."""
+
+
+class SegmentedClassifierSettings(ClassifierCompetitionSettings, _StageSettings):
+    """Treatments, segments and a classifier for each, in one estimator."""
+
+    first_layer: int = Field(2, ge=1, le=8)
+    """Leaves of the tree on the target."""

@@ -141,23 +141,40 @@ def _key_pairs(key: Any) -> Any:
     return {name: name for name in _listed(key)} if isinstance(key, str | list | tuple) else key
 
 
-class Join(Source):
-    """A further table, with at most one row for each key."""
+class Linked(Source):
+    """A table that is tied to the main one by a key."""
 
     name: str | None = None
     """For reports and `score --source`. If unset, the file's or table's name."""
     key: Annotated[dict[str, str], BeforeValidator(_key_pairs)] | None = None
     """The columns to join on, or `{ours: theirs}`. If unset, the job's key."""
-    how: Literal["left", "inner"] = "left"
-    """With `inner`, a row without a match is counted and gets no score."""
     prefix: str = ""
-    """Put before the names of this table's other columns."""
+    """Put before the names of the columns that this table gives."""
+    lag_months: int = Field(0, ge=0)
+    """For a dated table: a row is known only this long after its date."""
 
     @property
     def title(self) -> str:
         return self.name or (
             Path(self.path).name.split(".")[0] if self.path else self.table or "frame"
         )
+
+
+class Join(Linked):
+    """A further table, with at most one row for each key, or for each key and date."""
+
+    how: Literal["left", "inner"] = "left"
+    """With `inner`, a row without a match is counted and gets no score."""
+    as_of: str | None = None
+    """This table's date column. Each snapshot then takes the latest row known at the time."""
+    max_age_months: int | None = Field(None, ge=0)
+    """With `as_of`, an older row than this is no match."""
+
+    @model_validator(mode="after")
+    def _dated(self) -> Self:
+        if not self.as_of and (self.lag_months or self.max_age_months is not None):
+            raise ValueError("`lag_months` and `max_age_months` need `as_of`.")
+        return self
 
 
 def _on_disk(path: str) -> str:

@@ -1,0 +1,76 @@
+"""Optimal monotone binning, as a stage that gives weights of evidence."""
+
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from obligor.engine.estimator import FittingStage
+from obligor.features.treatments import VectorModel
+from obligor.maths.binning import Bins, bin_table, evidence
+from obligor.maths.columns import Columns as Rows
+from obligor.maths.design import Design, Inputs
+from obligor.maths.passes import Fit, through
+from obligor.maths.scorecard import optimal_bins
+from obligor.maths.stored import stored
+from obligor.maths.survey import Survey
+from obligor.maths.treatments import common_levels
+from obligor.settings.columns import CodedVectorColumns
+from obligor.settings.learners import BinningSettings
+
+
+@stored("evidence")
+@dataclass(frozen=True)
+class Evidence:
+    design: Design
+    binned: tuple[tuple[Bins, np.ndarray], ...]
+    dropped: dict[str, str] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.design.names
+
+    def matrix(self, rows: Rows) -> np.ndarray:
+        x = self.design.matrix(rows)
+        for place, (bins, counts) in enumerate(self.binned):
+            x[:, place] = evidence(counts)[0][bins.index(x[:, place])]
+        return x
+
+    def summary(self) -> pd.DataFrame:
+        tables = [bin_table(bins.column, bins.labels(), counts) for bins, counts in self.binned]
+        return pd.concat(tables).set_index("term") if tables else pd.DataFrame()
+
+
+class BinningModel(VectorModel):
+    """`summary` has each bin's rows, bads, weight of evidence and information value."""
+
+    Columns, Settings = CodedVectorColumns, BinningSettings
+
+    @property
+    def _design(self) -> Evidence:
+        return self._learned.fitted
+
+
+class Binning(FittingStage):
+    """Bins every column against a 0/1 label, with special codes and missing values apart."""
+
+    Columns, Settings, Fitted = CodedVectorColumns, BinningSettings, BinningModel
+
+    def _learn(self, found: Survey) -> Fit[tuple[Inputs, Evidence]]:
+        found.require_classes(found.roles.label)
+        inputs = Inputs(found.roles.numbers, common_levels(found))
+        design = found.coded(inputs.levels)
+        binned = yield from through(
+            partial(found.block, design), optimal_bins(found.shape(design, True), self.settings)
+        )
+        kept = [
+            at for at, (_, counts) in enumerate(binned) if np.count_nonzero(counts.any(axis=1)) > 1
+        ]
+        dropped = {name: "one bin" for at, name in enumerate(design.names) if at not in kept}
+        return inputs, Evidence(
+            Design(tuple(design.terms[at] for at in kept)),
+            tuple(binned[at] for at in kept),
+            dropped,
+        )

@@ -1,0 +1,101 @@
+"""Logistic regression. A fit on a sample starts it, so that about three full passes finish it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr
+
+from obligor.maths import losses
+from obligor.maths.blocks import Block, Shape, sample
+from obligor.maths.fitted import Line
+from obligor.maths.moments import Moments, independent_columns, reciprocal, why_dropped
+from obligor.maths.newton import Problem, minimise
+from obligor.maths.passes import Fit, run, together, total
+from obligor.maths.stored import stored
+from obligor.settings.learners import LogisticSettings
+
+_START_ROWS = 50_000
+
+
+@stored("logistic")
+@dataclass(frozen=True, kw_only=True)
+class Logit(Line):
+    standard_errors: np.ndarray
+    """The intercept's first. Missing under a penalty, where the usual ones do not hold."""
+    log_likelihood: float
+    converged: bool
+    separating: tuple[str, ...]
+
+    def summary(self) -> pd.DataFrame:
+        table = super().summary().assign(std_error=self.standard_errors)
+        table["z"] = table["coefficient"] / table["std_error"]
+        return table.assign(p_value=2 * ndtr(-table["z"].abs()))
+
+
+def fit_logistic(shape: Shape, settings: LogisticSettings) -> Fit[Logit]:
+    first = yield from together(
+        {"moments": total(Moments.of), "rows": sample(shape, _START_ROWS, 0)}
+    )
+    moments, rows = first["moments"], first["rows"]
+    kept = list(np.flatnonzero(moments.spread[:-1]))
+    if not settings.penalty:
+        kept, _ = independent_columns(moments.correlation[:-1, :-1])
+    scale = reciprocal(moments.spread[:-1]) * np.isin(np.arange(len(shape.names)), kept)
+    l1 = settings.penalty * settings.l1_ratio
+    problem = Problem(losses.logistic, moments.mean[:-1], scale, l1, settings.penalty - l1)
+
+    start = np.zeros(len(scale) + 1)
+    start[0] = losses.log_odds(moments.mean[-1]) - np.average(rows.offset, weights=rows.weight)
+    if len(rows) == shape.rows:
+        solution = run(minimise(problem, start, settings.max_passes), [rows])
+    else:
+        # A little ridge keeps a column that separates only the sample from a wild start.
+        steadied = Problem(problem.loss, problem.mean, scale, l1, problem.l2 + 1 / len(rows))
+        start = run(minimise(steadied, start, 10, 1e-3), [rows]).beta
+        solution = yield from minimise(problem, start, settings.max_passes, 1e-5)
+
+    # Under separation the likelihood has no top: a coefficient never stops moving.
+    used = [0, *(column + 1 for column in kept)]
+    information = solution.hessian[np.ix_(used, used)]
+    moving = np.abs(solution.last_step[1:]) * (not solution.converged)
+    separating = tuple(
+        shape.names[at] for at in np.flatnonzero(moving > max(1e-3, 0.1 * moving.max(initial=0)))
+    )
+    errors = np.full(len(start), np.nan)
+    if not settings.penalty:
+        covariance = np.linalg.inv(information + 1e-15 * moments.weight * np.eye(len(used)))
+        at_zero = np.append(1.0, -(problem.mean * scale)[kept])
+        errors[used] = np.sqrt(np.abs(np.diag(covariance))) * np.append(1.0, scale[kept])
+        errors[0] = np.sqrt(abs(at_zero @ covariance @ at_zero))
+    intercept, slopes = problem.in_user_units(solution.beta)
+    cause = (
+        f": {', '.join(separating)} may separate the classes, with no finite coefficient"
+        if separating
+        else ""
+    )
+    return Logit(
+        names=shape.names,
+        dropped=why_dropped(shape.names, moments.spread, kept),
+        notes=()
+        if solution.converged
+        else (f"Did not converge in {solution.passes} steps{cause}.",),
+        intercept=intercept,
+        slopes=slopes,
+        centre=problem.mean,
+        standard_errors=errors,
+        log_likelihood=-solution.loss,
+        converged=solution.converged,
+        separating=separating,
+    )
+
+
+def platt_scaling(
+    scores: Block, prior_slope: float = 0.0, firmness: float = 1.0
+) -> tuple[float, float]:
+    """The intercept and slope of the log odds in one score, with the slope held towards a prior."""
+    rows = Block(scores.x, scores.y, scores.weight, scores.key, prior_slope * scores.x[:, 0])
+    centre = scores.weight @ scores.x / scores.weight.sum()
+    problem = Problem(losses.logistic, centre, np.ones(1), l2=firmness / scores.weight.sum())
+    intercept, slopes = problem.in_user_units(run(minimise(problem, np.zeros(2), 25), [rows]).beta)
+    return intercept, prior_slope + float(slopes[0])

@@ -1,0 +1,33 @@
+"""Losses of a raw score, for a target that is an amount or a 0/1 flag."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+from scipy.special import expit, logit
+
+Loss: TypeAlias = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray, np.ndarray]]
+"""From scores and y: each row's loss, with its first and second derivatives in the score."""
+
+LEAST_PD = 1e-6
+
+
+def squared(score: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    error = score - y
+    return error**2 / 2, error, np.ones_like(error)
+
+
+def logistic(score: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    chance = expit(score)
+    loss = np.maximum(score, 0) - y * score + np.log1p(np.exp(-np.abs(score)))
+    return loss, chance - y, chance * (1 - chance)
+
+
+def squared_hinge(score: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    side = 2 * y - 1
+    shortfall = np.maximum(1 - side * score, 0)
+    return shortfall**2 / 2, -side * shortfall, (shortfall > 0).astype(float)
+
+
+def log_odds(chance: np.ndarray) -> np.ndarray:
+    return logit(np.clip(chance, LEAST_PD, 1 - LEAST_PD))

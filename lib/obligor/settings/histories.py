@@ -1,0 +1,162 @@
+"""Point-in-time data: snapshots, statement histories, and the label that a history gives."""
+
+import datetime
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from obligor.settings.base import Settings
+from obligor.settings.expressions import Expression, columns_in, trace
+from obligor.settings.sources import Join, Linked
+
+Statistic = Literal["last", "mean", "max", "min", "slope", "ratio", "change", "ever"]
+Month = float | datetime.date
+Feature = tuple[str, str, int]
+"""(column, statistic, months)."""
+
+
+class Snapshot(Settings):
+    """When each row of the main table is seen. A plain string is its `date`."""
+
+    date: str
+    """The column of dates, or of month numbers."""
+    at: tuple[Month, ...] = ()
+    """Train only on the rows of these months. The main table can then be the statements themselves."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _shorthand(cls, given: Any) -> Any:
+        return {"date": given} if isinstance(given, str) else given
+
+
+class Windows(Settings):
+    windows: tuple[Annotated[int, Field(ge=1, le=24)], ...] = Field((3, 6, 12, 24), min_length=1)
+    """In months, back from the snapshot less any lag."""
+    statistics: tuple[Statistic, ...] = ("last", "mean", "max", "slope", "ratio", "change", "ever")
+    """Each is taken of every column over every window; `last` over the longest alone."""
+
+    def _features(self, column: str, name: str, most: int = 24) -> dict[str, Feature]:
+        windows = sorted({min(window, most) for window in self.windows})
+        features = {}
+        for statistic in self.statistics:
+            if statistic == "last":
+                features[f"{name}_last"] = column, statistic, windows[-1]
+            else:
+                features |= {
+                    f"{name}_{statistic}_{each}m": (column, statistic, each) for each in windows
+                }
+        return features
+
+
+def _named_columns(given: Any) -> Any:
+    names = [given] if isinstance(given, str) else given
+    return (
+        {name: "`" + str(name).replace("`", "``") + "`" for name in names}
+        if isinstance(names, list | tuple)
+        else names
+    )
+
+
+class History(Windows, Linked):
+    """A table with one row for each key and month."""
+
+    date: str
+    """The column of statement dates, or of month numbers."""
+    columns: Annotated[dict[str, Expression], BeforeValidator(_named_columns)] = {}
+    """The numbers to make features of: a list of columns, or `{name: SQL}`."""
+
+    def features(self) -> dict[str, Feature]:
+        return {
+            name: each
+            for column in self.columns
+            for name, each in self._features(column, self.prefix + column).items()
+        }
+
+
+class WideHistory(Windows):
+    """Statements that stand side by side in the main table."""
+
+    columns: dict[str, Annotated[tuple[Expression, ...], Field(min_length=1, max_length=24)]] = {}
+    """For each name, its columns or SQL expressions, newest month first."""
+
+    def features(self) -> dict[str, Feature]:
+        return {
+            name: each
+            for column, months in self.columns.items()
+            for name, each in self._features(column, column, len(months)).items()
+        }
+
+
+class Label(Settings):
+    """Builds the target from what a history shows after each snapshot."""
+
+    days_past_due: Expression
+    """SQL on the history's columns."""
+    charged_off: Expression = "false"
+    """SQL that is true of a statement at or after charge-off."""
+    history: str | None = None
+    """The history's name, if there are several."""
+    months: int = Field(12, ge=1, le=120)
+    """The outcome window."""
+    bad_from: int = Field(90, ge=1)
+    """Days past due that make an account bad."""
+    indeterminate_from: int | None = Field(60, ge=1)
+    """An account that gets this late, but not bad, is left out. Null keeps it as good."""
+    observed_until: Month | None = None
+    """The last month of complete outcomes. If unset, the history's last."""
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What it takes to make some columns."""
+
+    raw: list[str]
+    """From the main table or a join."""
+    derive: dict[str, str]
+    wide: dict[str, Feature]
+    long: list[dict[str, Feature]]
+    """For each history."""
+
+
+class Plan(Settings):
+    """How raw tables become columns: joins, then histories, then derivations."""
+
+    joins: tuple[Join, ...] = ()
+    histories: tuple[History, ...] = ()
+    wide_history: WideHistory = WideHistory()
+    snapshot: Snapshot | None = None
+    derive: dict[str, str] = {}
+
+    @model_validator(mode="after")
+    def _dated(self) -> Self:
+        if not self.snapshot and (self.histories or any(join.as_of for join in self.joins)):
+            raise ValueError(
+                "histories and as-of joins need `snapshot`, the main table's date column."
+            )
+        return self
+
+    def generated(self) -> list[str]:
+        return [
+            name for history in (self.wide_history, *self.histories) for name in history.features()
+        ]
+
+    def needs(self, names: list[str]) -> Needs:
+        raw, derive = trace(names, self.derive)
+        left = {name.lower(): name for name in raw}
+        wide, *long = (
+            {
+                name: each
+                for name, each in history.features().items()
+                if left.pop(name.lower(), None)
+            }
+            for history in (self.wide_history, *self.histories)
+        )
+        months = [
+            sql for column, _, _ in wide.values() for sql in self.wide_history.columns[column]
+        ]
+        keys = [key for each in (*self.joins, *self.histories) for key in each.key or ()]
+        dates = [self.snapshot.date] if self.snapshot else []
+        for name in (*(name for sql in months for name in columns_in(sql)), *keys, *dates):
+            left.setdefault(name.lower(), name)
+        return Needs(list(left.values()), derive, wide, long)

@@ -1,0 +1,174 @@
+from functools import partial
+from itertools import combinations, pairwise
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy.special import expit
+from sklearn.metrics import roc_auc_score
+
+from helpers import column_blocks
+from obligor.errors import ObligorError
+from obligor.maths.binning import best_groups, evidence, fine_bins, lone_auc
+from obligor.maths.importance import select_by_placebos
+from obligor.maths.learners import fit_learner
+from obligor.maths.passes import run, through
+from obligor.maths.survey import Roles, survey
+from obligor.maths.treatments import common_levels
+from obligor.settings.features import PlaceboSettings
+from obligor.settings.learners import BoostedScorecardSettings, ScorecardSettings
+
+
+def on_coded(rows, make_fit, special={}):  # noqa: B006
+    texts = tuple(rows.select_dtypes(object))
+    blocks = column_blocks(rows, 3000)
+    found = run(
+        survey(
+            Roles(tuple(name for name in rows if name not in (*texts, "y")), texts, "y"), special
+        ),
+        blocks,
+    )
+    design = found.coded(common_levels(found))
+    return run(
+        through(partial(found.block, design), make_fit(found.shape(design, True))), blocks
+    ), design
+
+
+def card(rows, settings, **special):
+    model, design = on_coded(rows, lambda shape: fit_learner(shape, settings), special)
+    return model, lambda frame: model.predict(design.matrix(column_blocks(frame)[0]))
+
+
+def accounts(seed, rows=8000, cross=0.0):
+    random = np.random.default_rng(seed)
+    a, b, c = random.normal(size=(3, rows))
+    home = random.choice(["rent", "own", "family"], rows)
+    chance = expit(a - 0.7 * np.abs(b) + 0.8 * (home == "rent") + cross * (a > 0) * (c > 0) - 1.5)
+    return pd.DataFrame({"a": a, "b": b, "c": c, "home": home, "y": random.random(rows) < chance})
+
+
+@given(
+    st.integers(0, 10**6), st.sampled_from([1, -1, 0]), st.integers(2, 5), st.sampled_from([0, 40])
+)
+def test_binning_is_optimal_by_brute_force(seed, direction, most, least):
+    counts = np.random.default_rng(seed).integers(0, 25, (8, 2)) + np.eye(8, 2) * 5.0
+
+    def value(starts):
+        merged = np.add.reduceat(counts, starts)
+        rates = merged[:, 1] / merged.sum(axis=1).clip(1)
+        ordered = not direction or (direction * np.diff(rates) > 1e-12).all()
+        return (
+            evidence(merged)[1].sum()
+            if ordered and merged.all() and merged.sum(axis=1).min() >= least
+            else -1
+        )
+
+    best = max(
+        value([0, *cuts]) for size in range(most) for cuts in combinations(range(1, 8), size)
+    )
+    found, groups = best_groups(counts, counts.sum(axis=0), direction, most, least)
+    assert found == pytest.approx(best, abs=1e-9)
+    assert value(np.unique(groups, return_index=True)[1]) == pytest.approx(best, abs=1e-9)
+
+
+def test_the_table_is_true_to_the_rows_and_its_points_add_up():
+    rows = accounts(0)
+    rows.loc[:99, ["a", "y"]] = [-99, False]
+    model, predict = card(rows, ScorecardSettings(cuts={"b": [-1, 0, 1]}, pdo=30), a=[-99, -98])
+    table = model.summary()
+    of_a = table.loc["a"].set_index("bin")
+    assert of_a.loc["Special -99", ["rows", "bads", "flag"]].tolist() == [100, 0, "one class"]
+    assert of_a.loc["Missing", ["rows", "woe", "flag"]].tolist() == [0, 0, "empty"]
+    assert np.isfinite(of_a["woe"]).all()
+    assert of_a["bad_rate"][:-3].is_monotonic_increasing
+    assert of_a["points"][:-3].is_monotonic_decreasing
+
+    of_b = table.loc["b"][:4]
+    counted = pd.crosstab(
+        pd.cut(rows["b"], [-np.inf, -1, 0, 1, np.inf], right=False), rows["y"], normalize="columns"
+    )
+    assert of_b["bin"].tolist() == ["[-inf, -1)", "[-1, 0)", "[0, 1)", "[1, inf)"]
+    assert_allclose(of_b["woe"], np.log(counted[False] / counted[True]))
+
+    on_cuts = pd.DataFrame({"a": -99, "b": [0.0, np.nextafter(0, -1)], "c": 0, "home": "own"})
+    points = model.scale.points(predict(on_cuts))
+    assert points[0] - points[1] == pytest.approx(of_b["points"].iloc[2] - of_b["points"].iloc[1])
+    assert model.scale.points(-np.log([50, 100])) == pytest.approx([600, 630])
+
+
+def test_the_regression_matches_statsmodels_on_the_weights_of_evidence():
+    rows = accounts(1)[["a", "b", "y"]]
+    model, _ = card(rows, ScorecardSettings())
+    woe = [
+        evidence(counts)[0][each.cell(rows.to_numpy(float))]
+        for each, counts in zip(model.characteristics, model.counts, strict=True)
+    ]
+    peer = sm.Logit(rows["y"], sm.add_constant(np.column_stack(woe))).fit(disp=False)
+    assert_allclose(
+        model.regression.summary()[["coefficient", "std_error"]],
+        np.column_stack([peer.params, peer.bse]),
+        rtol=1e-6,
+    )
+
+
+def test_a_wrong_sign_and_a_column_of_codes_are_dropped():
+    random = np.random.default_rng(0)
+    a, noise = random.normal(size=(2, 20_000))
+    echo = a + 0.6 * noise
+    rows = pd.DataFrame(
+        {"a": a, "echo": echo, "codes": -1, "y": random.random(20_000) < expit(2 * a - echo - 1)}
+    )
+    assert card(rows, ScorecardSettings(), codes=[-1])[0].dropped == {
+        "codes": "one bin",
+        "echo": "wrong sign",
+    }
+    assert "echo" not in card(rows, ScorecardSettings(check_signs=False))[0].dropped
+    with pytest.raises(ObligorError, match="cuts: 'ecko' is not a numeric feature"):
+        card(rows, ScorecardSettings(cuts={"ecko": [0]}))
+
+
+def test_the_boosted_scorecard_finds_the_pair_and_keeps_a_constraint():
+    rows, new = accounts(0, cross=1.5), accounts(1, cross=1.5)
+    model, predict = card(rows, BoostedScorecardSettings(pairs=1))
+    _, additive = card(rows, BoostedScorecardSettings(pairs=0))
+    assert [each.name for each in model.characteristics if len(each.columns) == 2] == ["a x c"]
+    assert roc_auc_score(new["y"], predict(new)) > roc_auc_score(new["y"], additive(new))
+    assert expit(predict(rows)).mean() == pytest.approx(rows["y"].mean(), rel=0.02)
+    _, predict = card(rows, BoostedScorecardSettings(monotone={"a": 1}))
+    sweeps = [predict(new[:200].assign(a=value)) for value in np.linspace(-3, 3, 25)]
+    assert all((higher >= lower - 1e-9).all() for lower, higher in pairwise(sweeps))
+
+
+def test_placebos_keep_a_true_flag_and_stop_continuous_noise():
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame(random.random((15_000, 40)), columns=[f"noise{at}" for at in range(40)])
+    rows["flag"], rows["strong"], rows["weaker"] = (
+        random.random(15_000) < 0.05,
+        *random.normal(size=(2, 15_000)),
+    )
+    rows["y"] = random.random(15_000) < expit(
+        1.2 * rows["flag"] + rows["strong"] + 0.5 * rows["weaker"] - 2
+    )
+
+    def select(shape):
+        bins, counts = yield from fine_bins(shape, 32)
+        assert lone_auc(counts[41]) == pytest.approx(
+            roc_auc_score(rows["y"], rows["strong"]), abs=0.003
+        )
+        sources = {
+            name: "capped" if name in ("strong", "weaker") else "rest" for name in shape.names
+        }
+        return (
+            yield from select_by_placebos(
+                shape, bins, counts, sources, PlaceboSettings(caps={"capped": 1})
+            )
+        )
+
+    selection, _ = on_coded(rows, select)
+    assert {"flag", "strong"} <= set(selection.selected)
+    assert len(selection.selected) <= 3
+    assert selection.dropped["weaker"] == "past the cap of 1 for capped"
