@@ -10,12 +10,13 @@ from pathlib import Path
 
 from pyspark.ml.regression import LinearRegression
 
+import classification
 import obligor
 import regression
 from harness import FEATURES, Bench, print_heading
 from obligor import models
 
-CASES = regression.CASES
+CASES = regression.CASES | classification.CASES
 
 
 def warm_up(bench: Bench) -> None:
@@ -24,6 +25,8 @@ def warm_up(bench: Bench) -> None:
     bench.fit_spark_ml(LinearRegression(elasticNetParam=1, regParam=1e-3), rows)
     for kind in (models.Lasso, models.MARS):
         kind(features_col=FEATURES, execution="spark").fit(bench.table(rows))
+    for kind in (models.LogisticRegression, models.Scorecard, models.RandomForest):
+        kind(**classification.COLUMNS, execution="spark").fit(bench.table(rows))
 
 
 def main() -> None:

@@ -5,7 +5,17 @@ from pathlib import Path
 
 from pydantic_core import to_jsonable_python
 
-from obligor.settings import columns, features, income, job, segments, sources
+from obligor.settings import (
+    bad_account,
+    columns,
+    features,
+    histories,
+    income,
+    job,
+    learners,
+    segments,
+    sources,
+)
 from obligor.settings.base import Settings
 
 # A heading, its class, and the class whose keys another heading has already listed.
@@ -13,13 +23,28 @@ SECTIONS: list[tuple[str, type[Settings], type[Settings]]] = [
     ("Every job", job.JobConfig, Settings),
     ("`data`", sources.Source, Settings),
     ("`joins`: the keys of `data`, and", sources.Join, sources.Source),
+    ("`snapshot`", histories.Snapshot, Settings),
+    ("`histories`: the keys of `data`, and", histories.History, sources.Source),
+    ("`wide_history`", histories.WideHistory, Settings),
     ("`split`", job.Split, Settings),
     ("`treatments`", features.TreatmentSettings, Settings),
     ("`output`", sources.Output, Settings),
     ("The income job", income.IncomeConfig, job.JobConfig),
-    ("`model`", segments.CompetitionSettings, Settings),
-    *((f"Learner `{name}`", kind, Settings) for name, kind in segments.REGRESSORS.items()),
-    ("Every estimator", columns.PredictorColumns, Settings),
+    ("`model`, for income", segments.CompetitionSettings, Settings),
+    ("The bad-account job", bad_account.BadAccountConfig, job.JobConfig),
+    ("`label`", histories.Label, Settings),
+    ("`selection`", bad_account.SelectionSettings, Settings),
+    ("`points`", learners.PointsSettings, Settings),
+    ("`model`, for bad accounts", segments.ClassifierCompetitionSettings, Settings),
+    *(
+        (f"Learner `{name}`", kind, Settings)
+        for name, kind in (segments.REGRESSORS | segments.CLASSIFIERS).items()
+    ),
+    ("Every learner's estimator", columns.PredictorColumns, Settings),
+    ("Every classifier", columns.ClassOutputs, Settings),
+    ("`LogisticRegression`", columns.LogisticColumns, columns.ClassifierColumns),
+    ("`BoostedTrees` and `RandomForest`", columns.TreeColumns, columns.ClassifierColumns),
+    ("`Scorecard` and `BoostedScorecard`", columns.PointsColumns, columns.ClassifierColumns),
 ]
 
 

@@ -4,14 +4,18 @@ import json
 import subprocess
 import sys
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from pyspark.ml import Estimator, Pipeline, PipelineModel
+from pyspark.ml.evaluation import BinaryClassificationEvaluator
 from pyspark.ml.feature import VectorAssembler
 from pyspark.ml.tuning import CrossValidator, CrossValidatorModel, ParamGridBuilder
 from pyspark.sql import functions as F
+from scipy.special import logit
 
 from helpers import as_spark
 from obligor import features, metrics, models, selection
@@ -52,6 +56,31 @@ ESTIMATORS = {
     features.Treatments: TREATING,
     selection.CollinearityFilter: PRUNING,
 }
+CLASSIFIERS = {
+    models.LogisticRegression: {"max_passes": 15},
+    models.SVM: {"landmarks": 15, "gamma": 0.2, "cost": 2, "seed": 3},
+    models.MLPClassifier: ESTIMATORS[models.MLPRegressor],
+    models.Scorecard: {
+        "max_bins": 4,
+        "min_iv": 0.001,
+        "pdo": 40,
+        "penalty": 0.001,
+        "min_bin_share": 0.1,
+    },
+    models.BoostedScorecard: {
+        "trees": 20,
+        "max_bins": 6,
+        "pairs": 1,
+        "learning_rate": 0.2,
+        "seed": 3,
+    },
+    models.SegmentedClassifier: TREATING | {"candidates": ["logistic"], "min_rows": 50},
+    features.Binning: {"max_bins": 4, "fine_bins": 12, "min_bin_share": 0.1},
+    selection.PlaceboSelector: {"draws": 1, "trees": 15, "cap": 1, "seed": 3},
+}
+ESTIMATORS |= {kind: settings | {"label_col": "bad"} for kind, settings in CLASSIFIERS.items()}
+# These draw rows or columns at random, so extra columns or repeated rows change their draws.
+DRAWING = (models.MLPRegressor, models.MLPClassifier, models.SVM, models.BoostedScorecard)
 FEATURES = ["a", "b", "home"]
 every_estimator = pytest.mark.parametrize("kind", ESTIMATORS, ids=lambda kind: kind.__name__)
 
@@ -61,7 +90,16 @@ def make_rows(count=500):
     a, b = random.normal(size=(2, count)).round(3)
     home = random.choice(["rent", "own", "other"], count)
     label = a + np.abs(b) + (home == "own") + 0.3 * random.normal(size=count)
-    return pd.DataFrame({"id": np.arange(count), "a": a, "b": b, "home": home, "label": label})
+    return pd.DataFrame(
+        {
+            "id": np.arange(count),
+            "a": a,
+            "b": b,
+            "home": home,
+            "label": label,
+            "bad": label + random.logistic(size=count) > 1.5,
+        }
+    )
 
 
 ROWS = make_rows()
@@ -72,8 +110,9 @@ def build(kind, **more):
 
 
 def outputs(model, frame):
-    column = "treated" if model.hasParam("output_col") else "prediction"
-    rows = sorted(model.transform(frame).select("id", column).collect())
+    scored = model.transform(frame)
+    column = next(name for name in ("treated", "pd", "prediction") if name in scored.columns)
+    rows = sorted(scored.select("id", column).collect())
     return np.array([np.array(row[1]) for row in rows])
 
 
@@ -142,7 +181,7 @@ def test_useless_columns_are_dropped_and_named(kind, table):
     found = outputs(model, frame)
     assert np.isfinite(found).all()
     if kind not in (
-        models.MLPRegressor,
+        *DRAWING,
         models.BoostedTrees,
         models.RandomForest,
     ):  # These draw by column.
@@ -155,25 +194,27 @@ def test_one_feature_or_none(kind, columns, clean):
     found = outputs(build(kind, features_col=columns).fit(clean), clean)
     assert len(found) == len(ROWS)
     if found.ndim == 1:
-        assert found.mean() == pytest.approx(ROWS["label"].mean(), abs=0.15)
+        assert found.mean() == pytest.approx(
+            ROWS["bad" if kind in CLASSIFIERS else "label"].mean(), abs=0.15
+        )
         assert (found.std() > 0.1) == bool(columns)
 
 
-@pytest.mark.parametrize("kind", [kind for kind in ESTIMATORS if kind is not models.MLPRegressor])
+@pytest.mark.parametrize("kind", [kind for kind in ESTIMATORS if kind not in DRAWING])
 def test_integer_weights_equal_repeated_rows(kind, table, clean):
-    """The network's mini-batches differ, so its test is in test_weights_steer_the_network."""
     weighted = ROWS.assign(weight=np.arange(len(ROWS)) % 3)
-    more = {"min_rows": 20, "second_layer": 1} if kind is models.SegmentedRegressor else {}
+    more = {"min_rows": 20, "second_layer": 1} if hasattr(kind, "min_rows") else {}
     model = build(kind, weight_col="weight", **more).fit(table(weighted))
     repeated = build(kind, **more).fit(table(ROWS.loc[ROWS.index.repeat(weighted["weight"])]))
     assert model.excluded_rows["zero weight"] == 167
     assert_allclose(outputs(model, clean), outputs(repeated, clean), atol=1e-5)
 
 
-def test_weights_steer_the_network(table, clean):
-    both = pd.concat([ROWS.assign(label=0.0, weight=1), ROWS.assign(label=4.0, weight=3)])
-    model = build(models.MLPRegressor, weight_col="weight", key_col="id").fit(table(both))
-    assert outputs(model, clean).mean() == pytest.approx(3, abs=0.1)
+@pytest.mark.parametrize("kind", DRAWING)
+def test_weights_steer_the_learners_that_draw(kind, table, clean):
+    both = pd.concat([ROWS.assign(label=0, bad=0, weight=1), ROWS.assign(label=1, bad=1, weight=3)])
+    model = build(kind, weight_col="weight", key_col="id").fit(table(both))
+    assert outputs(model, clean).mean() == pytest.approx(0.75, abs=0.03)
 
 
 @every_estimator
@@ -181,7 +222,11 @@ def test_null_nan_and_infinity_are_one_missing(kind, clean):
     def spoiled(value):
         gap = F.lit(value).cast("double")
         frame = clean.withColumn("a", F.when(F.col("id") % 7 == 0, gap).otherwise(F.col("a")))
-        return frame.withColumn("label", F.when(F.col("id") < 9, gap).otherwise(F.col("label")))
+        labels = {
+            name: F.when(F.col("id") < 9, gap).otherwise(F.col(name).cast("double"))
+            for name in ("label", "bad")
+        }
+        return frame.withColumns(labels)
 
     with pytest.warns(ObligorWarning, match=r"9 rows \(missing label\)"):
         model = build(kind).fit(spoiled(None))
@@ -209,6 +254,7 @@ def test_odd_names_and_decimal_columns(kind, fitted, clean):
         F.col("b").alias("`b`"),
         "home",
         "label",
+        "bad",
     )
     model = build(kind, features_col=["a.b c", "`b`", "HOME"]).fit(odd)
     assert_allclose(outputs(model, odd), fitted(kind)[1], atol=1e-9)
@@ -219,7 +265,7 @@ def test_mistakes_name_the_column(kind, fitted, clean):
     for settings, message in [
         ({"features_col": ["hme"]}, "no column 'hme'. Did you mean 'home'"),
         ({"label_col": "home"}, "'home' must hold numbers"),
-        ({"features_col": ["a", "label"]}, "among the features"),
+        ({"features_col": ["a", "label", "bad"]}, "among the features"),
         ({"weight_col": "b"}, "'b': [0-9]+ rows have a negative"),
         ({"execution": "fast"}, "execution"),
     ]:
@@ -252,7 +298,8 @@ spark = obligor.start_spark(delta=False)
 rows, found = spark.read.parquet("rows.parquet"), []
 for name in {[kind.Fitted.__name__ for kind in ESTIMATORS]}:
     scored = DefaultParamsReader.loadParamsInstance(name, spark).transform(rows)
-    found.append([numpy.array(row[5]).tolist() for row in scored.collect()])
+    column = next(each for each in ("treated", "pd", "prediction") if each in scored.columns)
+    found.append([numpy.array(row[column]).tolist() for row in scored.collect()])
 print(json.dumps(found))
 """
     printed = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path)
@@ -307,3 +354,46 @@ def test_stability_sees_only_the_column_that_moved(fitted, clean):
     )
     assert index["a"] > 0.5
     assert index["b"] == index["home"] == 0
+
+
+def test_classifiers_serve_spark_mls_evaluator_and_ours(clean):
+    scored = build(models.BoostedTrees, label_col="bad").fit(clean).transform(clean)
+    theirs = BinaryClassificationEvaluator(labelCol="flag", numBins=0).evaluate(
+        scored.withColumn("flag", F.col("bad").cast("int"))
+    )
+    assert metrics.RiskEvaluator(label_col="bad").evaluate(scored) == pytest.approx(theirs)
+    assert metrics.gini(scored, "bad", "probability") == pytest.approx(2 * theirs - 1)
+    assert metrics.delong(scored, "bad").ks == metrics.ks(scored, "bad") > 0.3
+    assert metrics.compare_auc(scored, "bad", "pd", "b").p_value < 1e-6
+    assert metrics.risk_bands(scored, "bad")["rows"].sum() == len(ROWS)
+    assert "swapped_in" in metrics.cut_offs(scored, "bad", benchmark_col="a")
+    for kind in CLASSIFIERS:
+        with pytest.raises(ObligorError, match="only 0 and 1"):
+            build(kind, label_col="label").fit(clean)
+    with pytest.raises(ObligorError, match="Both classes are needed"):
+        build(models.Scorecard).fit(clean.where("bad"))
+
+
+def test_an_offset_is_used_in_training_and_in_scoring(clean):
+    model = models.LogisticRegression(features_col=["a"], label_col="bad", offset_col="b").fit(
+        clean
+    )
+    peer = sm.Logit(ROWS["bad"], sm.add_constant(ROWS["a"]), offset=ROWS["b"]).fit(disp=False)
+    assert_allclose(
+        outputs(model, clean), peer.predict(sm.add_constant(ROWS["a"]), offset=ROWS["b"]), rtol=1e-7
+    )
+
+
+@pytest.mark.parametrize("kind", [kind for kind in ESTIMATORS if hasattr(kind.Fitted, "to_sql")])
+def test_sql_and_contributions_agree_with_the_model(kind, fitted):
+    model, expected = fitted(kind)
+    found = (
+        duckdb.connect()
+        .register("input", ROWS)
+        .sql(model.to_sql(dialect="duckdb"))
+        .df()
+        .iloc[:, -1]
+    )
+    assert_allclose(found, expected, atol=1e-10)
+    scores = logit(expected) if kind in CLASSIFIERS else expected
+    assert (scores - model.contributions(ROWS).sum(axis=1)).std() < 0.01

@@ -1,4 +1,5 @@
 from datetime import date
+from functools import partial
 from uuid import uuid4
 
 import numpy as np
@@ -9,6 +10,7 @@ from helpers import borrowers
 from obligor.data.population import PART, TEST, prepare
 from obligor.errors import ObligorError
 from obligor.workflows.config import load_config
+from obligor.workflows.income.steps import _labelling
 
 ROWS = borrowers(400)
 BASE = {
@@ -24,7 +26,7 @@ BASE = {
 def prepared(spark, tmp_path):
     def make(data=ROWS, **settings):
         config = load_config(BASE | {"data": data} | settings)
-        return prepare(spark, config, lambda target: [], tmp_path / uuid4().hex)
+        return prepare(spark, config, partial(_labelling, config.target), tmp_path / uuid4().hex)
 
     return make
 

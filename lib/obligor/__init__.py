@@ -9,6 +9,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "run": "obligor.workflows.training",
     "score": "obligor.workflows.scoring",
+    "export_sql": "obligor.workflows.export",
     "simulate": "obligor.workflows.simulation",
     "load_run": "obligor.runs.folder",
     "Run": "obligor.runs.folder",

@@ -24,11 +24,20 @@ Conf = Annotated[Path, typer.Argument(metavar="CONF", help="A job's YAML config.
 RunFolder = Annotated[
     Path, typer.Argument(metavar="RUN", help="A run, or an output folder for its latest run.")
 ]
-JobName = Annotated[str, typer.Argument(metavar="JOB", help="The job: income.")]
+JobName = Annotated[str, typer.Argument(metavar="JOB", help="The job: income or bad_account.")]
 Overrides = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Replaces a setting, as in split.seed=1."),
 ]
+
+Challenger = Annotated[
+    str | None,
+    typer.Option("--model", help="A candidate of a bad-account run, in place of its champion."),
+]
+
+
+class ExportFormat(StrEnum):
+    SQL = "sql"
 
 
 class TableFormat(StrEnum):
@@ -121,6 +130,7 @@ def score(
             "--set", metavar="KEY=VALUE", help="A setting of INPUT, as in date_format=%d/%m/%Y."
         ),
     ] = None,
+    challenger: Challenger = None,
 ) -> None:
     """Score raw rows with a run's model, and print the counts as JSON."""
     with _as_command():
@@ -130,7 +140,11 @@ def score(
             {"table": data.removeprefix("table:")} if data.startswith("table:") else {"path": data}
         )
         counts = scoring.score(
-            run, place | _pairs("--set", options), output, sources=_pairs("--source", source)
+            run,
+            place | _pairs("--set", options),
+            output,
+            sources=_pairs("--source", source),
+            challenger=challenger,
         )
         typer.echo(json.dumps(counts, indent=1))
 
@@ -140,6 +154,21 @@ def _pairs(option: str, given: list[str] | None) -> dict[str, str]:
         if "=" not in each:
             raise ObligorError(f"{option} takes name=value, not {each!r}.")
     return dict(each.split("=", 1) for each in given or ())
+
+
+@app.command()
+def export(
+    run: RunFolder,
+    to: Annotated[ExportFormat, typer.Option()] = ExportFormat.SQL,
+    dialect: Annotated[str, typer.Option(help="spark or duckdb.")] = "spark",
+    table: Annotated[str, typer.Option(help="The table that the query reads.")] = "input",
+    challenger: Challenger = None,
+) -> None:
+    """Print a run's treatments and model as one SQL query."""
+    with _as_command():
+        from obligor.workflows.export import export_sql
+
+        typer.echo(export_sql(run, dialect, table, challenger))
 
 
 @app.command()
@@ -186,10 +215,13 @@ def simulate(
     rows: Annotated[int, typer.Option(min=1, help="Rows of the main table.")] = 100_000,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     table_format: Annotated[TableFormat, typer.Option("--format")] = TableFormat.PARQUET,
+    columns: Annotated[
+        int | None, typer.Option(min=30, max=4000, help="Attributes, for bad_account.")
+    ] = None,
 ) -> None:
     """Write raw tables with known truth, and a config that runs on them."""
     with _as_command():
         from obligor.workflows import simulation
 
-        config = simulation.simulate(job, folder, rows, seed, table_format.value)
+        config = simulation.simulate(job, folder, rows, seed, table_format.value, columns=columns)
         typer.echo(f"Wrote {config} and its tables. Next: obligor run {config}")

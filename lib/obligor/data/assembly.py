@@ -9,142 +9,129 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from obligor.data.columns import assign_columns, hints
+from obligor.data.columns import assign_columns, hints, history_columns, history_hints, label_of
+from obligor.data.histories import with_history, with_wide_features
+from obligor.data.joins import SNAPSHOT, Link, join_table, match_flag
+from obligor.data.months import month_literal, month_number
 from obligor.data.sources import Opened, conform, open_source
 from obligor.engine.frames import col, field, kind_of
 from obligor.engine.session import explained
 from obligor.errors import ObligorError
-from obligor.settings.expressions import for_spark, trace
-from obligor.settings.sources import Join, Source
+from obligor.settings.expressions import for_spark
+from obligor.settings.histories import Label, Plan, Snapshot
 
 
 @dataclass(frozen=True)
 class Assembled:
     frame: DataFrame
+    plan: Plan
     inputs: list[dict[str, Any]]
     raw_kinds: dict[str, str]
     supplied_by: dict[str, list[str]]
-    """The raw columns that each join gave."""
-    joins: list[Join]
-    join_facts: list[dict[str, Any]]
-
-
-def match_flag(place: int) -> str:
-    return f"_obligor_matched_{place}"
+    """The columns that each join and history gave."""
+    link_facts: list[dict[str, Any]]
+    """For each join, then each history; `match_flag` counts them likewise."""
+    last_statement: float | None
+    """The month number at which the label's history ends."""
+    other_months: int
+    """Rows of the main table that are not at a chosen snapshot."""
 
 
 def assemble(
     spark: SparkSession,
     main: Opened,
-    joins: Sequence[Join],
-    derive: Mapping[str, str],
-    names: Sequence[str],
+    plan: Plan,
+    names: list[str],
     expected: Mapping[str, str],
     scratch: Path,
+    label: Label | None = None,
 ) -> Assembled:
     """A frame with `names`, raw or derived. `expected` gives the kind of some raw columns."""
-    raw, derive = trace(names, derive)
-    opened = [open_source(spark, join, hints(join, raw)) for join in joins]
-    from_main, *from_joins = assign_columns(
-        raw, main.source, joins, [each.names for each in (main, *opened)]
+    needs = plan.needs(names)
+    opened = [open_source(spark, join, hints(join, needs.raw)) for join in plan.joins]
+    headers = [each.names for each in (main, *opened)]
+    from_main, *from_joins = assign_columns(needs.raw, main.source, plan.joins, headers)
+    keys = {name: "text" for each in (*plan.joins, *plan.histories) for name in each.key or ()}
+    spelled = {name.lower(): name for name in (*needs.raw, *needs.derive)}
+    expected = {
+        spelled.get(name.lower(), name): kind for name, kind in (keys | dict(expected)).items()
+    }
+    frame, other_months = _at_snapshots(
+        main.read(from_main, expected, scratch), plan.snapshot, main
     )
-    # Keys stay text, so that 000123 keeps its zeros.
-    expected = {name: "text" for join in joins for name in join.key or ()} | dict(expected)
-    frame = main.read(from_main, expected, scratch)
-    facts = []
-    for place, (join, source, wanted) in enumerate(zip(joins, opened, from_joins, strict=True)):
-        keys = {f"_obligor_on_{at}": theirs for at, theirs in enumerate((join.key or {}).values())}
-        kinds = {
-            name: "date" if kind_of(field(frame, ours)) == "date" else "text"
-            for name, ours in zip(keys, join.key or (), strict=True)
-        }
-        right = source.read(keys | wanted, expected | kinds, scratch)
+    facts: list[dict[str, Any]] = []
+    for join, source, wanted in zip(plan.joins, opened, from_joins, strict=True):
         with explained(join.label):
-            frame, fact = _join(frame, right, join, list(keys), match_flag(place))
+            link = Link(frame, join, source, join.as_of, wanted, expected, scratch)
+            frame, fact = join_table(frame, link, join, match_flag(len(facts)))
         facts.append(fact)
-    raw_kinds: dict[str, str] = {}
-    for each in frame.schema:
-        if not each.name.startswith("_obligor") and not isinstance(
-            each.dataType, T.StructType | T.ArrayType | T.MapType
-        ):
-            raw_kinds[each.name] = kind_of(each)
-    for name, sql in derive.items():
+    raw_kinds: dict[str, str] = {
+        each.name: kind_of(each)
+        for each in frame.schema
+        if not each.name.startswith("_obligor")
+        and not isinstance(each.dataType, T.StructType | T.ArrayType | T.MapType)
+    }
+
+    last_statement = None
+    for history, features in zip(plan.histories, needs.long, strict=True):
+        own_label = label_of(history, label)
+        columns = history_columns(history, features, own_label)
+        opened.append(open_source(spark, history, history_hints(history, columns)))
+        assign_columns(history_hints(history, columns), history, [], [opened[-1].names])
+        with explained(history.label):
+            link = Link(
+                frame,
+                history,
+                opened[-1],
+                history.date,
+                {name: name for name in columns},
+                {},
+                scratch,
+            )
+            frame, fact = with_history(
+                frame, link, history, features, own_label, match_flag(len(facts))
+            )
+        last_statement = fact["last_month"] if own_label else last_statement
+        facts.append(fact)
+    if needs.wide:
+        with explained("wide_history"):
+            frame = with_wide_features(frame, plan.wide_history, needs.wide)
+    for name, sql in needs.derive.items():
         with explained(f"derive.{name}"):
             frame = frame.withColumn(name, F.expr(for_spark(sql)))
             frame.schema  # noqa: B018  Spark Connect analyses only when asked.
-    derived = {name: kind for name, kind in expected.items() if name in derive and name not in raw}
+
+    derived = {
+        name: kind
+        for name, kind in expected.items()
+        if name in needs.derive and name not in needs.raw
+    }
+    supplied = zip((*plan.joins, *plan.histories), (*from_joins, *needs.long), strict=True)
     return Assembled(
         conform(frame, derived, "derive"),
+        plan,
         [each.version for each in (main, *opened)],
         raw_kinds,
-        {join.title: list(wanted) for join, wanted in zip(joins, from_joins, strict=True)},
-        list(joins),
+        {table.title: list(columns) for table, columns in supplied},
         facts,
+        last_statement,
+        other_months,
     )
 
 
-def open_main(
-    spark: SparkSession,
-    source: Source,
-    joins: Sequence[Join],
-    derive: Mapping[str, str],
-    names: Sequence[str],
-) -> Opened:
-    keys = [name for join in joins for name in join.key or ()]
-    return open_source(spark, source, [*trace(names, derive)[0], *keys])
-
-
-def _join(
-    left: DataFrame, right: DataFrame, join: Join, keys: list[str], flag: str
-) -> tuple[DataFrame, dict[str, Any]]:
-    """Always a left join, so that an unmatched row is counted before anything drops it."""
-    pairs = [
-        _comparable(
-            col(ours), field(left, ours).dataType, col(theirs), field(right, theirs).dataType
-        )
-        for ours, theirs in zip(join.key or (), keys, strict=True)
-    ]
-    right = right.withColumns({name: theirs for name, (_, theirs) in zip(keys, pairs, strict=True)})
-    keyless = F.greatest(F.lit(False), *(col(name).isNull() for name in keys))
-    repeated = ~keyless & (F.col("count") > 1)
-    (found,) = (
-        right.groupBy(*keys)
-        .count()
-        .agg(
-            F.sum("count").alias("rows"),
-            F.sum(F.when(keyless, F.col("count"))).alias("keyless"),
-            F.count(F.when(repeated, 1)).alias("repeated"),
-            F.min(F.when(repeated, F.concat_ws(", ", *keys))).alias("example"),
-        )
-        .collect()
+def _at_snapshots(
+    frame: DataFrame, snapshot: Snapshot | None, main: Opened
+) -> tuple[DataFrame, int]:
+    if snapshot is None:
+        return frame, 0
+    frame = frame.withColumn(
+        SNAPSHOT,
+        month_number(frame, snapshot.date, f"{main.source.label}, column {snapshot.date!r}"),
     )
-    if found["repeated"]:
-        names = ", ".join((join.key or {}).values())
-        raise ObligorError(
-            f"{join.label}: {found['repeated']:,} keys are on more than one row (first: {names} "
-            f"{found['example']}). A joined table has one row for each key: aggregate or correct it."
-        )
-    same = [ours == col(name) for name, (ours, _) in zip(keys, pairs, strict=True)]
-    joined = left.join(right, same, "left").withColumn(flag, col(keys[0]).isNotNull()).drop(*keys)
-    return joined, {
-        "source_rows": found["rows"] or 0,
-        "source_rows_without_key": found["keyless"] or 0,
-    }
-
-
-def _comparable(
-    ours: Column, our_type: T.DataType, theirs: Column, their_type: T.DataType
-) -> tuple[Column, Column]:
-    """Spark would compare text with a number as doubles, which confuses long keys."""
-    if isinstance(our_type, T.StringType) == isinstance(their_type, T.StringType):
-        return ours, theirs
-
-    def as_text(key: Column, kind: T.DataType) -> Column:
-        if isinstance(kind, T.FractionalType):
-            return F.regexp_replace(key.cast("decimal(38,6)").cast("string"), r"\.?0{1,6}$", "")
-        return key.cast("string")
-
-    return as_text(ours, our_type), as_text(theirs, their_type)
+    if not snapshot.at:
+        return frame, 0
+    chosen = F.floor(SNAPSHOT).isin(*(F.floor(month_literal(month)) for month in snapshot.at))
+    return frame.where(chosen), frame.where(~F.coalesce(chosen, F.lit(False))).count()
 
 
 def named_rules(
@@ -172,22 +159,27 @@ def is_present(frame: DataFrame, name: str) -> Column:
     return F.trim(col(name)) != "" if kind_of(found) == "text" else col(name).isNotNull()
 
 
+def is_absent(frame: DataFrame, name: str) -> Column:
+    return ~F.coalesce(is_present(frame, name), F.lit(False))
+
+
 def unscorable_rules(
-    assembled: Assembled, features: Sequence[str], rules: Mapping[str, str]
+    assembled: Assembled, attributes: Sequence[str], rules: Mapping[str, str]
 ) -> list[tuple[str, Column]]:
-    frame = assembled.frame
+    """A row must have one of the `attributes`, if any are named."""
+    frame, plan = assembled.frame, assembled.plan
+    undated = [("no snapshot date", col(SNAPSHOT).isNull())] if plan.snapshot else []
     unmatched = [
         (f"no match in {join.title}", ~col(match_flag(place)))
-        for place, join in enumerate(assembled.joins)
+        for place, join in enumerate(plan.joins)
         if join.how == "inner"
     ]
-    any_feature = F.coalesce(*(F.when(is_present(frame, name), True) for name in features))
-    return [
-        *unmatched,
-        *named_rules(frame, "unscorable", rules),
-        ("no attributes", any_feature.isNull()),
-    ]
+    present = [F.when(is_present(frame, name), True) for name in attributes]
+    blank = [("no attributes", F.coalesce(*present).isNull())] if attributes else []
+    return [*undated, *unmatched, *named_rules(frame, "unscorable", rules), *blank]
 
 
 def first_that_holds(conditions: Sequence[tuple[Any, Column]]) -> Column:
+    if not conditions:
+        return F.lit(None).cast("string")
     return F.coalesce(*(F.when(condition, F.lit(value)) for value, condition in conditions))

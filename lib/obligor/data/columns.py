@@ -1,16 +1,22 @@
 """Which source gives each column that a job needs. Needs no Spark, so `obligor check` uses it too."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from obligor.data.csv_layout import name_key
 from obligor.errors import suggest
 from obligor.settings.base import listed
+from obligor.settings.expressions import columns_in
+from obligor.settings.histories import Feature, History, Label
 from obligor.settings.sources import Join, Source
 
 
 def hints(join: Join, raw: Sequence[str]) -> list[str]:
     """The names that a joined file's header may hold."""
-    return [*(join.key or {}).values(), *(name.removeprefix(join.prefix) for name in raw)]
+    return [
+        *(join.key or {}).values(),
+        join.as_of or "",
+        *(name.removeprefix(join.prefix) for name in raw),
+    ]
 
 
 def assign_columns(
@@ -21,18 +27,17 @@ def assign_columns(
     offered = [{name_key(name): name for name in headers[0]}]
     mistakes = []
     for join, header in zip(joins, headers[1:], strict=True):
-        keys = set(map(name_key, (join.key or {}).values()))
-        for key in (join.key or {}).values():
+        linking = [*(join.key or {}).values(), *filter(None, [join.as_of])]
+        keys = set(map(name_key, linking))
+        for key in linking:
             if name_key(key) not in map(name_key, header):
-                mistakes.append(f"{join.label} has no key column {key!r}.{suggest(key, header)}")
+                mistakes.append(f"{join.label} has no column {key!r}.{suggest(key, header)}")
         others = [name for name in header if name_key(name) not in keys]
         offered.append({name_key(join.prefix + name.strip()): name for name in others})
 
-    needed: dict[str, str] = {}
-    for name in (*raw, *(key for join in joins for key in join.key or ())):
-        needed.setdefault(name_key(name), name)
     assigned: list[dict[str, str]] = [{} for _ in offered]
-    for key, name in needed.items():
+    for name in raw:
+        key = name_key(name)
         homes = [place for place, names in enumerate(offered) if key in names]
         if not homes:
             known = [each for names in offered for each in names]
@@ -47,3 +52,20 @@ def assign_columns(
     if mistakes:
         raise listed("The data", mistakes)
     return assigned
+
+
+def history_columns(
+    history: History, features: Mapping[str, Feature], label: Label | None
+) -> list[str]:
+    """Those that the features and the label read."""
+    sql = [history.columns[column] for column, _, _ in features.values()]
+    sql += [label.days_past_due, label.charged_off] if label else []
+    return list({name_key(name): name for each in sql for name in columns_in(each)}.values())
+
+
+def history_hints(history: History, columns: Sequence[str]) -> list[str]:
+    return [*(history.key or {}).values(), history.date, *columns]
+
+
+def label_of(history: History, label: Label | None) -> Label | None:
+    return label if label and label.history in (None, history.title) else None

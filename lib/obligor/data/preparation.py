@@ -1,20 +1,22 @@
 """What a saved model remembers of its sources, so that it can score raw rows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
 
-from obligor.data.assembly import Assembled, assemble, first_that_holds, open_main, unscorable_rules
-from obligor.engine.frames import col
+from obligor.data.assembly import Assembled, assemble, first_that_holds, unscorable_rules
+from obligor.data.sources import open_source
+from obligor.engine.frames import col, kinds
 from obligor.errors import ObligorError, suggest
 from obligor.maths.stored import stored
 from obligor.settings.base import validated
-from obligor.settings.expressions import trace
+from obligor.settings.expressions import columns_in
+from obligor.settings.histories import History, Plan
 from obligor.settings.job import JobConfig
-from obligor.settings.sources import Join, Source
+from obligor.settings.sources import Join, Linked, Source
 
 REASON = "unscorable_reason"
 
@@ -22,78 +24,109 @@ REASON = "unscorable_reason"
 @stored("preparation")
 @dataclass(frozen=True)
 class Preparation:
-    key: tuple[str, ...]
-    features: tuple[str, ...]
-    columns: tuple[str, ...]
-    derive: dict[str, str]
+    identifiers: tuple[str, ...]
+    features: dict[str, str]
+    """Each with its kind."""
+    scores_blank_rows: bool
     unscorable: dict[str, str]
     raw_kinds: dict[str, str]
-    joins: tuple[dict[str, Any], ...]
+    plan: dict[str, Any]
     supplied_by: dict[str, tuple[str, ...]]
 
     @staticmethod
-    def of(config: JobConfig, assembled: Assembled) -> "Preparation":
-        raw, derive = trace(config.scoring_columns(), config.derive)
+    def of(config: JobConfig, assembled: Assembled, features: Sequence[str]) -> "Preparation":
+        """Keeps only what these features need."""
+        identifiers = tuple(config.identifiers())
+        needs = config.plan().needs(_columns(identifiers, features, config.unscorable))
         needed = {
-            name.lower()
-            for name in (*raw, *(key for join in config.joins for key in join.key or ()))
+            name.lower() for name in (*needs.raw, *(name for each in needs.long for name in each))
         }
         supplied = {
             title: tuple(name for name in names if name.lower() in needed)
             for title, names in assembled.supplied_by.items()
         }
-        joins = [join for join in config.joins if supplied[join.title] or join.how == "inner"]
-        as_text = config.text_columns()
+
+        def saved(tables: Sequence[Linked]) -> list[dict[str, Any]]:
+            """Scoring reads a table as it is then, not as it was in training."""
+            used = [
+                each
+                for each in tables
+                if supplied[each.title] or getattr(each, "how", "") == "inner"
+            ]
+            return [each.model_dump(exclude={"version"}) | {"name": each.title} for each in used]
+
+        plan = {
+            "joins": saved(config.joins),
+            "histories": saved(config.histories),
+            "derive": needs.derive,
+        }
+        plan |= {
+            "wide_history": config.wide_history.model_dump(),
+            "snapshot": config.snapshot and config.snapshot.date,
+        }  # type: ignore[dict-item]
+        as_text = set(map(str.lower, config.text_columns()))
         return Preparation(
-            key=config.key,
-            features=config.features,
-            columns=tuple(config.scoring_columns()),
-            derive=derive,
+            identifiers=identifiers,
+            features=dict(kinds(assembled.frame, features)),
+            scores_blank_rows=config.scores_blank_rows,
             unscorable=dict(config.unscorable),
             raw_kinds={
-                name: "text" if name in as_text else kind
+                name: "text" if name.lower() in as_text else kind
                 for name, kind in assembled.raw_kinds.items()
                 if name.lower() in needed
             },
-            # Scoring reads a joined table as it is then, not as it was in training.
-            joins=tuple(
-                each.model_dump(exclude={"version"}) | {"name": each.title} for each in joins
-            ),
+            plan=plan,
             supplied_by=supplied,
         )
 
-    def _join(self, saved: dict[str, Any], replacement: Any) -> Join:
+    @property
+    def tables(self) -> list[dict[str, Any]]:
+        return [*self.plan["joins"], *self.plan["histories"]]
+
+    def _table(self, kind: type[Linked], saved: dict[str, Any], replacement: Any) -> Linked:
+        name = saved["name"]
         if replacement is not None:
-            given = validated(Source, replacement, f"source {saved['name']}")
-            saved = saved | {
-                name: getattr(given, name) for name in ("path", "table", "frame", "format")
-            }
+            given = validated(Source, replacement, f"source {name}")
+            stated = given.model_fields_set | {"path", "table", "frame", "format"}
+            saved = saved | {setting: getattr(given, setting) for setting in stated}
         try:
-            return validated(Join, saved, f"source {saved['name']}")
+            return validated(kind, saved, f"source {name}")
         except ObligorError as gone:
-            columns = ", ".join(self.supplied_by[saved["name"]][:5])
             raise ObligorError(
-                f"The input lacks columns ({columns}) that training took from a joined table. Add them, "
-                f"or give that table with --source {saved['name']}=PATH. {gone}"
+                f"The input lacks columns ({', '.join(self.supplied_by[name][:5])}) that training took from "
+                f"another table. Add them, or give that table with --source {name}=PATH. {gone}"
             ) from None
 
     def apply(
         self, spark: SparkSession, source: Source, sources: Mapping[str, Any], scratch: Path
     ) -> DataFrame:
-        """The key, the features and why a row cannot be scored.
+        """The identifiers, the features and why a row cannot be scored.
 
-        A join is made only if the input lacks its columns, from `sources` or from where it was.
+        A table is read only if the input lacks its columns, from `sources` or from where it was.
         """
-        titles = [each["name"] for each in self.joins]
+        titles = [each["name"] for each in self.tables]
         for name in sources.keys() - set(titles):
             raise ObligorError(f"The model has no joined source {name!r}.{suggest(name, titles)}")
-        main = open_main(spark, source, [], {}, list(self.raw_kinds))
-        joins = []
-        for saved in self.joins:
-            supplied = self.supplied_by[saved["name"]]
-            if saved["name"] in sources or not any(map(main.has, supplied)):
-                joins.append(self._join(saved, sources.get(saved["name"])))
-        assembled = assemble(spark, main, joins, self.derive, self.columns, self.raw_kinds, scratch)
-        reason = first_that_holds(unscorable_rules(assembled, self.features, self.unscorable))
-        named = (col(name).alias(name) for name in (*self.key, *self.features))
+        main = open_source(spark, source, list(self.raw_kinds))
+        read = {
+            part: [
+                self._table(kind, saved, sources.get(saved["name"]))
+                for saved in self.plan[part]
+                if saved["name"] in sources
+                or not any(map(main.has, self.supplied_by[saved["name"]]))
+            ]
+            for part, kind in (("joins", Join), ("histories", History))
+        }
+        plan = validated(Plan, self.plan | read, "The model")
+        columns = _columns(self.identifiers, list(self.features), self.unscorable)
+        assembled = assemble(spark, main, plan, columns, self.raw_kinds, scratch)
+        attributes = [] if self.scores_blank_rows else list(self.features)
+        reason = first_that_holds(unscorable_rules(assembled, attributes, self.unscorable))
+        named = (col(name).alias(name) for name in (*self.identifiers, *self.features))
         return assembled.frame.select(*named, reason.alias(REASON))
+
+
+def _columns(
+    identifiers: Sequence[str], features: Sequence[str], rules: Mapping[str, str]
+) -> list[str]:
+    return [*identifiers, *features, *(name for sql in rules.values() for name in columns_in(sql))]

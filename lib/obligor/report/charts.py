@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, PercentFormatter
+from matplotlib.ticker import FuncFormatter
 
 from obligor.report.layout import Part
 
@@ -53,7 +53,7 @@ def in_thousands(axis: Any) -> None:
 
 
 def in_percent(axis: Any) -> None:
-    axis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{round(100 * value, 3):g}%"))
 
 
 def short(name: str, most: int = 42) -> str:

@@ -133,6 +133,13 @@ def members(tables: Tables) -> Parts:
     terms, paths = tables["member_terms"], tables["lasso_paths"]
     columns = {
         "term": ("Term", str),
+        "bin": ("Bin", str),
+        "rows": ("Rows", WHOLE),
+        "bad_rate": ("Bad rate", PERCENT),
+        "woe": ("WoE", THREE),
+        "iv": ("IV", "{:.4f}".format),
+        "points": ("Points", "{:.1f}".format),
+        "flag": ("Flag", str),
         "coefficient": ("Coefficient", general),
         "std_error": ("Standard error", general),
         "p_value": ("p-value", "{:.2g}".format),
@@ -165,6 +172,8 @@ def members(tables: Tables) -> Parts:
             details.append(code(f"With h(z) = max(0, z):\n\n{member['formula']}"))
         elif len(terms) and (terms["member"] == name).any():
             details.append(table(terms[terms["member"] == name], columns))
+        if isinstance(member.get("left_out"), str) and member["left_out"]:
+            details.append(f"Left out: {member['left_out']}.")
         title = (
             f"{name} ({'in use' if member['in_use'] else 'challenger'}): {member['description']}"
         )

@@ -7,11 +7,10 @@ from typing import Any
 
 import yaml
 
-from obligor.data.columns import assign_columns, hints
+from obligor.data.columns import assign_columns, hints, history_columns, history_hints, label_of
 from obligor.data.csv_layout import find_layout
 from obligor.errors import ObligorError
 from obligor.settings.base import validated
-from obligor.settings.expressions import trace
 from obligor.settings.job import JobConfig
 from obligor.settings.sources import Source, is_address
 from obligor.workflows.jobs import find_job
@@ -78,17 +77,23 @@ def load_config(conf: str | Path | Mapping[str, Any], overrides: Sequence[str] =
 
 def check_columns(config: JobConfig) -> bool:
     """Checks the columns against the files' headers. False if only Spark can see some source."""
-    raw, _ = trace(config.training_columns(), config.derive)
-    wanted = [raw, *(hints(join, raw) for join in config.joins)]
+    needs = config.plan().needs(config.training_columns() + config.plan().generated())
+    wanted = [needs.raw, *(hints(join, needs.raw) for join in config.joins)]
     headers = list(map(_header, (config.data, *config.joins), wanted))
-    if None in headers:
-        return False
-    assign_columns(raw, config.data, config.joins, [each or [] for each in headers])
-    return True
+    if None not in headers:
+        assign_columns(needs.raw, config.data, config.joins, [each or [] for each in headers])
+    for history, features in zip(config.histories, needs.long, strict=True):
+        names = history_hints(
+            history, history_columns(history, features, label_of(history, config.outcome()))
+        )
+        headers.append(_header(history, names))
+        if headers[-1] is not None:
+            assign_columns(names, history, [], [headers[-1]])
+    return None not in headers
 
 
 def _header(source: Source, wanted: Sequence[str]) -> list[str] | None:
-    if not source.path or is_address(source.path):
+    if not source.path or is_address(source.path) or source.version is not None:
         return None
     if source.found_format() == "delta":
         return _delta_header(Path(source.path))

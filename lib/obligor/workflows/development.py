@@ -1,6 +1,6 @@
 """The steps that supervised jobs share: treat, segment, fit candidates, choose, score and refit."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,24 +11,26 @@ from pyspark.ml import Transformer
 from pyspark.sql import Column
 
 from obligor.data.population import DEVELOPMENT, HASH, IN_TIME, TEST, Part, Population
+from obligor.data.preparation import Preparation
 from obligor.engine.frames import literal_path
 from obligor.engine.table import Table, open_table
 from obligor.errors import ObligorError
 from obligor.maths.columns import Columns
-from obligor.maths.ensemble import Ensemble, choose, enter_candidates, fit_members
+from obligor.maths.ensemble import Ensemble, Option, choose, enter_candidates, fit_members
 from obligor.maths.passes import Fit, through, together, total
 from obligor.maths.segments import Segments, fit_segments
 from obligor.maths.stability import psi
 from obligor.maths.survey import Roles, Survey, survey
 from obligor.maths.treatments import FittedTreatments, fit_treatments
 from obligor.models import spark_members
+from obligor.models.spark_classifiers import check_classifier
 from obligor.runs.folder import MODEL
 from obligor.settings.job import JobConfig
 from obligor.settings.segments import Candidate, CompetitionSettings, SparkLearner
-from obligor.workflows.scored_rows import ScoredRows, score_rows
+from obligor.workflows.scored_rows import ScoredRows, carried_columns, score_rows
 
 T = TypeVar("T")
-LABEL = "_obligor_label"
+LABEL, WEIGHT = "_obligor_label", "_obligor_weight"
 
 
 @dataclass
@@ -40,7 +42,9 @@ class Development:
     population: Population
     table: Table
     with_label: Callable[[Columns], Columns]
-    label_column: Column
+    """Adds `LABEL`, and `WEIGHT` if the job has weights."""
+    label_columns: dict[str, Column]
+    """The same, for Spark ML's learners."""
     scratch: Path
     _candidates: dict[int, Candidate] = field(default_factory=dict)
     _spark_models: dict[int, Transformer] = field(default_factory=dict)
@@ -48,29 +52,32 @@ class Development:
     def __post_init__(self) -> None:
         for candidate in (*self.settings.candidates, *(self.settings.learners or ())):
             if isinstance(candidate.settings, SparkLearner):
-                spark_members.build_estimator(candidate)  # A wrong Param fails before any fit.
+                estimator = spark_members.build_estimator(candidate)  # Fails before any fit.
+                if self.settings.binary:
+                    check_classifier(estimator, candidate.name, WEIGHT in self.label_columns)
 
-    def _on(self, parts: tuple[int, ...], fit: Fit[T]) -> Fit[T]:
+    def on(self, parts: tuple[int, ...], fit: Fit[T]) -> Fit[T]:
         return through(Part(parts), through(self.with_label, fit))
 
-    def _survey(self, parts: tuple[int, ...]) -> Survey:
-        roles = Roles(self.population.numbers, self.population.texts, LABEL, key=HASH)
+    def survey(self, parts: tuple[int, ...]) -> Survey:
+        weight = WEIGHT if WEIGHT in self.label_columns else None
+        roles = Roles(self.population.numbers, self.population.texts, LABEL, weight, HASH)
         try:
             return self.table.run(
-                self._on(parts, survey(roles, self.config.treatments.special_codes))
+                self.on(parts, survey(roles, self.config.treatments.special_codes))
             )
         except ObligorError as mistake:
             raise ObligorError(f"{self.config.data.label}: {mistake}") from None
 
     def treat(self) -> tuple[Survey, FittedTreatments]:
-        found = self._survey((DEVELOPMENT,))
+        found = self.survey((DEVELOPMENT,))
         return found, self.table.run(
-            self._on((DEVELOPMENT,), fit_treatments(found, self.config.treatments))
+            self.on((DEVELOPMENT,), fit_treatments(found, self.config.treatments))
         )
 
     def segment(self, found: Survey, treatments: FittedTreatments) -> Segments:
         growing = fit_segments(found, treatments.raw, treatments.treated, self.settings)
-        return self.table.run(self._on((DEVELOPMENT,), growing))
+        return self.table.run(self.on((DEVELOPMENT,), growing))
 
     def fit_candidates(
         self, found: Survey, treatments: FittedTreatments, segments: Segments
@@ -85,12 +92,15 @@ class Development:
         ensemble: Ensemble,
         candidates: dict[int, Candidate],
     ) -> Ensemble:
-        rows = Part(parts).of(self.population.frame).withColumn(LABEL, self.label_column)
+        rows = Part(parts).of(self.population.frame).withColumns(self.label_columns)
+        roles = {
+            {LABEL: "labelCol", WEIGHT: "weightCol"}[name]: name for name in self.label_columns
+        }
         folder = self.scratch / f"treated-{len(parts)}"
-        self._spark_models = spark_members.fit_spark_members(
-            rows, LABEL, ensemble, candidates, folder
+        ensemble, self._spark_models = spark_members.fit_spark_members(
+            rows, roles, ensemble, candidates, folder
         )
-        return self.table.run(self._on(parts, fit_members(found, ensemble, candidates)))
+        return self.table.run(self.on(parts, fit_members(found, ensemble, candidates)))
 
     @contextmanager
     def _with_member_scores(self, ensemble: Ensemble, columns: list[str]) -> Iterator[Table]:
@@ -113,7 +123,7 @@ class Development:
         fits: dict[Any, Fit[Any]] = {
             part: through(Part((part,)), total(count)) for part in range(3)
         }
-        fits["choice"] = self._on((IN_TIME,), choose(found, ensemble, self.settings))
+        fits["choice"] = self.on((IN_TIME,), choose(found, ensemble, self.settings))
         with self._with_member_scores(ensemble, []) as table:
             done = table.run(together(fits))
         samples = self.config.split.samples
@@ -124,31 +134,39 @@ class Development:
         )
         return done["choice"], stability
 
-    def score(self, ensemble: Ensemble) -> ScoredRows:
-        with self._with_member_scores(ensemble, ScoredRows.carried(self.config)) as table:
-            return score_rows(table, self.population, ensemble, self.config, self.scratch)
+    def score(self, ensemble: Ensemble, also: Sequence[Option]) -> ScoredRows:
+        """By the chosen model, and by these options."""
+        with self._with_member_scores(
+            ensemble, carried_columns(self.config, self.population)
+        ) as table:
+            return score_rows(table, self.population, ensemble, also, self.config, self.scratch)
 
     def refit(self, ensemble: Ensemble) -> Ensemble:
         """The chosen members on all samples. Treatments, segments and blend weights stay."""
         everything = (DEVELOPMENT, IN_TIME, TEST)
         candidates = {place: self._candidates[place] for place in ensemble.in_use()}
-        return self._fit(everything, self._survey(everything), ensemble, candidates)
+        return self._fit(everything, self.survey(everything), ensemble, candidates)
 
     def facts(self, ensemble: Ensemble) -> dict[str, Any]:
         return {
             "refit": self.config.refit,
             "notes": ensemble.notes(),
-            "inputs": self.population.inputs,
+            "inputs": self.population.assembled.inputs,
         }
 
-    def save_members(self, ensemble: Ensemble, run: Path) -> Ensemble:
+    def preparation(self) -> Preparation:
+        return Preparation.of(self.config, self.population.assembled, self.population.features)
+
+    def save_members(self, ensemble: Ensemble, run: Path, challengers: bool = False) -> Ensemble:
         """Saves the Spark ML members in use, and returns the ensemble without the losers' models."""
         used = ensemble.in_use()
         spark_members.save_members(
             {at: each for at, each in self._spark_models.items() if at in used}, run / MODEL
         )
         members = (
-            each if at in used else replace(each, model=None)
+            each
+            if at in used or (challengers and each.segment is None)
+            else replace(each, model=None)
             for at, each in enumerate(ensemble.members)
         )
         return replace(ensemble, members=tuple(members))

@@ -8,8 +8,11 @@ from obligor.maths.ensemble import Ensemble, Member
 from obligor.maths.fitted import Fitted
 from obligor.maths.lasso import LassoPath
 from obligor.maths.linear import OLS
+from obligor.maths.logistic import Logit
 from obligor.maths.mars import Splines
 from obligor.maths.mlp import Perceptron
+from obligor.maths.points import PointsTable
+from obligor.maths.svm import KernelMachine
 from obligor.maths.trees import Trees
 
 
@@ -28,7 +31,7 @@ def model_tables(population: Population, ensemble: Ensemble) -> dict[str, pd.Dat
     terms = [
         member.model.summary().reset_index().assign(member=_title(member))
         for _, member in shown
-        if member.model and not isinstance(member.model, Perceptron)
+        if member.model and not isinstance(member.model, Perceptron | KernelMachine)
     ]
     paths = [
         _path(each.model).assign(member=_title(each))
@@ -76,7 +79,23 @@ def _describe(model: Fitted | None) -> dict[str, object]:
                 "layers": layers,
             }
         case Trees():
-            return {"description": f"{model.trees} trees of depth {model.depth}"}
+            return {
+                "description": f"{len(model.forest.roots)} trees of depth {model.forest.depths.max()}"
+            }
+        case Logit():
+            return {
+                "description": f"Logistic regression; log likelihood {model.log_likelihood:,.1f}"
+            }
+        case PointsTable():
+            left_out = "; ".join(f"{name}: {cause}" for name, cause in model.dropped.items())
+            return {
+                "description": f"A points table of {len(model.characteristics)} characteristics",
+                "left_out": left_out,
+            }
+        case KernelMachine():
+            return {
+                "description": f"Gaussian kernel on {len(model.weights)} cluster centres, gamma {model.gamma:.3g}"
+            }
     return {"description": "Fitted by Spark ML"}
 
 

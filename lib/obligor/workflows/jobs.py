@@ -7,7 +7,7 @@ from typing import Any
 
 from obligor.errors import ObligorError, suggest
 
-_CONFIGS = {"income": "IncomeConfig"}
+_CONFIGS = {"income": "IncomeConfig", "bad_account": "BadAccountConfig"}
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """The narrow table of every row's raw score, on which a job calibrates and measures."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,13 +15,20 @@ from obligor.data.preparation import REASON
 from obligor.engine.frames import field, literal_path
 from obligor.engine.table import Table, open_table
 from obligor.maths.columns import Columns
-from obligor.maths.ensemble import Ensemble
+from obligor.maths.ensemble import Ensemble, Option
 from obligor.maths.passes import Fit
 from obligor.settings.job import JobConfig
 
 T = TypeVar("T")
-SEGMENT, SCORE, GLOBAL_SCORE = (f"_obligor_{name}" for name in ("segment", "score", "global_score"))
-_MEASURED = [PART, TARGET, BENCHMARK, SEGMENT, SCORE, GLOBAL_SCORE]
+SEGMENT, SCORE = "_obligor_segment", "_obligor_score"
+
+
+def option_score(place: int) -> str:
+    return f"_obligor_option_{place}"
+
+
+def carried_columns(config: JobConfig, population: Population) -> list[str]:
+    return [*config.identifiers(), *population.carried, PART, TARGET, BENCHMARK, REASON]
 
 
 @dataclass(frozen=True)
@@ -32,12 +39,9 @@ class ScoredRows:
     config: JobConfig
     scratch: Path
 
-    @staticmethod
-    def carried(config: JobConfig) -> list[str]:
-        return [*config.key, PART, TARGET, BENCHMARK, REASON]
-
     def run(self, fit: Fit[T]) -> T:
-        with open_table(self.frame, _MEASURED, self.config.execution) as table:
+        measured = [name for name in self.frame.columns if name.startswith("_obligor")]
+        with open_table(self.frame, measured, self.config.execution) as table:
             return table.run(fit)
 
     def publish(self, outputs: Callable[[Columns], Columns], schema: pa.Schema, path: Path) -> None:
@@ -47,14 +51,14 @@ class ScoredRows:
         def derive(rows: Columns) -> dict[str, Any]:
             made = outputs(rows)
             return (
-                {name: rows.arrow(name) for name in (*config.key, REASON)}
+                {name: rows.arrow(name) for name in (*config.identifiers(), REASON)}
                 | {"sample": samples.take(rows.integer(PART)), "actual": rows.arrow(TARGET)}
                 | {name: made.number(name) for name in schema.names}
             )
 
         described = [("sample", pa.string()), ("actual", pa.float64())]
         whole = pa.schema(
-            [*_fields(self.frame, config.key), *described, *schema, (REASON, pa.string())]
+            [*_fields(self.frame, config.identifiers()), *described, *schema, (REASON, pa.string())]
         )
         as_parquet = path if config.output.format == "parquet" else self.scratch / "scores"
         with open_table(self.frame, self.frame.columns, config.execution) as table:
@@ -63,7 +67,9 @@ class ScoredRows:
             writer = self.frame.sparkSession.read.parquet(literal_path(as_parquet)).write.format(
                 "delta"
             )
-            if any(character in name for name in config.key for character in " ,;{}()\n\t="):
+            if any(
+                character in name for name in config.identifiers() for character in " ,;{}()\n\t="
+            ):
                 writer = writer.option("delta.columnMapping.mode", "name")
             writer.save(str(path))
 
@@ -73,20 +79,28 @@ def _fields(frame: DataFrame, names: Any) -> list[tuple[str, pa.DataType]]:
 
 
 def score_rows(
-    table: Table, population: Population, ensemble: Ensemble, config: JobConfig, scratch: Path
+    table: Table,
+    population: Population,
+    ensemble: Ensemble,
+    also: Sequence[Option],
+    config: JobConfig,
+    scratch: Path,
 ) -> ScoredRows:
-    carried = ScoredRows.carried(config)
+    carried, names = (
+        carried_columns(config, population),
+        [SCORE, *map(option_score, range(len(also)))],
+    )
 
     def derive(rows: Columns) -> dict[str, Any]:
         rows = rows.take(rows.integer(PART) >= 0)
-        segment, scores = ensemble.predict(rows, with_global=True)
+        segment, scores = ensemble.predict(rows, also)
         scores[:, ~rows.text(REASON).among([""])] = np.nan
-        made = {SEGMENT: segment, SCORE: scores[0], GLOBAL_SCORE: scores[1]}
+        made = {SEGMENT: segment} | dict(zip(names, scores, strict=True))
         return {name: rows.arrow(name) for name in carried} | made
 
-    scores = [(SEGMENT, pa.int32()), (SCORE, pa.float64()), (GLOBAL_SCORE, pa.float64())]
+    made = [(SEGMENT, pa.int32()), *((name, pa.float64()) for name in names)]
     table.derive(
-        derive, pa.schema([*_fields(population.frame, carried), *scores]), scratch / "scored"
+        derive, pa.schema([*_fields(population.frame, carried), *made]), scratch / "scored"
     )
     frame = population.frame.sparkSession.read.parquet(literal_path(scratch / "scored"))
     return ScoredRows(frame, config, scratch)

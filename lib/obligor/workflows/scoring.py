@@ -24,27 +24,36 @@ from obligor.settings.sources import Output, Source
 from obligor.workflows.jobs import find_job
 
 
+def saved_model(run: Run, challenger: str | None) -> Any:
+    find_job(run.results["job"]).part("model")  # Registers the classes that the file names.
+    model = read_model(run)
+    if challenger and not hasattr(model, "challenger"):
+        raise ObligorError(f"A run of the {run.results['job']} job keeps only its chosen model.")
+    return model.challenger(challenger) if challenger else model
+
+
 def score(
     run: str | Path | Run,
     data: Any,
     output: str | Path,
     spark: SparkSession | None = None,
     sources: Mapping[str, Any] = {},
+    challenger: str | None = None,
 ) -> dict[str, Any]:
     """Writes the key and scores of every row of `data`, a source as in a config, and counts them.
 
     `output` is Parquet or CSV by its suffix, else Delta. `sources` replaces joined tables by name.
+    `challenger` names a candidate of a bad-account run to use in place of the champion.
     """
     found = load_run(run)
-    job = find_job(found.results["job"]).part("model")
-    model = read_model(found)
+    job, model = find_job(found.results["job"]).part("model"), saved_model(found, challenger)
     source = validated(Source, data, "The input")
     target = Path(validated(Output, {"path": output}, "The output").path)
     for held in filter(None, [source.path, found.path]):
         if target.is_relative_to(held) or Path(held).is_relative_to(target):
             raise ObligorError(f"The output {target} would change {held}. Choose another path.")
     check_replaceable(target, list(job.OUTPUTS))
-    paths = [*sources.values(), *(each["path"] for each in model.preparation.joins)]
+    paths = [*sources.values(), *(each["path"] for each in model.preparation.tables)]
     delta = "delta" in (format_of(target), source.found_format()) or any(
         isinstance(path, str | Path) and (Path(path) / "_delta_log").exists() for path in paths
     )
@@ -59,7 +68,9 @@ def score(
         scored = session.read.parquet(literal_path(scratch / "scored"))
         counts = _counts(scored, list(model.ensemble.treatments.inputs.levels))
         publish_scores(
-            scored.select(*map(col, (*model.preparation.key, *job.OUTPUTS))), target, scratch
+            scored.select(*map(col, (*model.preparation.identifiers, *job.OUTPUTS))),
+            target,
+            scratch,
         )
     return {"output": str(target), "run": found.path.name, **counts}
 
@@ -90,7 +101,7 @@ def _scored(rows: DataFrame, run: Run, model: Any, outputs: Mapping[str, T.DataT
     read = [*inputs.names, *(ensemble.members[place].column for place in members)]
     scorable = col(REASON).isNull()
     return with_outputs(rows, read, derive, types).select(
-        *map(col, model.preparation.key),
+        *map(col, model.preparation.identifiers),
         *(F.when(scorable, col(ours)).alias(name) for ours, name in plain.items()),
         REASON,
         *flags,

@@ -13,7 +13,6 @@ from obligor.progress import log
 from obligor.runs.folder import scratch_folder
 from obligor.workflows.jobs import find_job
 
-_CHUNK_ROWS = 50_000
 _CHUNKS_A_TASK = 10
 
 TableMaker = Callable[[str, int, int, int], pa.RecordBatch]
@@ -27,10 +26,12 @@ def simulate(
     seed: int = 0,
     table_format: str = "parquet",
     spark: SparkSession | None = None,
+    columns: int | None = None,
 ) -> Path:
-    """Returns the config's path."""
+    """Returns the config's path. `columns` is the number of attributes, where that can vary."""
     job, folder = find_job(job_name), Path(folder).resolve()
     world, config = job.part("simulate"), f"{job.name}.yaml"
+    make = world.table_maker(columns)
     for name in (*world.TABLES, config):
         if (folder / name).exists():
             raise ObligorError(
@@ -43,7 +44,7 @@ def simulate(
     ):
         for name in world.TABLES:
             log.info("Writing %s", name)
-            table = _generated(session, world.make_table, name, rows, seed)
+            table = _generated(session, make, name, rows, seed, world.CHUNK_ROWS)
             table.write.format(table_format).save(str(scratch / name))
         (scratch / config).write_text(world.config(), "utf-8")
         for name in (*world.TABLES, config):
@@ -51,11 +52,13 @@ def simulate(
     return folder / config
 
 
-def _generated(spark: SparkSession, make: TableMaker, name: str, rows: int, seed: int) -> DataFrame:
+def _generated(
+    spark: SparkSession, make: TableMaker, name: str, rows: int, seed: int, chunk_rows: int
+) -> DataFrame:
     def chunks(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for first in [each for batch in batches for each in batch["id"].to_pylist()]:
-            yield make(name, first, min(_CHUNK_ROWS, rows - first), seed)
+            yield make(name, first, min(chunk_rows, rows - first), seed)
 
-    tasks = max(-(-rows // (_CHUNK_ROWS * _CHUNKS_A_TASK)), 2)
+    tasks = max(-(-rows // (chunk_rows * _CHUNKS_A_TASK)), 2)
     schema = from_arrow_schema(make(name, 0, 10, seed).schema)
-    return spark.range(0, rows, _CHUNK_ROWS, tasks).mapInArrow(chunks, schema)
+    return spark.range(0, rows, chunk_rows, tasks).mapInArrow(chunks, schema)

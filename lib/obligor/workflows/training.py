@@ -7,6 +7,7 @@ from typing import Any
 from pyspark.sql import SparkSession
 
 from obligor import __version__
+from obligor.data.features import with_listed_features
 from obligor.engine.session import explained, session_for
 from obligor.maths.stored import FORMAT_VERSION
 from obligor.progress import Steps
@@ -23,14 +24,14 @@ def run(
 ) -> Run:
     """Prepares, trains, validates, and writes a new run under the config's `output`."""
     config = load_config(conf, overrides)
-    if config.data.version is None and all(join.version is None for join in config.joins):
-        check_columns(config)  # A misspelt column should not cost Spark's start-up.
+    check_columns(config)  # A misspelt column should not cost Spark's start-up.
     job, output, steps = find_job(config.job), Path(config.output.path), Steps()
     with scratch_folder(output) as scratch:
         built = scratch / "run"
         built.mkdir()
         with session_for(spark, config.uses_delta()) as session, explained("Spark failed"):
-            outcome = job.part("steps").train(session, config, steps, built, scratch)
+            listed = with_listed_features(session, config)
+            outcome = job.part("steps").train(session, listed, steps, built, scratch)
             spark_version = session.version
         with steps("Writing the report"):
             name = new_run_name()

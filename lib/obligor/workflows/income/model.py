@@ -10,6 +10,7 @@ from obligor.maths.amounts import AmountCalibration
 from obligor.maths.columns import Columns
 from obligor.maths.ensemble import Ensemble
 from obligor.maths.stored import stored
+from obligor.sql.query import cases, clipped, number
 
 COVERAGE = 0.8
 OUTPUTS: dict[str, T.DataType] = {
@@ -29,6 +30,29 @@ class IncomeModel:
     def score(self, rows: Columns) -> dict[str, np.ndarray]:
         segment, (scores,) = self.ensemble.predict(rows)
         return in_money(self.calibration, segment, scores)
+
+    def outputs_sql(self, segment: str, score: str) -> dict[str, str]:
+        calibration, scale = self.calibration, self.calibration.scale
+
+        def back(shift: str) -> str:
+            held = clipped(f"{score} + {shift}", scale.least, scale.most)
+            return (
+                f"POWER({held} * {number(scale.power)} + 1, {number(1 / scale.power)})"
+                if scale.power
+                else f"EXP({held})"
+            )
+
+        def by_segment(values: np.ndarray) -> str:
+            return cases([(f"{segment} = {at}", number(each)) for at, each in enumerate(values, 1)])
+
+        estimate = back(number(calibration.median_residual))
+        return {
+            "income_estimate": estimate,
+            "income_mean": f"{back('0')} * {by_segment(calibration.smearing)}",
+            "income_low": f"LEAST({back(by_segment(calibration.low_residual))}, {estimate})",
+            "income_high": f"GREATEST({back(by_segment(calibration.high_residual))}, {estimate})",
+            "segment": segment,
+        }
 
 
 def in_money(

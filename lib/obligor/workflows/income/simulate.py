@@ -4,13 +4,17 @@ Log income is a known function of the attributes, with hinges, an interaction an
 varies. The tables then hide some of those attributes, as real ones do.
 """
 
+from collections.abc import Callable
 from importlib.resources import files
 
 import numpy as np
 import pyarrow as pa
 from scipy.special import expit
 
+from obligor.errors import ObligorError
+
 TABLES = ("payroll", "bureau", "trended", "truth")
+CHUNK_ROWS = 50_000
 
 _NO_SUCH_TRADE, _NOT_REPORTED = -1.0, 999.0
 _REGIONS = np.array(["Northeast", "Midwest", "South", "Mountain", "Pacific"])
@@ -18,6 +22,12 @@ _REGIONS = np.array(["Northeast", "Midwest", "South", "Mountain", "Pacific"])
 
 def config() -> str:
     return (files("obligor.workflows.income") / "simulated.yaml").read_text("utf-8")
+
+
+def table_maker(columns: int | None) -> Callable[[str, int, int, int], pa.RecordBatch]:
+    if columns not in (None, 50):
+        raise ObligorError("The income simulation always has 50 attributes.")
+    return _make_table
 
 
 def _bureau(random: np.random.Generator, rows: int) -> dict[str, np.ndarray]:
@@ -119,7 +129,7 @@ def _truth(known: dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     return median, 0.28 + 0.14 * (known["oldest_trade_months"] < 90) + 0.14 * (limit > 0.9)
 
 
-def make_table(name: str, first: int, rows: int, seed: int) -> pa.RecordBatch:
+def _make_table(name: str, first: int, rows: int, seed: int) -> pa.RecordBatch:
     """`rows` people from number `first` on. Each table draws the same people."""
     random = np.random.default_rng([seed, first])
     bureau = _bureau(random, rows)

@@ -9,6 +9,8 @@ import pyarrow as pa
 from pyspark.sql import Column, SparkSession
 from pyspark.sql import functions as F
 
+from obligor.data.assembly import Assembled, is_absent
+from obligor.data.labels import Labelling
 from obligor.data.population import (
     BENCHMARK,
     DEVELOPMENT,
@@ -33,7 +35,7 @@ from obligor.workflows.exhibits import model_tables
 from obligor.workflows.income import evaluation
 from obligor.workflows.income.model import COVERAGE, OUTPUTS, IncomeModel, in_money
 from obligor.workflows.jobs import Outcome
-from obligor.workflows.scored_rows import GLOBAL_SCORE, SCORE, SEGMENT, ScoredRows
+from obligor.workflows.scored_rows import SCORE, SEGMENT, ScoredRows, option_score
 
 _POWER_SAMPLE_ROWS, _POWER_LEVELS = 50_000, 20
 
@@ -42,15 +44,13 @@ def train(
     spark: SparkSession, config: IncomeConfig, steps: Steps, built: Path, scratch: Path
 ) -> Outcome:
     with steps("Reading, joining and sampling"):
-        population = prepare(
-            spark, config, lambda income: [("income not above zero", income <= 0)], scratch
-        )
+        population = prepare(spark, config, partial(_labelling, config.target), scratch)
     with open_table(population.frame, population.fitting_columns, config.execution) as table:
         roles = Roles(population.numbers, population.texts, TARGET, key=HASH)
         scale = _choose_scale(table, roles, config)
         label = partial(_with_label, scale)
         work = Development(
-            config, config.model, population, table, label, _label_column(scale), scratch
+            config, config.model, population, table, label, {LABEL: _label_column(scale)}, scratch
         )
         with steps("Treating the columns"):
             found, treatments = work.treat()
@@ -62,7 +62,7 @@ def train(
         with steps("Choosing on the in-time sample"):
             ensemble, stability = work.choose(found, ensemble)
         with steps("Scoring every row"):
-            scored = work.score(ensemble)
+            scored = work.score(ensemble, ensemble.global_options[:1])
         with steps("Calibrating and measuring"):
             calibration = _calibrate(scored, scale, len(segments.leaves))
             in_dollars = partial(_in_dollars, calibration)
@@ -79,8 +79,19 @@ def train(
             with steps("Refitting on all labelled rows"):
                 ensemble = work.refit(ensemble)
         results |= work.facts(ensemble) | {"target_power": scale.power}
-        model = IncomeModel(population.preparation, work.save_members(ensemble, built), calibration)
+        model = IncomeModel(work.preparation(), work.save_members(ensemble, built), calibration)
     return Outcome(model, results, tables)
+
+
+def _labelling(target: str, assembled: Assembled) -> Labelling:
+    income = col(target).cast("double")
+    return Labelling(
+        income,
+        [
+            (f"missing {target}", is_absent(assembled.frame, target)),
+            ("income not above zero", income <= 0),
+        ],
+    )
 
 
 def _choose_scale(table: Table, roles: Roles, config: IncomeConfig) -> AmountScale:
@@ -128,6 +139,6 @@ def _in_dollars(calibration: AmountCalibration, rows: Columns) -> Columns:
     older = rows.number(BENCHMARK)
     return rows.with_numbers(
         **outputs,
-        **{evaluation.GLOBAL_ESTIMATE: calibration.estimate(rows.number(GLOBAL_SCORE))},
+        **{evaluation.GLOBAL_ESTIMATE: calibration.estimate(rows.number(option_score(0)))},
         **{BENCHMARK: np.where(older > 0, older, np.nan)},
     )

@@ -1,0 +1,26 @@
+# Default of credit card clients (I-Cheng Yeh, 2009, UCI, doi:10.24432/C55S3H, CC BY 4.0), as CSV.
+# It has six monthly statements side by side, and a ready-made target.
+job: bad_account
+data: ../demo/taiwan_card_default.csv.gz
+key: ID
+target: DEFAULT
+features: [LIMIT_BAL, PAY_*, BILL_AMT*]
+wide_history:
+  statistics: [mean, max, slope]
+  columns:
+    months_late: [PAY_0, PAY_2, PAY_3, PAY_4, PAY_5, PAY_6]
+    utilisation: [
+      BILL_AMT1 / LIMIT_BAL, BILL_AMT2 / LIMIT_BAL, BILL_AMT3 / LIMIT_BAL,
+      BILL_AMT4 / LIMIT_BAL, BILL_AMT5 / LIMIT_BAL, BILL_AMT6 / LIMIT_BAL,
+    ]
+    paid: [PAY_AMT1, PAY_AMT2, PAY_AMT3, PAY_AMT4, PAY_AMT5, PAY_AMT6]
+protected: [SEX, AGE, MARRIAGE]
+reasons:
+  PAY_AMT*: Payments are small
+  paid_*: Payments are small
+  PAY_*: Payments have been late
+  months_late_*: Payments have been late
+  BILL_AMT*: Size of the balance
+  utilisation_*: Balance against the credit limit
+  LIMIT_BAL: The credit limit is low
+output: ../demo/taiwan-runs

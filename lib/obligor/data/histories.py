@@ -1,0 +1,135 @@
+"""Statement histories become features and outcomes: one shuffle, however many features."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from obligor.data.joins import SNAPSHOT, TIME, Link
+from obligor.engine.frames import col
+from obligor.engine.scoring import with_outputs
+from obligor.errors import ObligorError
+from obligor.maths.columns import Columns
+from obligor.maths.statements import CHARGED_OFF, Statements, statistic
+from obligor.settings.expressions import for_spark
+from obligor.settings.histories import Feature, History, Label, WideHistory
+
+OUTCOMES = NOW, NEXT, WORST = tuple(
+    f"_obligor_days_late_{when}" for when in ("now", "next", "worst")
+)
+_STATEMENTS = "_obligor_statements"
+
+
+def _number(frame: DataFrame, sql: str, where: str) -> Column:
+    value = F.expr(for_spark(sql))
+    kind = frame.select(value).schema[0].dataType
+    if not isinstance(kind, T.NumericType | T.BooleanType | T.NullType):
+        raise ObligorError(
+            f"{where}: {sql!r} gives {kind.simpleString()}. Turn it into a number with SQL."
+        )
+    return value.cast("double")
+
+
+def _statistics(
+    features: Mapping[str, Feature], grids: Mapping[str, np.ndarray]
+) -> dict[str, np.ndarray]:
+    return {
+        name: statistic(kind, grids[column][:months])
+        for name, (column, kind, months) in features.items()
+    }
+
+
+def _columns_of(features: Mapping[str, Feature]) -> list[str]:
+    return list(dict.fromkeys(column for column, _, _ in features.values()))
+
+
+def with_wide_features(
+    frame: DataFrame, history: WideHistory, features: Mapping[str, Feature]
+) -> DataFrame:
+    values, names = {}, {}
+    for place, column in enumerate(_columns_of(features)):
+        months = history.columns[column]
+        names[column] = [f"_obligor_wide_{place}_{month}" for month in range(len(months))]
+        values |= {
+            name: _number(frame, sql, "wide_history")
+            for name, sql in zip(names[column], months, strict=True)
+        }
+
+    def derive(rows: Columns) -> dict[str, np.ndarray]:
+        return _statistics(
+            features,
+            {column: np.array(list(map(rows.number, each))) for column, each in names.items()},
+        )
+
+    outputs = dict.fromkeys(features, T.DoubleType())
+    return with_outputs(frame.withColumns(values), list(values), derive, outputs).drop(*values)
+
+
+@dataclass(frozen=True)
+class _Reader:
+    """Reads each snapshot's statements from one flat list of [time, columns..., days late]."""
+
+    source: str
+    lag: int
+    features: Mapping[str, Feature]
+    outcome_months: int | None
+
+    def __call__(self, rows: Columns) -> dict[str, np.ndarray]:
+        columns, lists = _columns_of(self.features), rows.arrow(_STATEMENTS)
+        width = 1 + len(columns) + (self.outcome_months is not None)
+        flat, owner = np.zeros(0), np.zeros(0, np.intp)
+        if lists.null_count < len(lists):
+            flat = Columns.of({"": lists.flatten()}).number("")
+            owner = np.repeat(
+                np.arange(len(lists)), pc.list_value_length(lists).fill_null(0).to_numpy() // width
+            )
+        time, *values = flat.reshape(-1, width).T
+        statements, made = Statements(rows.number(SNAPSHOT), owner, time, self.source), {}
+        if self.outcome_months is not None:
+            made |= zip(
+                OUTCOMES, statements.outcomes(values.pop(), self.outcome_months), strict=True
+            )
+        longest = max((months for _, _, months in self.features.values()), default=0)
+        grids = dict(zip(columns, statements.past(values, longest, self.lag), strict=True))
+        return made | _statistics(self.features, grids)
+
+
+def with_history(
+    frame: DataFrame,
+    link: Link,
+    history: History,
+    features: Mapping[str, Feature],
+    label: Label | None,
+    flag: str,
+) -> tuple[DataFrame, dict[str, Any]]:
+    """Adds the features, and with a `label` the `OUTCOMES`."""
+    right = link.right
+    values = [
+        _number(right, history.columns[column], history.label) for column in _columns_of(features)
+    ]
+    if label:
+        charged_off = _number(right, label.charged_off, "label.charged_off") > 0
+        values.append(
+            F.when(charged_off, CHARGED_OFF).otherwise(
+                _number(right, label.days_past_due, "label.days_past_due")
+            )
+        )
+    ((rows, keyless, last),) = right.agg(
+        F.count("*"), F.count(F.when(link.keyless, 1)), F.max(TIME)
+    ).collect()
+    statement = F.array(col(TIME), *(F.coalesce(each, F.lit(float("nan"))) for each in values))
+    gathered = (
+        right.where(~link.keyless)
+        .groupBy(*link.keys)
+        .agg(F.flatten(F.collect_list(statement)).alias(_STATEMENTS))
+    )
+    reader = _Reader(history.label, history.lag_months, features, label.months if label else None)
+    outputs = dict.fromkeys([*features, *(OUTCOMES if label else ())], T.DoubleType())
+    frame = with_outputs(link.onto(frame, gathered, flag), [SNAPSHOT, _STATEMENTS], reader, outputs)
+    facts = {"source_rows": rows, "source_rows_without_key": keyless, "last_month": last}
+    return frame.drop(_STATEMENTS), facts

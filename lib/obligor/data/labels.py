@@ -1,0 +1,72 @@
+"""A job's target, and the rows that cannot be learned from on its account."""
+
+from dataclasses import dataclass, field
+
+from pyspark.sql import Column
+from pyspark.sql import functions as F
+
+from obligor.data.assembly import Assembled
+from obligor.data.histories import NOW, OUTCOMES, WORST
+from obligor.data.joins import SNAPSHOT
+from obligor.data.months import month_literal, month_number
+from obligor.engine.frames import col
+from obligor.settings.histories import Label
+from obligor.settings.job import Split
+
+_BAD, _GOOD = ("1", "y", "yes", "true", "t", "bad"), ("0", "n", "no", "false", "f", "good")
+
+
+@dataclass(frozen=True)
+class Labelling:
+    target: Column
+    exclusions: list[tuple[str, Column]]
+    """Counted in the waterfall, after the user's own."""
+    refusals: dict[str, Column] = field(default_factory=dict)
+    """A row that meets one of these stops the run. The key finishes "N rows ..."."""
+    carried: dict[str, Column] = field(default_factory=dict)
+    """Further columns for the prepared table."""
+
+
+def ready_made(name: str) -> Labelling:
+    """From 0/1, Y/N, true/false or bad/good."""
+    text = F.regexp_replace(F.lower(F.trim(col(name).cast("string"))), r"\.0*$", "")
+    target = F.when(text.isin(*_BAD), 1.0).when(text.isin(*_GOOD), 0.0)
+    blank = F.coalesce(text, F.lit("")).isin("", "nan")
+    refusal = f"have a value of {name!r} that is not 0/1, Y/N or true/false. Make a 0/1 target under `derive`"
+    return Labelling(target, [(f"missing {name}", blank)], {refusal: target.isNull() & ~blank})
+
+
+def from_history(assembled: Assembled, label: Label) -> Labelling:
+    observed = F.lit(assembled.last_statement)
+    if label.observed_until is not None:
+        observed = month_literal(label.observed_until)
+    exclusions = [
+        ("already bad at the snapshot", col(NOW) >= label.bad_from),
+        # Even if it has gone bad: keeping early bads without their goods would bias the rate.
+        ("outcome window not yet ended", F.floor(col(SNAPSHOT) + label.months) > F.floor(observed)),
+        ("no statement in the outcome window", col(WORST).isNull()),
+    ]
+    if label.indeterminate_from is not None:
+        exclusions.append(
+            (
+                "indeterminate",
+                (col(WORST) >= label.indeterminate_from) & (col(WORST) < label.bad_from),
+            )
+        )
+    return Labelling(
+        (col(WORST) >= label.bad_from).cast("double"),
+        exclusions,
+        carried={name: col(name) for name in OUTCOMES},
+    )
+
+
+def purge_rule(assembled: Assembled, split: Split, months: int) -> list[tuple[str, Column]]:
+    """Training on these would use outcomes that nobody knew when the test sample was scored."""
+    if split.date is None or split.out_of_time_from is None:
+        return []
+    when, start = (
+        month_number(assembled.frame, split.date, "split.date"),
+        month_literal(split.out_of_time_from),
+    )
+    name = f"label matures after the test sample starts ({months} months)"
+    return [(name, (when < start) & (when + months > start + 1e-9))]

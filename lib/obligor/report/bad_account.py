@@ -1,0 +1,329 @@
+"""The bad-account job's report."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from obligor.report import sections
+from obligor.report.charts import BLUE, GREY, ORANGE, chart, in_percent, short
+from obligor.report.layout import (
+    PERCENT,
+    THREE,
+    WHOLE,
+    Format,
+    Parts,
+    bullets,
+    folded,
+    heading,
+    render,
+    shown,
+    table,
+    words,
+)
+from obligor.report.sections import Tables
+
+_RATE: Format = "{:.2%}".format
+_GAP: Format = "{:+.4f}".format
+_P: Format = "{:.2g}".format
+_RANKING: dict[str, tuple[str, Format]] = {
+    "auc": ("AUC", "{:.4f}".format),
+    "auc_low": ("95% from", THREE),
+    "auc_high": ("to", THREE),
+    "gini": ("Gini", THREE),
+    "ks": ("KS", THREE),
+}
+_RATES: dict[str, tuple[str, Format]] = {
+    "mean_pd": ("Mean PD", _RATE),
+    "bad_rate": ("Bad rate", _RATE),
+}
+_FIGURES = {"rows": ("Rows", WHOLE), "bads": ("Bads", WHOLE)} | _RANKING | _RATES
+
+
+def page(results: Mapping[str, Any], tables: Tables, config: Mapping[str, Any]) -> str:
+    test = results["metrics"][results["test_sample"]]
+    tiles = {
+        "AUC": shown(test["auc"], THREE),
+        "Gini": shown(test["gini"], THREE),
+        "KS": shown(test["ks"], THREE),
+    }
+    tiles["mean PD / bad rate"] = shown(test["mean_pd"] / test["bad_rate"], THREE)
+    if "benchmark" in results:
+        tiles["AUC against the benchmark"] = shown(
+            results["benchmark"]["auc_gain"], "{:+.3f}".format
+        )
+    parts = {
+        "Result": _result(results, tables),
+        "Use and limits": _limits(results, config),
+        "Validation": _validation(results, tables),
+        "Drivers": _drivers(tables),
+        "Protected groups": _groups(tables, config),
+        "Data": sections.data(results, tables) + _label(tables, config),
+        "Variables": _selection(tables) + sections.variables(tables),
+        "Models": _models(results, tables),
+        "Settings": sections.settings(config),
+    }
+    return render(
+        "Bad-account model", results, tiles, {name: each for name, each in parts.items() if each}
+    )
+
+
+def _result(results: Mapping[str, Any], tables: Tables) -> Parts:
+    metrics, test = tables["metrics"], words(results["test_sample"])
+    parts: Parts = []
+    if leaks := results["likely_leaks"]:
+        parts += [
+            heading("Likely leaks"),
+            f"Check that these were known at the snapshot; alone, each predicts suspiciously well: {', '.join(leaks)}.",
+        ]
+    parts += [
+        f"The champion, chosen on in-time rows, is: {results['champion']}. Only the {test} rows played no part.",
+        table(metrics[metrics["segment"] == "all"], {"sample": ("Sample", words)} | _FIGURES),
+        heading("Challengers"),
+    ]
+    if readable := results.get("best_readable"):
+        verb = "gives up" if readable["auc_given_up"] >= 0 else "gains"
+        parts.append(
+            f"The best readable model, {readable['model']}, {verb} {abs(readable['auc_given_up']):.4f} of AUC "
+            f"against the champion (p = {readable['p_value']:.2g})."
+        )
+    gaps = {
+        "against_champion": ("Against the champion", _GAP),
+        "p_champion": ("p", _P),
+        "against_benchmark": ("Against the benchmark", _GAP),
+        "p_benchmark": ("p", _P),
+    }
+    parts += [
+        table(tables["challengers"], {"model": ("Model", str)} | _RANKING | gaps),
+        f"On the {test} sample, in their order on in-time rows. Intervals and paired tests are DeLong's.",
+    ]
+    if older := results.get("benchmark"):
+        parts.append(
+            f"The benchmark scores {older['share_of_rows']:.1%} of these rows, and is compared on those. "
+            f"A higher benchmark was found to mean {older['higher_means']}."
+        )
+    return parts
+
+
+def _limits(results: Mapping[str, Any], config: Mapping[str, Any]) -> Parts:
+    points = config["points"]
+    refit = "The saved champion was trained again on all labelled rows. The figures, tables and calibration here are from before that."
+    return [
+        bullets(
+            [
+                "pd is the probability of going bad, for accounts like those that the exclusions leave.",
+                f"score is {points['base_score']:g} at {points['base_odds']:g} goods to one bad, and {points['pdo']:g} more points double the odds.",
+                "A row's reasons are the columns that raise its risk most above the average account's.",
+                refit if results["refit"] else "The saved model is the very one measured here.",
+                *results["notes"],
+            ]
+        )
+    ]
+
+
+def _validation(results: Mapping[str, Any], tables: Tables) -> Parts:
+    bands = tables["risk_bands"][tables["risk_bands"]["sample"] == results["test_sample"]]
+    gains = {
+        "share_of_rows": ("Share of rows so far", PERCENT),
+        "share_of_bads": ("Share of bads so far", PERCENT),
+    }
+    cut_offs: dict[str, tuple[str, Format]] = {
+        "cut_off": ("Approve up to PD", _RATE),
+        "approved": ("Approved", PERCENT),
+        "approved_bad_rate": ("Their bad rate", _RATE),
+        "benchmark_approved": ("Benchmark approves", PERCENT),
+        "benchmark_approved_bad_rate": ("Their bad rate", _RATE),
+        "swapped_in": ("Swapped in", PERCENT),
+        "swapped_in_bad_rate": ("Their bad rate", _RATE),
+        "swapped_out": ("Swapped out", PERCENT),
+        "swapped_out_bad_rate": ("Their bad rate", _RATE),
+    }
+    return [
+        f"All of the {words(results['test_sample'])} sample.",
+        chart("ROC curve, calibration and gains", _draw_validation, tables["roc"], bands, panels=3),
+        heading("Calibration and gains, riskiest first"),
+        table(
+            bands,
+            {"band": ("Band", WHOLE), "rows": ("Rows", WHOLE)}
+            | _RATES
+            | gains
+            | {"lift": ("Lift", "{:.2f}".format)},
+        ),
+        heading("Cut-offs"),
+        *(
+            ["Swapped in are those whom only this model approves; swapped out, only the benchmark."]
+            if "benchmark" in results
+            else []
+        ),
+        table(tables["cut_offs"], cut_offs),
+    ]
+
+
+def _drivers(tables: Tables) -> Parts:
+    shapes = list(tables["shapes"].groupby("column", sort=False))
+    parts: Parts = [
+        "Each column's mean absolute contribution to the champion's log odds, on up to 20,000 test rows.",
+        chart("The top variables", _draw_top, tables["top_variables"][:15], height=3.6),
+        heading("Their shapes"),
+        *(
+            chart(
+                "Bad rate and mean PD by bin",
+                _draw_shapes,
+                shapes[at : at + 3],
+                panels=3,
+                height=2.7,
+            )
+            for at in range(0, len(shapes), 3)
+        ),
+    ]
+    if len(tables["source_lift"]):
+        columns: dict[str, tuple[str, Format]] = {
+            "source": ("Source", str),
+            "auc_alone": ("AUC alone", THREE),
+            "auc_without": ("Without it", THREE),
+            "auc_with": ("With all", THREE),
+            "lift": ("Its lift", _GAP),
+            "p_value": ("p", _P),
+        }
+        parts += [
+            heading("Each source's lift"),
+            "One boosted model, fitted on each set of sources with up to 100,000 rows, so that data is not confused with method.",
+            table(tables["source_lift"], columns),
+        ]
+    return parts
+
+
+def _groups(tables: Tables, config: Mapping[str, Any]) -> Parts:
+    if "protected_groups" not in tables:
+        return []
+    columns: dict[str, tuple[str, Format]] = {
+        "column": ("Column", str),
+        "group": ("Group", str),
+        "rows": ("Rows", WHOLE),
+        "approved": ("Approved", PERCENT),
+        "approval_ratio": ("Approval ratio", "{:.2f}".format),
+    }
+    return [
+        f"No feature is made from these columns. At the cut-off that approves {config['approval_rate']:.0%} of test rows, "
+        "each group's approval rate is set against the highest.",
+        table(tables["protected_groups"], columns | _RATES),
+    ]
+
+
+def _label(tables: Tables, config: Mapping[str, Any]) -> Parts:
+    if not (label := config["label"]):
+        return []
+    parts: Parts = [
+        heading("The label and roll rates"),
+        f"Bad is {label['bad_from']} or more days past due, or charged off, within {label['months']} months of the snapshot.",
+    ]
+    for horizon, rolls in tables["roll_rates"].groupby("horizon", sort=False):
+        grid = rolls.pivot(index="from", columns="to", values="share").loc[
+            rolls["from"].unique(), rolls["to"].unique()
+        ]
+        ends = {name: (name, PERCENT) for name in grid if grid[name].any()}
+        grid["rows"] = rolls.groupby("from")["rows"].sum()
+        parts.append(
+            table(
+                grid.reset_index(),
+                {"from": (f"At the snapshot, to the {horizon}", str), "rows": ("Rows", WHOLE)}
+                | ends,
+            )
+        )
+    return parts
+
+
+def _selection(tables: Tables) -> Parts:
+    columns: dict[str, tuple[str, Format]] = {
+        "column": ("Column", str),
+        "source": ("Source", str),
+        "auc_alone": ("AUC alone", THREE),
+        "iv": ("IV", THREE),
+        "importance": ("Importance", "{:.5f}".format),
+        "beat_placebos": ("Beat the placebos", "{:.0%}".format),
+        "fate": ("Fate", str),
+    }
+    found = tables["selection"]
+    kept = found["fate"] == "kept"
+    if "importance" not in found:
+        return [
+            f"All {len(found)} columns were kept, without selection.",
+            folded("Each column by itself", table(found, columns)),
+        ]
+    return [
+        f"Of {len(found)} columns, {kept.sum()} beat shuffled placebos within their source and fit under its cap. "
+        "Importance is the rise in held-out log loss without the column's contribution.",
+        folded("The columns kept", table(found[kept], columns)),
+        folded("The columns dropped", table(found[~kept], columns)),
+    ]
+
+
+def _models(results: Mapping[str, Any], tables: Tables) -> Parts:
+    parts: Parts = []
+    if len(tables["segments"]) > 1:
+        metrics = tables["metrics"][tables["metrics"]["segment"] != "all"].sort_values(
+            "segment", kind="stable"
+        )
+        parts += [
+            table(
+                tables["segments"],
+                {
+                    "segment": ("Segment", str),
+                    "rule": ("Rule", str),
+                    "share": ("Share", PERCENT),
+                    "model": ("Model", str),
+                },
+            ),
+            table(metrics, {"segment": ("Segment", str), "sample": ("Sample", words)} | _FIGURES),
+        ]
+    line = results["calibration"]
+    return [
+        *parts,
+        *sections.competition(tables, "the Brier score"),
+        f"Calibration takes the champion's log odds times {line['slope']:.3f}, plus {line['intercept']:.3f}. A global points table "
+        "has its own calibration folded in, so its points add up to the score of `obligor score --model NAME`.",
+        *sections.members(tables),
+    ]
+
+
+def _draw_validation(
+    roc: Any, calibration: Any, gains: Any, curves: pd.DataFrame, bands: pd.DataFrame
+) -> None:
+    for (name, curve), colour in zip(
+        curves.groupby("model", sort=False), (BLUE, ORANGE), strict=False
+    ):
+        roc.plot(curve["goods"], curve["bads"], color=colour, label=name.capitalize())
+    roc.set(title="ROC", xlabel="Goods declined", ylabel="Bads declined")
+    roc.legend(loc="lower right")
+    calibration.plot(bands["mean_pd"], bands["bad_rate"], "o", color=BLUE)
+    calibration.set(title="Calibration", xlabel="Mean PD", ylabel="Bad rate")
+    gains.plot([0, *bands["share_of_rows"]], [0, *bands["share_of_bads"]], color=BLUE)
+    gains.set(title="Gains", xlabel="Rows, riskiest first", ylabel="Bads found")
+    for axes in (roc, calibration, gains):
+        axes.axline((0, 0), slope=1, color=GREY, linestyle="--", linewidth=0.8)
+        in_percent(axes.xaxis)
+        in_percent(axes.yaxis)
+
+
+def _draw_top(axes: Any, top: pd.DataFrame) -> None:
+    places = -np.arange(len(top))
+    axes.barh(places, top["mean_contribution"], color=BLUE)
+    axes.set(yticks=places, yticklabels=list(map(short, top["column"])), xlabel="Log odds")
+
+
+def _draw_shapes(
+    first: Any, second: Any, third: Any, shapes: list[tuple[str, pd.DataFrame]]
+) -> None:
+    for axes in (first, second, third)[len(shapes) :]:
+        axes.axis("off")
+    for axes, (name, bins) in zip((first, second, third), shapes, strict=False):
+        bins, places = bins[:12], np.arange(len(bins[:12]))
+        axes.bar(places, bins["bad_rate"], color="#c9d3de", label="Bad rate")
+        axes.plot(places, bins["mean_pd"], "o", color=BLUE, markersize=4, label="Mean PD")
+        axes.set_xticks(
+            places, [short(each, 14) for each in bins["bin"]], rotation=60, ha="right", fontsize=7
+        )
+        axes.set(title=short(name, 34))
+        in_percent(axes.yaxis)
+    first.legend(fontsize=8)

@@ -1,0 +1,1 @@
+"""Fitted treatments and models as one SQL query."""

@@ -1,0 +1,1 @@
+"""Bad-account scoring."""

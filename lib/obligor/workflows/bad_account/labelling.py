@@ -1,0 +1,135 @@
+"""The job's target and weights, and the roll rates behind a label built from a history."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from pyspark.sql import Column
+from pyspark.sql import functions as F
+
+from obligor.data.assembly import Assembled, is_absent
+from obligor.data.histories import NEXT, NOW, WORST
+from obligor.data.labels import Labelling, from_history, purge_rule, ready_made
+from obligor.data.population import DEVELOPMENT, PART, TARGET, Part, Population
+from obligor.engine.frames import col, readable
+from obligor.engine.table import open_table
+from obligor.errors import ObligorError
+from obligor.maths.columns import Columns
+from obligor.maths.passes import through, together, total
+from obligor.maths.statements import BUCKETS, bucket
+from obligor.settings.bad_account import BadAccountConfig
+from obligor.workflows.development import LABEL, WEIGHT
+
+_GIVEN_WEIGHT, _MATURE = "_obligor_given_weight", "_obligor_mature"
+
+
+def protected_column(place: int) -> str:
+    return f"_obligor_protected_{place}"
+
+
+def label_rows(config: BadAccountConfig, assembled: Assembled) -> Labelling:
+    frame, label = assembled.frame, config.label
+    labelling = from_history(assembled, label) if label else ready_made(config.target)
+    exclusions, refusals = list(labelling.exclusions), dict(labelling.refusals)
+    carried = labelling.carried | {
+        protected_column(at): readable(frame, name) for at, name in enumerate(config.protected)
+    }
+    carried[_GIVEN_WEIGHT] = col(config.weight).cast("double") if config.weight else F.lit(1.0)
+    if label:
+        carried[_MATURE] = ~dict(exclusions)["outcome window not yet ended"]
+    if config.weight:
+        refusals[f"have a negative or missing {config.weight!r}"] = is_absent(
+            frame, config.weight
+        ) | (col(config.weight) < 0)
+        exclusions.append(("zero weight", col(config.weight) == 0))
+    if config.purge:
+        exclusions += purge_rule(
+            assembled, config.split, label.months if label else config.outcome_months
+        )
+    return replace(labelling, exclusions=exclusions, refusals=refusals, carried=carried)
+
+
+@dataclass(frozen=True)
+class Weighting:
+    """Factors on the weights of goods and bads. Development weights then average 1."""
+
+    factors: np.ndarray
+    weighted: bool
+
+    @staticmethod
+    def fit(population: Population, config: BadAccountConfig) -> "Weighting":
+        def classes(rows: Columns) -> np.ndarray:
+            bad = rows.number(TARGET).astype(int)
+            return np.array(
+                [np.bincount(bad, each, 2) for each in (None, rows.number(_GIVEN_WEIGHT))]
+            )
+
+        with open_table(
+            population.frame, population.only([]).fitting_columns, config.execution
+        ) as table:
+            found = table.run(
+                together({part: through(Part((part,)), total(classes)) for part in range(3)})
+            )
+        for name, (rows, _) in zip(config.split.samples, found.values(), strict=True):
+            if not rows.all():
+                raise ObligorError(
+                    f"{config.data.label}: the {name} sample has {rows[0]:,.0f} goods and {rows[1]:,.0f} bads, "
+                    "and needs both. Check the target, `split` and `exclude`."
+                )
+        rows, weights = found[DEVELOPMENT]
+        shares = weights / weights.sum()
+        if config.population_bad_rate:
+            shares = np.array([1 - config.population_bad_rate, config.population_bad_rate])
+        weighted = bool(config.weight or config.population_bad_rate)
+        return Weighting(shares * rows.sum() / weights if weighted else np.ones(2), weighted)
+
+    def view(self, rows: Columns) -> Columns:
+        bad = rows.number(TARGET)
+        return rows.with_numbers(
+            **{LABEL: bad, WEIGHT: rows.number(_GIVEN_WEIGHT) * self.factors[(bad > 0).astype(int)]}
+        )
+
+    def columns(self) -> dict[str, Column]:
+        good, bad = map(float, self.factors)
+        weight = col(_GIVEN_WEIGHT) * F.when(col(TARGET) > 0, bad).otherwise(good)
+        return {LABEL: col(TARGET)} | ({WEIGHT: weight} if self.weighted else {})
+
+    def notes(self, config: BadAccountConfig) -> list[str]:
+        causes = [f"by {config.weight}"] if config.weight else []
+        causes += (
+            [f"to a bad rate of {config.population_bad_rate:.2%}"]
+            if config.population_bad_rate
+            else []
+        )
+        return (
+            [f"Every fit and figure is weighted {' and '.join(causes)}; weights average 1."]
+            if causes
+            else []
+        )
+
+
+def roll_rates(population: Population, config: BadAccountConfig) -> dict[str, pd.DataFrame]:
+    """From each state at the snapshot, for all mature rows, those excluded as bad or indeterminate too."""
+    if not config.label:
+        return {}
+    states = [*BUCKETS, "no statement"]
+
+    def moves(rows: Columns) -> np.ndarray:
+        excluded_by_user = np.isin(-rows.integer(PART), np.arange(len(config.exclude)) + 1)
+        rows = rows.take((rows.number(_MATURE) > 0) & ~excluded_by_user)
+        start = bucket(rows.number(NOW)) * len(states)
+        return np.array(
+            [
+                np.bincount(start + bucket(rows.number(end)), minlength=len(states) ** 2)
+                for end in (NEXT, WORST)
+            ]
+        )
+
+    with open_table(population.frame, [PART, _MATURE, NOW, NEXT, WORST], config.execution) as table:
+        counts = table.run(total(moves))
+    index = pd.MultiIndex.from_product(
+        [["next statement", "worst in the window"], states, states], names=["horizon", "from", "to"]
+    )
+    rolls = pd.DataFrame({"rows": counts.ravel()}, index)
+    rolls["share"] = rolls["rows"] / rolls.groupby(["horizon", "from"])["rows"].transform("sum")
+    return {"roll_rates": rolls.dropna().reset_index()}

@@ -1,0 +1,147 @@
+"""The bad-account job, step by step."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from pyspark.sql import SparkSession
+from scipy.special import expit
+
+from obligor.data.population import DEVELOPMENT, IN_TIME, PART, TARGET, prepare
+from obligor.engine.table import open_table
+from obligor.maths.blocks import Block
+from obligor.maths.calibration import Calibration, calibrate
+from obligor.maths.columns import Columns
+from obligor.maths.passes import through, together
+from obligor.maths.points import PointsScale
+from obligor.progress import Steps, log
+from obligor.settings.bad_account import BadAccountConfig
+from obligor.settings.base import matches
+from obligor.workflows.bad_account import drivers, evaluation, groups, screening
+from obligor.workflows.bad_account.labelling import Weighting, label_rows, roll_rates
+from obligor.workflows.bad_account.model import BadAccountModel
+from obligor.workflows.development import WEIGHT, Development
+from obligor.workflows.exhibits import model_tables
+from obligor.workflows.jobs import Outcome
+from obligor.workflows.scored_rows import SCORE, ScoredRows, option_score
+
+
+def train(
+    spark: SparkSession, config: BadAccountConfig, steps: Steps, built: Path, scratch: Path
+) -> Outcome:
+    with steps("Reading, joining and labelling"):
+        population = prepare(spark, config, partial(label_rows, config), scratch)
+        weighting, tables = Weighting.fit(population, config), roll_rates(population, config)
+    develop = partial(
+        Development,
+        config,
+        config.model,
+        with_label=weighting.view,
+        label_columns=weighting.columns(),
+        scratch=scratch,
+    )
+    with (
+        steps("Screening the columns"),
+        open_table(population.frame, population.fitting_columns, config.execution) as table,
+    ):
+        screened = screening.screen(develop(population, table), config)
+        for name in screened.leaks:
+            log.warning("Likely leak: %s predicts the target suspiciously well alone", name)
+        population = population.only(screened.selected)
+
+    with open_table(population.frame, population.fitting_columns, config.execution) as table:
+        work = develop(population, table)
+        with steps("Treating the columns"):
+            found, treatments = work.treat()
+            segments = work.segment(found, treatments)
+        with steps("Fitting the candidates"):
+            ensemble = work.fit_candidates(found, treatments, segments)
+        with steps("Choosing on the in-time sample"):
+            ensemble, tables["stability"] = work.choose(found, ensemble)
+        with steps("Scoring every row"):
+            scored = work.score(ensemble, ensemble.global_options)
+        with steps("Calibrating and measuring"):
+            columns = [SCORE, *map(option_score, range(len(ensemble.global_options)))]
+            calibrations, scale = (
+                _calibrate(scored, weighting, columns),
+                PointsScale.of(config.points),
+            )
+            outputs = partial(_as_chances, calibrations, scale, weighting)
+            results, measured = evaluation.measure(scored, outputs, config, ensemble)
+            tables |= measured | groups.compare_groups(scored, outputs, config)
+        with steps("Explaining the model"):
+            tables |= drivers.explain(
+                work, found, ensemble, calibrations[SCORE], screened.source_of
+            )
+        with steps("Writing the scores"):
+            scored.publish(
+                outputs,
+                pa.schema([("pd", pa.float64()), ("score", pa.float64())]),
+                built / "scores",
+            )
+        champion, *challengers = calibrations.values()
+        tables |= screened.tables | model_tables(
+            population, drivers.with_final_points(ensemble, challengers, scale)
+        )
+        if config.refit:
+            with steps("Refitting on all labelled rows"):
+                ensemble = work.refit(ensemble)
+        results |= work.facts(ensemble) | {
+            "selected": population.features,
+            "likely_leaks": screened.leaks,
+        }
+        results["notes"] += [*screened.notes, *weighting.notes(config)]
+        results["calibration"] = {"intercept": champion.intercept, "slope": champion.slope}
+        ensemble = work.save_members(ensemble, built, challengers=True)
+        wording = _wording(config, population.features)
+    return Outcome(
+        BadAccountModel(work.preparation(), ensemble, champion, tuple(challengers), scale, wording),
+        results,
+        tables,
+    )
+
+
+def _calibrate(
+    scored: ScoredRows, weighting: Weighting, columns: list[str]
+) -> dict[str, Calibration]:
+    def rows_of(parts: tuple[int, ...], rows: Columns) -> Columns:
+        return rows.take(np.isin(rows.integer(PART), parts) & ~np.isnan(rows.number(SCORE)))
+
+    def block(parts: tuple[int, ...], column: str, rows: Columns) -> Block:
+        rows = rows_of(parts, rows)
+        return Block(
+            rows.number(column)[:, None],
+            rows.number(TARGET),
+            rows.number(WEIGHT),
+            np.zeros(len(rows), np.uint64),
+        )
+
+    fits = {
+        name: calibrate(
+            partial(block, (IN_TIME,), name), partial(block, (DEVELOPMENT, IN_TIME), name)
+        )
+        for name in columns
+    }
+    return scored.run(through(weighting.view, together(fits)))
+
+
+def _as_chances(
+    calibrations: dict[str, Calibration], scale: PointsScale, weighting: Weighting, rows: Columns
+) -> Columns:
+    """With weights, `pd` and `score`, and each option's score as its calibrated PD."""
+    log_odds = {name: each.apply(rows.number(name)) for name, each in calibrations.items()}
+    chances = {name: expit(each) for name, each in log_odds.items()}
+    return weighting.view(rows).with_numbers(
+        **chances, pd=chances[SCORE], score=scale.points(log_odds[SCORE])
+    )
+
+
+def _wording(config: BadAccountConfig, features: list[str]) -> dict[str, str]:
+    """The first pattern that matches a column gives its wording."""
+    return {
+        name: next(
+            (text for pattern, text in config.reasons.items() if matches(name, [pattern])), name
+        )
+        for name in features
+    }
