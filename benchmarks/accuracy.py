@@ -12,6 +12,8 @@ import numpy as np
 import pandas as pd
 import yaml
 from pyspark.sql import SparkSession
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
 
 import obligor
 
@@ -56,7 +58,49 @@ def income(spark: SparkSession, data: Path, output: dict) -> None:
         print(f"| {title} | {ours['wpe_20']:.2%} | {close:.2%} | {ours['interval_coverage']:.1%} |")
 
 
-CASES = {"income": income}
+def bad_account(spark: SparkSession, data: Path, output: dict) -> None:
+    """The default config on the raw columns, and each peer on the rows that are not its test."""
+    from optbinning import BinningProcess, Scorecard
+
+    path = data / "taiwan_card_default.csv.gz"
+    rows = pd.read_csv(path, header=1, dtype={"ID": str}).set_index("ID")
+    features = [name for name in rows if name.startswith(("LIMIT", "PAY", "BILL"))]
+    conf = {
+        "job": "bad_account",
+        "data": path,
+        "key": "ID",
+        "target": "DEFAULT",
+        "features": features,
+    }
+    lines = []
+    for seed in range(5):
+        run = obligor.run(conf | {"split": {"test": 0.3, "seed": seed}, "output": output}, spark)
+        tested = rows.index.isin(
+            pd.read_parquet(run.path / "scores").query("sample == 'test'")["ID"]
+        )
+        (x, y), (new, outcome) = (
+            (rows[side][features], rows[side]["DEFAULT"]) for side in (~tested, tested)
+        )
+        card = Scorecard(BinningProcess(features), LogisticRegression(max_iter=1000)).fit(x, y)
+        ours, figures = (
+            run.tables["challengers"].set_index("model")["auc"],
+            run.results["metrics"]["test"],
+        )
+        lines.append(
+            {
+                "champion": ours["champion"],
+                "LightGBM": roc_auc_score(outcome, tuned_lightgbm(x, y, "binary").predict(new)),
+                "boosted scorecard": ours["boosted_scorecard"],
+                "scorecard": ours["scorecard"],
+                "optbinning": roc_auc_score(outcome, card.predict_proba(new)[:, 1]),
+                "mean PD / bad rate": figures["mean_pd"] / figures["bad_rate"],
+            }
+        )
+    table = pd.DataFrame(lines).rename_axis("seed")
+    print(pd.concat([table, table.mean().to_frame("mean").T]).round(4).to_string())
+
+
+CASES = {"income": income, "bad_account": bad_account}
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:

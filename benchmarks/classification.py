@@ -78,7 +78,10 @@ def binning(bench: Bench) -> None:
         )
 
     def held_out(woe: np.ndarray) -> str:
-        return f"mean AUC {np.mean([roc_auc_score(bench.test['bad'], -column) for column in woe.T]):.4f}"
+        return (
+            "mean AUC "
+            f"{np.mean([roc_auc_score(bench.test['bad'], -column) for column in woe.T]):.4f}"
+        )
 
     def our_quality(model: Any) -> str:
         treated = model.transform(bench.spark.createDataFrame(bench.test).coalesce(1)).select(

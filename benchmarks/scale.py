@@ -44,6 +44,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("job")
     parser.add_argument("--rows", type=int, default=20_000_000)
+    parser.add_argument("--columns", help="attributes, for bad_account")
     parser.add_argument("--folder", type=Path, help="keeps the tables here, and reuses them")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
@@ -51,6 +52,7 @@ def main() -> None:
         config = folder / f"{arguments.job}.yaml"
         if not config.exists():
             simulate = ["simulate", arguments.job, str(folder), "--rows", str(arguments.rows)]
+            simulate += ["--columns", arguments.columns] if arguments.columns else []
             subprocess.run([*OBLIGOR, *simulate], check=True)
         measured = watch([*OBLIGOR, "run", str(config)])
         shown = subprocess.check_output([*OBLIGOR, "show", str(folder / "runs")])

@@ -28,7 +28,7 @@ displayHTML(run.report.read_text(encoding="utf-8"))
 # COMMAND ----------
 
 # MAGIC %md
-# MAGIC Every candidate is kept with the run, so the scorecard can be deployed in place of the champion.
+# MAGIC Every candidate is kept with the run, so the scorecard can replace the champion.
 
 # COMMAND ----------
 

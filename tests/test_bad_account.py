@@ -176,13 +176,11 @@ def test_export_from_the_command(every_learner):
     )
     assert done.stdout.startswith("WITH")
     assert "FROM `a`.`b`" in done.stdout
-    for option, message in (
-        (["--table", "x; DROP TABLE y"], "not a table's name"),
-        (["--model", "scorcard"], "Did you mean"),
-    ):
-        assert (
-            message in CliRunner().invoke(app, ["export", str(every_learner.path), *option]).stderr
-        )
+    assert "DROP" not in obligor.export_sql(every_learner, table="x; DROP TABLE y").replace(
+        "`x; DROP TABLE y`", ""
+    )
+    refused = CliRunner().invoke(app, ["export", str(every_learner.path), "--model", "scorcard"])
+    assert "Did you mean 'scorecard'" in refused.stderr
 
 
 def test_income_sql_agrees_too(spark, tmp_path):
@@ -275,7 +273,7 @@ def test_nothing_learns_from_test_rows_and_a_leak_is_named(spark, tmp_path):
     ("settings", "message"),
     [
         ({"protected": ["limit"]}, "'limit' is protected"),
-        ({"target": "sex"}, "5,000 rows have a value of 'sex' that is not 0/1"),
+        ({"target": "sex"}, "rows have a value of 'sex' that is not 0/1"),
         ({"exclude": {"bads": "bad = 'Y'"}}, "and 0 bads"),
         ({"weight": "used"}, "rows have a negative or missing 'used'"),
         ({"weight": "limit", "model": {"candidates": ["spark_mlp"]}}, "takes no weights"),

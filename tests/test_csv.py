@@ -11,7 +11,10 @@ from obligor.errors import ObligorError
 from obligor.settings.sources import Source
 
 NAMES = ["id", "amount", "rate", "opened", "home"]
-CLEAN = 'id,amount,rate,opened,home\n007,1200.5,0.135,2015-12-01,"a ""b"", c"\n008,,0.07,2016-01-01,own\n'
+CLEAN = (
+    'id,amount,rate,opened,home\n007,1200.5,0.135,2015-12-01,"a ""b"", c"\n'
+    "008,,0.07,2016-01-01,own\n"
+)
 EXPECTED = [
     ("007", 1200.5, 0.135, date(2015, 12, 1), 'a "b", c'),
     ("008", None, 0.07, date(2016, 1, 1), "own"),
@@ -43,8 +46,14 @@ def read(folder, *contents, names=NAMES, suffix=".csv", **options):
         CLEAN.replace("1200.5", '"$1,200.50"').replace("0.135", "13.5%").replace("0.07", " 7 %"),
         CLEAN.replace("2015-12-01", "Dec-2015").replace("2016-01-01", "Jan-2016"),
         CLEAN.replace("-01,", "-01 00:00:00,"),
-        'id;amount;rate;opened;home\n007;1.200,5;0,135;01.12.2015;"a ""b"", c"\n008;NA;0,07;01.01.2016;own\n',
-        'id\tamount\trate\topened\thome\n007\t1200.5\t0.135\t1 Dec 2015\t"a ""b"", c"\n008\t\t.07\t1 Jan 2016\town',
+        (
+            'id;amount;rate;opened;home\n007;1.200,5;0,135;01.12.2015;"a ""b"", c"\n'
+            "008;NA;0,07;01.01.2016;own\n"
+        ),
+        (
+            'id\tamount\trate\topened\thome\n007\t1200.5\t0.135\t1 Dec 2015\t"a ""b"", c"\n'
+            "008\t\t.07\t1 Jan 2016\town"
+        ),
     ],
 )
 def test_untidy_files_give_the_clean_result(tmp_path, content):

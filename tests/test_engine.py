@@ -70,7 +70,8 @@ def test_delta_features_that_change_the_rows_are_streamed(
 ):
     name = f"delta.`{tmp_path}`"
     spark.sql(
-        f"CREATE TABLE {name} USING delta TBLPROPERTIES ({feature}) AS SELECT id, double(id) x FROM range(100)"
+        f"CREATE TABLE {name} USING delta TBLPROPERTIES ({feature}) AS SELECT id, double(id) x "
+        "FROM range(100)"
     )
     spark.sql(change.format(name))
     frame = spark.read.format("delta").load(str(tmp_path))

@@ -182,9 +182,10 @@ def test_useless_columns_are_dropped_and_named(kind, table):
     assert np.isfinite(found).all()
     if kind not in (
         *DRAWING,
+        features.Binning,
         models.BoostedTrees,
         models.RandomForest,
-    ):  # These draw by column.
+    ):  # These keep the twin.
         assert_allclose(found, outputs(build(kind, key_col="id").fit(frame), frame), atol=1e-7)
 
 

@@ -52,7 +52,7 @@ def test_every_kind_of_source_gives_the_same_samples(spark, prepared, tmp_path):
         assert parts(prepared(data)) == expected
     for data in (tmp_path / "delta", {"table": "people"}):
         latest = prepared(data)
-        assert latest.inputs[0]["version"] == 1
+        assert latest.assembled.inputs[0]["version"] == 1
         assert len(parts(latest)) == 300
     for data in (
         {"path": tmp_path / "delta", "format": "parquet"},
@@ -79,6 +79,7 @@ def test_the_waterfall_accounts_for_every_row(prepared):
         young.sum(),
         0,
         (~young[:5]).sum(),
+        0,
         (left & (rows["home"] == "OWN")).sum(),
         left[390:].sum(),
     ]

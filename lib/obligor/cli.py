@@ -79,7 +79,10 @@ def _as_command() -> Iterator[None]:
         if isinstance(failure, ModuleNotFoundError) and str(failure.name).startswith(
             ("pyspark", "py4j")
         ):
-            message = 'This command needs Spark. On a laptop, install it with: pip install "obligor[local]"'
+            message = (
+                "This command needs Spark. On a laptop, install it with: pip install "
+                '"obligor[local]"'
+            )
         typer.echo(typer.style("error: ", fg="red") + message, err=True)
         raise typer.Exit(1) from None
     finally:

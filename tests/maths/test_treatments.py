@@ -120,3 +120,12 @@ def test_rows_of_few_distinct_values_still_spread_over_folds():
 def test_a_value_on_a_cut_goes_to_the_bin_above():
     values = np.array([[0.9], [1], [2], [np.nan], [1e300]])
     assert_array_equal(bin_codes(values, [np.array([1.0, 2.0])])[:, 0], [0, 1, 2, 255, 2])
+
+
+def test_pruning_keeps_the_true_driver_among_its_noisy_copies():
+    x = np.random.default_rng(0).normal(size=(5000, 6))
+    x[:, 1:] = x[:, :1] + 0.45 * x[:, 1:]
+    moments = Moments.of(block(x, x[:, 0] + np.random.default_rng(1).normal(size=5000)))
+    inflation, _ = prune_collinear("abcdef", moments, PruningSettings())
+    assert "a" in inflation
+    assert max(inflation.values()) <= 10

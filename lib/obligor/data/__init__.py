@@ -1,1 +1,1 @@
-"""From raw sources to one prepared table: reading, joins, derived columns, exclusions and samples."""
+"""From raw sources to one prepared table: joins, histories, labels, exclusions and samples."""

@@ -106,13 +106,17 @@ def assemble(
         for name, kind in expected.items()
         if name in needs.derive and name not in needs.raw
     }
-    supplied = zip((*plan.joins, *plan.histories), (*from_joins, *needs.long), strict=True)
+    supplied = zip(
+        (*plan.joins, *plan.histories),
+        [*map(list, from_joins), *map(list, needs.long)],
+        strict=True,
+    )
     return Assembled(
         conform(frame, derived, "derive"),
         plan,
         [each.version for each in (main, *opened)],
         raw_kinds,
-        {table.title: list(columns) for table, columns in supplied},
+        {table.title: columns for table, columns in supplied},
         facts,
         last_statement,
         other_months,

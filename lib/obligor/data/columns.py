@@ -1,4 +1,4 @@
-"""Which source gives each column that a job needs. Needs no Spark, so `obligor check` uses it too."""
+"""Which source gives each column that a job needs. Without Spark, for `obligor check`."""
 
 from collections.abc import Mapping, Sequence
 

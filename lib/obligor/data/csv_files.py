@@ -48,8 +48,9 @@ def _select(layout: CsvLayout, encoding: str, names: Sequence[str]) -> str:
         CASE WHEN {first} IS NULL THEN 'empty lines' WHEN {headings} THEN 'repeated headers'
              WHEN regexp_full_match({first}, '{_TOTALS}') THEN 'totals lines' END AS skipped
         FROM read_csv({_file(layout.path)}, auto_detect = false, header = false,
-            skip = {layout.lines_to_skip}, sep = {literal(layout.separator)}, quote = '"', escape = '"',
-            encoding = {literal(encoding)}, hive_partitioning = false,
+            skip = {layout.lines_to_skip}, sep = {literal(layout.separator)},
+            quote = '"', escape = '"', encoding = {literal(encoding)},
+            hive_partitioning = false,
             compression = '{"gzip" if layout.path.suffix.lower() == ".gz" else "none"}',
             columns = {{{", ".join(f"{each}: 'VARCHAR'" for each in fields)}}})"""
 
@@ -99,7 +100,10 @@ def _cause(failure: duckdb.Error) -> str:
         more = "more" if int(fields[2]) > int(fields[1]) else "fewer"
         return f"{where} has {more} fields than the header's {fields[1]}. Correct or remove it."
     if "unicode" in said.lower() or "encoded" in said:
-        return f"{where} is not in the stated encoding. Save it as UTF-8, or set the source's `encoding`."
+        return (
+            f"{where} is not in the stated encoding. Save it as UTF-8, or set the source's "
+            "`encoding`."
+        )
     if "unterminated quote" in said:
         return f"{where} has a quote that is never closed."
     return f"{where} cannot be read as CSV. {said.splitlines()[0]}"

@@ -51,7 +51,10 @@ def _as_number(value: str, decimal: str) -> str:
         else f"replace(replace({bare}, '.', ''), ',', '.')"
     )
     scaled = f"{plain} || CASE WHEN contains({value}, '%') THEN 'e-2' ELSE '' END"
-    return f"CASE WHEN regexp_full_match({bare}, '{_NUMBER[decimal]}') THEN try_cast({scaled} AS DOUBLE) END"
+    return (
+        f"CASE WHEN regexp_full_match({bare}, '{_NUMBER[decimal]}') THEN try_cast({scaled} AS "
+        "DOUBLE) END"
+    )
 
 
 def _as_date(value: str, date_format: str) -> str:
@@ -103,8 +106,8 @@ class ColumnReader:
         ):
             return Numbers((".",) if dotted else (".", ","), plain=True)
         self.database.execute(
-            f"""CREATE OR REPLACE TABLE seen AS SELECT {column} AS value, count(*) AS rows FROM cells
-                WHERE lower({column}) NOT IN {_MISSING_NUMBER} GROUP BY 1"""
+            f"""CREATE OR REPLACE TABLE seen AS SELECT {column} AS value, count(*) AS rows
+                FROM cells WHERE lower({column}) NOT IN {_MISSING_NUMBER} GROUP BY 1"""
         )
         if expected != "date":
             marks = [self.source.decimal] if self.source.decimal else [".", ","]
@@ -135,14 +138,16 @@ class ColumnReader:
         )
         either = f"coalesce({', '.join(readings.values())})"
         rows, unread, *missed = self._one(
-            f"SELECT coalesce(sum(rows), 0), coalesce(sum(rows) FILTER ({either} IS NULL), 0), {misses} FROM seen"
+            f"SELECT coalesce(sum(rows), 0), coalesce(sum(rows) FILTER ({either} IS NULL), 0), "
+            f"{misses} FROM seen"
         )
         if min(missed) and (expected == kind or unread <= (1 - _MOSTLY) * rows):
             best = list(readings.values())[missed.index(min(missed))]
             (example,) = self._one(f"SELECT min(value) FROM seen WHERE ({best}) IS NULL")
             advice = "" if expected else ", or list the column under treatments.categorical"
             raise ObligorError(
-                f"{self.source.label}: column {name!r} has {min(missed):,} of {rows:,} values that are not "
+                f"{self.source.label}: column {name!r} has {min(missed):,} of {rows:,} values "
+                "that are not "
                 f"{kind}s in the form of the rest, such as {example[:40]!r}. Correct them{advice}."
             )
         return tuple(each for each, count in zip(readings, missed, strict=True) if not count)
@@ -164,7 +169,8 @@ class ColumnReader:
         for column, each in numbers.items():
             if each.ambiguous and not usual:
                 raise ObligorError(
-                    f"{self.source.label}: column {columns[column]!r} has numbers such as {each.ambiguous!r}, "
+                    f"{self.source.label}: column {columns[column]!r} has numbers such as "
+                    f"{each.ambiguous!r}, "
                     'which can be read two ways. Set the source\'s `decimal` to "." or ",".'
                 )
             converted[column] = each.sql(column, usual if usual in each.marks else each.marks[0])

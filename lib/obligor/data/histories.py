@@ -51,7 +51,8 @@ def _columns_of(features: Mapping[str, Feature]) -> list[str]:
 def with_wide_features(
     frame: DataFrame, history: WideHistory, features: Mapping[str, Feature]
 ) -> DataFrame:
-    values, names = {}, {}
+    values: dict[str, Column] = {}
+    names = {}
     for place, column in enumerate(_columns_of(features)):
         months = history.columns[column]
         names[column] = [f"_obligor_wide_{place}_{month}" for month in range(len(months))]
@@ -89,7 +90,8 @@ class _Reader:
                 np.arange(len(lists)), pc.list_value_length(lists).fill_null(0).to_numpy() // width
             )
         time, *values = flat.reshape(-1, width).T
-        statements, made = Statements(rows.number(SNAPSHOT), owner, time, self.source), {}
+        statements = Statements(rows.number(SNAPSHOT), owner, time, self.source)
+        made: dict[str, np.ndarray] = {}
         if self.outcome_months is not None:
             made |= zip(
                 OUTCOMES, statements.outcomes(values.pop(), self.outcome_months), strict=True

@@ -114,6 +114,7 @@ def _checked(link: Link, join: Join) -> dict[str, Any]:
         names, unit = ", ".join((join.key or {}).values()), "key and date" if join.as_of else "key"
         raise ObligorError(
             f"{join.label}: {found['repeated']:,} keys are on more than one row (first: {names} "
-            f"{found['example']}). A joined table has one row for each {unit}: aggregate or correct it."
+            f"{found['example']}). A joined table has one row for each {unit}: aggregate or "
+            "correct it."
         )
     return {"source_rows": found["rows"] or 0, "source_rows_without_key": found["keyless"] or 0}

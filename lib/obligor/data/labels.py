@@ -32,7 +32,10 @@ def ready_made(name: str) -> Labelling:
     text = F.regexp_replace(F.lower(F.trim(col(name).cast("string"))), r"\.0*$", "")
     target = F.when(text.isin(*_BAD), 1.0).when(text.isin(*_GOOD), 0.0)
     blank = F.coalesce(text, F.lit("")).isin("", "nan")
-    refusal = f"have a value of {name!r} that is not 0/1, Y/N or true/false. Make a 0/1 target under `derive`"
+    refusal = (
+        f"have a value of {name!r} that is not 0/1, Y/N or true/false. Make a 0/1 target under "
+        "`derive`"
+    )
     return Labelling(target, [(f"missing {name}", blank)], {refusal: target.isNull() & ~blank})
 
 

@@ -166,10 +166,11 @@ def _draw(split: Split, purpose: str) -> Column:
 
 def _sample(split: Split) -> Column:
     draw = _draw(split, "sample")
+    in_time = split.in_time if split.date else split.in_time * (1 - split.test)
     tested = (
         col(split.date) >= F.lit(split.out_of_time_from) if split.date else draw >= 1 - split.test
     )
-    return F.when(tested, TEST).when(draw < split.in_time, IN_TIME).otherwise(DEVELOPMENT)
+    return F.when(tested, TEST).when(draw < in_time, IN_TIME).otherwise(DEVELOPMENT)
 
 
 def _materialised(frame: DataFrame, folder: Path) -> DataFrame:

@@ -55,7 +55,7 @@ class Preparation:
             ]
             return [each.model_dump(exclude={"version"}) | {"name": each.title} for each in used]
 
-        plan = {
+        plan: dict[str, Any] = {
             "joins": saved(config.joins),
             "histories": saved(config.histories),
             "derive": needs.derive,
@@ -63,7 +63,7 @@ class Preparation:
         plan |= {
             "wide_history": config.wide_history.model_dump(),
             "snapshot": config.snapshot and config.snapshot.date,
-        }  # type: ignore[dict-item]
+        }
         as_text = set(map(str.lower, config.text_columns()))
         return Preparation(
             identifiers=identifiers,
@@ -93,7 +93,8 @@ class Preparation:
             return validated(kind, saved, f"source {name}")
         except ObligorError as gone:
             raise ObligorError(
-                f"The input lacks columns ({', '.join(self.supplied_by[name][:5])}) that training took from "
+                f"The input lacks columns ({', '.join(self.supplied_by[name][:5])}) that "
+                "training took from "
                 f"another table. Add them, or give that table with --source {name}=PATH. {gone}"
             ) from None
 

@@ -1,4 +1,4 @@
-"""Opens a source at one version, and reads the columns that a job needs under the job's spelling."""
+"""Opens a source at one version, and reads the columns that a job needs in its spelling."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -38,7 +38,7 @@ class Opened:
     def read(
         self, wanted: Mapping[str, str], expected: Mapping[str, str], scratch: Path
     ) -> DataFrame:
-        """`wanted` maps each name to give to the name in the source. `expected` is by the former."""
+        """`wanted` maps the job's names to the source's. `expected` is by the former."""
         label, places = self.source.label, {}
         for name, theirs in wanted.items():
             found = [at for at, each in enumerate(self.names) if name_key(each) == name_key(theirs)]
@@ -67,7 +67,7 @@ class Opened:
 
 
 def conform(frame: DataFrame, expected: Mapping[str, str], label: str) -> DataFrame:
-    """Turns text into the numbers or dates that are expected. A value that is neither is an error."""
+    """Turns text into the numbers or dates that are expected, or names a value that is not."""
     casts: dict[str, Column] = {}
     for each in frame.schema:
         wanted = expected.get(each.name)

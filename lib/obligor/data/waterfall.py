@@ -49,7 +49,8 @@ def count_rows(
         found = table.run(total(counts))
     if found is None:
         raise ObligorError(
-            f"{config.data.label} has no rows{' at the chosen snapshots' if assembled.other_months else ''}."
+            f"{config.data.label} has no "
+            f"rows{' at the chosen snapshots' if assembled.other_months else ''}."
         )
     excluded, unscored, sizes, scorable, matched = found
     rows = int(excluded.sum() + sizes.sum())
@@ -82,14 +83,16 @@ def count_rows(
     for linked, hits in zip(tables, matched, strict=True):
         if not hits:
             raise ObligorError(
-                f"{linked.label}: no row matches {config.data.label} on {', '.join(linked.key or ())}. "
+                f"{linked.label}: no row matches {config.data.label} on "
+                f"{', '.join(linked.key or ())}. "
                 "Check that both spell keys and any dates alike, leading zeros included."
             )
     for name, size, least in zip(config.split.samples, scorable, _LEAST_ROWS, strict=True):
         if size < least:
             lost = "; ".join(f"{step}: {n:,}" for step, n in lines if n)
             raise ObligorError(
-                f"{config.data.label}: the {name} sample has {size} of the {rows:,} rows, and needs {least}. "
+                f"{config.data.label}: the {name} sample has {size} of the {rows:,} rows, and "
+                f"needs {least}. "
                 f"Check `split` and `exclude`.{f' Left out were {lost}.' if lost else ''}"
             )
     return (

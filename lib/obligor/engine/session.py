@@ -119,7 +119,7 @@ def _launch_jvm() -> None:
 
 
 def _add_delta(conf: SparkConf, ship: bool) -> None:
-    """The JVM is already running, as it is under spark-submit, so the jars join its class loader."""
+    """The JVM is already running, as under spark-submit, so the jars join its class loader."""
     jvm: Any = SparkContext._jvm
     loader = jvm.java.lang.Thread.currentThread().getContextClassLoader()
     if loader.getResource(_DELTA_EXTENSION.replace(".", "/") + ".class") is None:

@@ -76,7 +76,7 @@ def _one_pass(work: Work, asks: list[Ask]) -> list[Any]:
                     if not asks[place].per_key:
                         sums[place] = add(sums[place], result)
                     elif result:
-                        yield _messages([(place, *item) for item in result.items()])
+                        yield _messages([(place, key, part) for key, part in result.items()])
         except ObligorError as mistake:
             yield _messages([(_FAILED, str(mistake), None)])
         for place, value in enumerate(sums):

@@ -62,9 +62,10 @@ class Binning(FittingStage):
         found.require_classes(found.roles.label)
         inputs = Inputs(found.roles.numbers, common_levels(found))
         design = found.coded(inputs.levels)
-        binned = yield from through(
+        trends = yield from through(
             partial(found.block, design), optimal_bins(found.shape(design, True), self.settings)
         )
+        binned = [options[0] for options in trends]
         kept = [
             at for at, (_, counts) in enumerate(binned) if np.count_nonzero(counts.any(axis=1)) > 1
         ]

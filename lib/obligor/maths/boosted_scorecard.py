@@ -24,7 +24,7 @@ _PAIR_SAMPLE_ROWS, _PAIRED_COLUMNS, _CROSSES = 50_000, 12, 3
 
 @dataclass(frozen=True)
 class _Layout:
-    """The columns that XGBoost sees: for each bin axis its rank, and a flag for each special code."""
+    """The columns that XGBoost sees: each axis's bin number, and a flag for each special code."""
 
     characteristics: Sequence[Characteristic]
     monotone: Mapping[str, int]
@@ -112,14 +112,19 @@ def _best_pairs(
     gains = {}
     for first, second in combinations((coarse[at] for at in sorted(free[:_PAIRED_COLUMNS])), 2):
         pair = Characteristic(first.columns + second.columns, first.bins + second.bins)
-        sums = [np.bincount(pair.cell(rows.x), rows.weight * each, pair.size) for each in (slope, curvature)]
+        sums = [
+            np.bincount(pair.cell(rows.x), rows.weight * each, pair.size)
+            for each in (slope, curvature)
+        ]
         corner = np.reshape(sums, (2, first.size, second.size)).cumsum(axis=1).cumsum(axis=2)
         top, left, whole = corner[:, :, -1:], corner[:, -1:], corner[:, -1:, -1:]
         quadrants = np.array([corner, top - corner, left - corner, whole - top - left + corner])
         gains[pair] = (quadrants[:, 0] ** 2 / (quadrants[:, 1] + 1)).sum(axis=0)
     chosen = sorted(gains, key=lambda pair: -gains[pair].max())[: settings.pairs]
     return {
-        pair: [divmod(int(at), pair.bins[1].size) for at in np.argsort(-gains[pair], None)[:_CROSSES]]
+        pair: [
+            divmod(int(at), pair.bins[1].size) for at in np.argsort(-gains[pair], None)[:_CROSSES]
+        ]
         for pair in chosen
         if gains[pair].max() > np.log(rows.weight.sum())
     }
@@ -136,7 +141,9 @@ def fit_boosted_scorecard(shape: Shape, settings: BoostedScorecardSettings) -> F
     crosses = {}
     if settings.pairs and len(varying) > 1:
         rows = yield from sample(shape, _PAIR_SAMPLE_ROWS, settings.seed)
-        crosses = _best_pairs(rows, _Layout(characteristics, settings.monotone, {}), coarse, settings)
+        crosses = _best_pairs(
+            rows, _Layout(characteristics, settings.monotone, {}), coarse, settings
+        )
         characteristics = [*characteristics, *crosses]
         del rows
     classes, counts = yield from total(
@@ -145,7 +152,9 @@ def fit_boosted_scorecard(shape: Shape, settings: BoostedScorecardSettings) -> F
             tuple(each.count(block) for each in characteristics),
         )
     )
-    intercept, tables, notes = float(losses.log_odds(classes[1] / classes.sum())), [], ()
+    intercept = float(losses.log_odds(classes[1] / classes.sum()))
+    tables: list[np.ndarray] = []
+    notes: tuple[str, ...] = ()
     if characteristics:
         layout = _Layout(characteristics, settings.monotone, crosses)
         trees = yield from layout.fit(shape.rows, settings)

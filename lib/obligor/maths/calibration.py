@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import expit
 
 from obligor.maths import losses
 from obligor.maths.blocks import Block
@@ -23,6 +24,10 @@ class Calibration:
 
     def apply(self, log_odds: np.ndarray) -> np.ndarray:
         return self.intercept + self.slope * log_odds
+
+    def chance(self, log_odds: np.ndarray) -> np.ndarray:
+        # Kernels call this: pickle may look for a bare ufunc in one of the caller's modules.
+        return expit(self.apply(log_odds))
 
 
 def calibrate(held_out: Callable[..., Block], training: Callable[..., Block]) -> Fit[Calibration]:

@@ -100,8 +100,8 @@ def sampled_concordance(pairs: Pairs, draws: int = 100_000, seed: int = 0) -> Fi
         first, second = random.permutation(len(outcome))[: len(outcome) // 2 * 2].reshape(2, -1)
     differ = np.sign(outcome[first] - outcome[second])
     agree = (differ * np.sign(score[first] - score[second]))[differ != 0]
-    counts = (int((agree == sign).sum()) for sign in (1, -1, 0))
-    return Concordance(*counts, len(first), True)  # type: ignore[call-arg]
+    concordant, discordant, tied = (int((agree == sign).sum()) for sign in (1, -1, 0))
+    return Concordance(concordant, discordant, tied, len(first), sampled=True)
 
 
 def exact_concordance(pairs: Pairs, gathered_rows: int = GATHERED_ROWS) -> Fit[Concordance]:

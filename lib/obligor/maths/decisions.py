@@ -42,7 +42,7 @@ def cut_offs(
 ) -> Fit[pd.DataFrame]:
     """Rows at or below a cut-off are approved. A second score is set to the same approval rates.
 
-    Swapped in are the rows that only the first approves, and swapped out those only the second does.
+    Swapped in are the rows that only the first approves, and swapped out the reverse.
     """
     cuts = np.array([[each.cut_off(rate) for rate in approval_rates] for each in rankings])
 

@@ -1,4 +1,4 @@
-"""A segmented model: candidates fitted on all rows and in each segment, and the choice among them."""
+"""A segmented model: candidates for all rows and for each segment, and the choice among them."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -24,7 +24,7 @@ from obligor.settings.segments import Candidate, CompetitionSettings, SparkLearn
 
 _BLEND_FOLDS = 5
 _SHARE_SPREAD = 0.12
-GLOBAL = "global model"
+GLOBAL, _BLEND = "global model", "blend"
 
 
 @stored("member")
@@ -248,13 +248,16 @@ def choose(found: Survey, ensemble: Ensemble, settings: CompetitionSettings) -> 
     def contest(singles: list[int], blended: list[int], by_fold: np.ndarray) -> list[_Entrant]:
         entrants = [_Entrant(ensemble.members[place].name, [place], by_fold) for place in singles]
         if settings.blend and len(blended) > 1:
-            entrants.append(_Entrant("blend", blended, by_fold))
+            entrants.append(_Entrant(_BLEND, blended, by_fold))
         return entrants
 
     everyone = products.sum(axis=0)
     overall = sorted(
         contest(shared, shared, everyone), key=lambda each: each.option(everyone).error
     )
+    blend = next((each for each in overall if each.name == _BLEND), overall[0])
+    if _within_noise(overall[0].option(everyone), blend.option(everyone), everyone.sum(axis=0)):
+        overall.sort(key=lambda each: each is not blend)
     options, chosen = [], []
     for places, by_fold in zip(own, products, strict=True):
         rivals = [replace(overall[0].option(by_fold), name=GLOBAL)]
@@ -268,6 +271,15 @@ def choose(found: Survey, ensemble: Ensemble, settings: CompetitionSettings) -> 
         options=tuple(options),
         global_options=tuple(each.option(everyone) for each in overall),
     )
+
+
+def _within_noise(best: Option, other: Option, error_products: np.ndarray) -> bool:
+    """Within one standard error. The luckiest of many candidates soon trails their blend."""
+    gap = np.array(
+        [best.weights.get(at, 0) - other.weights.get(at, 0) for at in range(len(error_products))]
+    )
+    variance = 4 * best.error * (gap @ error_products @ gap) / error_products[-1, -1] ** 2
+    return (other.error - best.error) ** 2 <= variance
 
 
 @dataclass(frozen=True)
@@ -290,7 +302,7 @@ class _Entrant:
 
 
 def blend_shares(error_products: np.ndarray, rows: float, least: float = 0.02) -> np.ndarray:
-    """Shares that are not negative, sum to 1 and minimise the squared error; tiny ones are dropped."""
+    """The non-negative shares, summing to 1, of least squared error. Tiny ones are dropped."""
     size = len(error_products)
     # A normal prior about equal shares: with few rows, least squares alone chases noise.
     ridge = 1 / (_SHARE_SPREAD**2 * max(rows, 1))

@@ -14,7 +14,14 @@ from scipy.optimize import brentq
 from obligor.maths.blocks import Shape
 from obligor.maths.compiled import descend
 from obligor.maths.fitted import Line
-from obligor.maths.moments import Moments, fold_moments, pooled, reciprocal, why_dropped
+from obligor.maths.moments import (
+    Moments,
+    distinct_columns,
+    fold_moments,
+    pooled,
+    reciprocal,
+    why_dropped,
+)
 from obligor.maths.passes import Fit, total
 from obligor.maths.stored import stored
 from obligor.settings.learners import LassoSettings
@@ -49,8 +56,7 @@ class _Problem:
 
     def __init__(self, moments: Moments, l1_ratio: float) -> None:
         correlation = moments.correlation
-        repeats = (np.abs(np.tril(correlation[:-1, :-1], -1)) > 1 - 1e-12).any(axis=1)
-        self.used = (moments.spread[:-1] > 0) & ~repeats
+        self.used = distinct_columns(correlation[:-1, :-1])
         self.gram = correlation[:-1, :-1] * np.outer(self.used, self.used)
         self.target = correlation[:-1, -1] * self.used
         self.moments, self.l1_ratio = moments, l1_ratio

@@ -9,7 +9,13 @@ from scipy.special import ndtr
 from obligor.maths import losses
 from obligor.maths.blocks import Block, Shape, sample
 from obligor.maths.fitted import Line
-from obligor.maths.moments import Moments, independent_columns, reciprocal, why_dropped
+from obligor.maths.moments import (
+    Moments,
+    distinct_columns,
+    independent_columns,
+    reciprocal,
+    why_dropped,
+)
 from obligor.maths.newton import Problem, minimise
 from obligor.maths.passes import Fit, run, together, total
 from obligor.maths.stored import stored
@@ -38,7 +44,7 @@ def fit_logistic(shape: Shape, settings: LogisticSettings) -> Fit[Logit]:
         {"moments": total(Moments.of), "rows": sample(shape, _START_ROWS, 0)}
     )
     moments, rows = first["moments"], first["rows"]
-    kept = list(np.flatnonzero(moments.spread[:-1]))
+    kept = np.flatnonzero(distinct_columns(moments.correlation[:-1, :-1])).tolist()
     if not settings.penalty:
         kept, _ = independent_columns(moments.correlation[:-1, :-1])
     scale = reciprocal(moments.spread[:-1]) * np.isin(np.arange(len(shape.names)), kept)

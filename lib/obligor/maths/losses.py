@@ -29,5 +29,5 @@ def squared_hinge(score: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndar
     return shortfall**2 / 2, -side * shortfall, (shortfall > 0).astype(float)
 
 
-def log_odds(chance: np.ndarray) -> np.ndarray:
+def log_odds(chance: np.ndarray | float) -> np.ndarray:
     return logit(np.clip(chance, LEAST_PD, 1 - LEAST_PD))

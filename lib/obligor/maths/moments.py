@@ -17,7 +17,7 @@ COLLINEAR = 1e-10
 class Moments:
     """The weight, means and centred cross-products of [x, y]; y is last.
 
-    Each block is centred on its own means and merged by Chan's rule, so a large shift costs nothing.
+    Each block is centred on its own means and merged by Chan's rule, so no shift costs digits.
     """
 
     weight: float
@@ -129,3 +129,9 @@ def why_dropped(names: Iterable[str], spread: np.ndarray, kept: Iterable[int]) -
         for column, name in enumerate(names)
         if column not in used
     }
+
+
+def distinct_columns(correlation: np.ndarray) -> np.ndarray:
+    """Marks those that vary and repeat no earlier one. A penalised fit can use all of these."""
+    repeats = (np.abs(np.tril(correlation, -1)) > 1 - 1e-12).any(axis=1)
+    return (np.diag(correlation) > 0) & ~repeats

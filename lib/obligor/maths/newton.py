@@ -76,7 +76,7 @@ def minimise(
 ) -> Fit[Solution]:
     """Stops when no coefficient moves by more than `tolerance`. That last step is still taken."""
     least, step = np.inf, np.zeros(len(beta))
-    for passes in range(1, most_passes + 1):  # noqa: B007
+    for passes in range(1, most_passes + 1):
         weight, trial_loss, gradient, trial_hessian = yield from total(problem.sums, beta + step)
         objective = trial_loss / weight + problem.penalty(beta + step)
         if objective > least + 1e-13:

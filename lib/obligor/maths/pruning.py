@@ -32,11 +32,12 @@ def prune_collinear(
     kept = [kept[place] for place in independent]
     inverse = np.linalg.inv(correlation[np.ix_(kept, kept)])
     while settings.max_vif and (inflation := np.diag(inverse)).max(initial=1) > settings.max_vif:
-        # Among the worst offenders, lose the one that tells least beyond the others.
-        slopes = inverse @ correlation[kept, -1]
-        worst = inflation > max(settings.max_vif, inflation.max() / 2)
-        place = int(np.where(worst, slopes**2 / inflation, np.inf).argmin())
-        dropped[names[kept.pop(place)]] = f"variance inflation {inflation[place]:.1f}"
+        # Of the worst column and those that inflate it, lose the one that tells least by itself.
+        slopes, worst = inverse @ correlation[kept, -1], int(inflation.argmax())
+        involved = inverse[worst] ** 2 / (inflation * inflation[worst]) > 0.1
+        place = int(np.where(involved, slopes**2 / inflation, np.inf).argmin())
+        whose = "" if place == worst else f" of {names[kept[worst]]}"
+        dropped[names[kept.pop(place)]] = f"variance inflation {inflation[worst]:.1f}{whose}"
         inverse = inverse - np.outer(inverse[place], inverse[place]) / inflation[place]
         inverse = np.delete(np.delete(inverse, place, 0), place, 1)
     factors = sorted(zip(kept, np.diag(inverse), strict=True))

@@ -25,27 +25,40 @@ def require_numeric(setting: str, names: Iterable[str], shape: Shape) -> None:
         raise ObligorError(f"{setting}: {name!r} is not a numeric feature.{suggest(name, numeric)}")
 
 
-def optimal_bins(shape: Shape, settings: BinningSettings) -> Fit[list[tuple[Bins, np.ndarray]]]:
-    """Each column's bins, with their goods and bads."""
+def optimal_bins(
+    shape: Shape, settings: BinningSettings
+) -> Fit[list[list[tuple[Bins, np.ndarray]]]]:
+    """Each column's bins with their goods and bads, for each trend that it may take, best first."""
     require_numeric("cuts", settings.cuts, shape)
     require_numeric("monotone", settings.monotone, shape)
     fine, counted = yield from fine_bins(shape, settings.fine_bins, settings.cuts)
-    binned = []
-    for bins, counts in zip(fine, counted, strict=True):
-        groups = np.arange(bins.ordinary)
-        if bins.column not in settings.cuts:
-            order, totals = risk_order(bins, counts), counts.sum(axis=0)
-            stated = settings.monotone.get(bins.column, 1 if bins.levels is not None else None)
-            least = settings.min_bin_share * totals.sum()
-            tried = [
-                best_groups(counts[order], totals, direction, settings.max_bins, least)
-                for direction in ((1, -1) if stated is None else (stated,))
-            ]
-            groups[order] = max(tried, key=lambda each: each[0])[1]
+    return [_trends(bins, counts, settings) for bins, counts in zip(fine, counted, strict=True)]
+
+
+def _trends(
+    bins: Bins, counts: np.ndarray, settings: BinningSettings
+) -> list[tuple[Bins, np.ndarray]]:
+    if bins.column in settings.cuts:
+        return [(bins, counts)]
+    order, totals = risk_order(bins, counts), counts.sum(axis=0)
+    stated = settings.monotone.get(bins.column, 1 if bins.levels is not None else None)
+    tried = [
+        best_groups(
+            counts[order],
+            totals,
+            direction,
+            settings.max_bins,
+            settings.min_bin_share * totals.sum(),
+        )
+        for direction in ((1, -1) if stated is None else (stated,))
+    ]
+    options = []
+    for _, runs in sorted(tried, key=lambda each: -each[0]):
+        groups = runs[np.argsort(order)]
         merged = np.zeros((bins.merged(groups).size, 2))
         np.add.at(merged, bins.regrouping(groups), counts)
-        binned.append((bins.merged(groups), merged))
-    return binned
+        options.append((bins.merged(groups), merged))
+    return options
 
 
 def _as_evidence(binned: dict[int, tuple[Bins, np.ndarray]], block: Block) -> Block:
@@ -57,7 +70,9 @@ def _as_evidence(binned: dict[int, tuple[Bins, np.ndarray]], block: Block) -> Bl
 
 def fit_scorecard(shape: Shape, settings: ScorecardSettings) -> Fit[PointsTable]:
     kept, dropped = {}, {}
-    for column, (bins, counts) in enumerate((yield from optimal_bins(shape, settings))):
+    trends = yield from optimal_bins(shape, settings)
+    for column, options in enumerate(trends):
+        bins, counts = options.pop(0)
         information = evidence(counts)[1].sum()
         if np.count_nonzero(counts.any(axis=1)) < 2:
             dropped[bins.column] = "one bin"
@@ -66,6 +81,7 @@ def fit_scorecard(shape: Shape, settings: ScorecardSettings) -> Fit[PointsTable]
         else:
             kept[column] = bins, counts
 
+    turned: set[str] = set()
     while True:
         names = tuple(bins.column for bins, _ in kept.values())
         fit = fit_logistic(
@@ -78,8 +94,13 @@ def fit_scorecard(shape: Shape, settings: ScorecardSettings) -> Fit[PointsTable]
         leaving = {names[at]: "wrong sign" for at in worst} | regression.dropped
         if not leaving:
             break
-        dropped |= leaving
-        kept = {column: each for column, each in kept.items() if each[0].column not in leaving}
+        for column, name in zip(list(kept), names, strict=True):
+            if leaving.get(name) == "wrong sign" and trends[column]:
+                turned.add(name)
+                kept[column] = trends[column].pop()  # Given the rest, this trend may hold.
+            elif name in leaving:
+                dropped[name] = "wrong sign" if name in turned else leaving[name]
+                del kept[column]
 
     return PointsTable(
         names=shape.names,

@@ -46,7 +46,8 @@ class Condition:
         if self.cut == np.inf:
             return f"{self.term.name} is {'present' if self.below else 'missing'}"
         rule = f"{self.term.name} {'<' if self.below else '>='} {self.cut:.10g}"
-        return f"({rule} or missing)" if self.with_missing else rule
+        gaps = "missing or a code" if self.term.special else "missing"
+        return f"({rule} or {gaps})" if self.with_missing else rule
 
 
 Leaf = tuple[Condition, ...]

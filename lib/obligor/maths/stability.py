@@ -37,8 +37,8 @@ class StabilityBins:
     def labels(self) -> dict[str, list[str]]:
         numbers = {
             name: [
-                f"< {cuts[0]:.4g}" if len(cuts) else "any",
-                *(f"{cut:.4g} up" for cut in cuts),
+                f"< {_short(cuts[0])}" if len(cuts) else "any",
+                *(f"{_short(cut)} up" for cut in cuts),
                 "missing",
             ]
             for name, cuts in zip(self.numbers.names, self.cuts, strict=True)
@@ -61,3 +61,7 @@ def psi(expected: np.ndarray, actual: np.ndarray) -> float:
     used = (expected > 0) | (actual > 0)
     before, after = (np.maximum(counts[used], 0.5) / counts.sum() for counts in (expected, actual))
     return float((after - before) @ np.log(after / before))
+
+
+def _short(cut: float) -> str:
+    return f"{cut:,.0f}" if abs(cut) >= 1000 else f"{cut:.4g}"

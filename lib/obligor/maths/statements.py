@@ -53,7 +53,7 @@ class Statements:
     def outcomes(
         self, days_late: np.ndarray, months: int
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Days late on the last statement up to the snapshot, on the next, and at worst in the window."""
+        """Days late at the snapshot, on the next statement, and at worst in the window."""
         ahead = self.time - self.snapshot[self.owner]
         stated = ~np.isnan(days_late)
         now, following, worst = np.full((3, len(self.snapshot)), np.nan)

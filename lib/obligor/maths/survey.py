@@ -1,6 +1,6 @@
 """The first pass of every fit: what each raw column holds, and which rows can be learned from."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -81,7 +81,8 @@ class LevelSummary:
         if len(self.spellings) > MAX_CATEGORIES:
             raise ObligorError(
                 f"Column {self.column!r} has more than {MAX_CATEGORIES:,} categories. If it holds "
-                "numbers, cast it; if it is an identifier or free text, leave it out of the features."
+                "numbers, cast it; if it is an identifier or free text, leave it out of the "
+                "features."
             )
 
     def __add__(self, other: "LevelSummary") -> "LevelSummary":
@@ -98,11 +99,11 @@ class LevelSummary:
     def weights(self) -> dict[str, float]:
         """Each category under its commonest spelling, commonest first."""
 
-        def by_weight(counts: Counter) -> list[tuple[str, float]]:
+        def by_weight(counts: Mapping[str, float]) -> list[tuple[str, float]]:
             return sorted(counts.items(), key=lambda item: (-round(item[1], 6), item[0]))
 
         shown: dict[str, str] = {}
-        merged: Counter = Counter()
+        merged: dict[str, float] = defaultdict(float)
         for spelling, weight in by_weight(self.spellings):
             merged[shown.setdefault(category_key(spelling), spelling)] += weight
         return dict(by_weight(merged))
@@ -147,7 +148,8 @@ class Survey:
             )
         if self.label.least == self.label.most:
             raise ObligorError(
-                f"Column {label!r} is {self.label.least:g} in every training row. Both classes are needed."
+                f"Column {label!r} is {self.label.least:g} in every training row. Both classes "
+                "are needed."
             )
 
     def shape(self, design: Design, binary: bool) -> Shape:
@@ -241,7 +243,7 @@ def survey(roles: Roles, special_codes: Mapping[str, Sequence[float]] = {}) -> F
         name: tuple(dict.fromkeys([*special_codes.get(name, ()), *special_codes.get("*", ())]))
         for name in roles.numbers
     }
-    counts, summaries = (yield from total(_summarise, roles, special)) or (np.zeros(6, int), None)
+    counts, summaries = (yield from total(_summarise, roles, special)) or (np.zeros(6, int), ())
     rows, no_label, no_weight, bad_weight, no_offset, other_labels = map(int, counts)
     if no_offset:
         raise ObligorError(f"Column {roles.offset!r}: {no_offset:,} rows have no offset.")

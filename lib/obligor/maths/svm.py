@@ -77,7 +77,7 @@ def fit_svm(shape: Shape, settings: SVMSettings) -> Fit[KernelMachine]:
         centre=moments.mean[:-1],
         scale=scale,
         landmarks=landmarks,
-        gamma=settings.gamma or 1 / max(2 * np.count_nonzero(scale), 1),
+        gamma=settings.gamma or 1 / max(2 * int(np.count_nonzero(scale)), 1),
         intercept=0.0,
         weights=np.zeros(len(landmarks)),
     )

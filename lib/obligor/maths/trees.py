@@ -30,6 +30,7 @@ DRIVER_ROWS = 200_000
 _TUNED_ROWS = 50_000
 # Where the cluster cannot run workers in step, the driver trains on at most this many cells.
 _FALLBACK_CELLS = 100_000_000
+_THREADED_CELLS = 3_000_000
 _NODE_FIELDS = (
     *("left_children", "right_children", "split_indices", "split_conditions"),
     *("default_left", "sum_hessian", "loss_changes"),
@@ -145,8 +146,10 @@ class _Encoder:
 def _grow(plan: _Plan, matrices: list[Any]) -> _Grown:
     import xgboost
 
+    # Threads gain little on a small table, and on a busy machine their waiting costs tenfold.
+    small = matrices[0].num_row() * matrices[0].num_col() < _THREADED_CELLS
     booster = xgboost.train(
-        plan.parameters,
+        plan.parameters | ({"nthread": 1} if small else {}),
         matrices[0],
         plan.rounds,
         evals=[(matrix, "held_out") for matrix in matrices[1:]],

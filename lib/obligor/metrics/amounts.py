@@ -1,4 +1,4 @@
-"""Metrics of estimated amounts. Rows without a label or a prediction count only in `scorable_rate`."""
+"""Metrics of estimated amounts. Rows without a label or a prediction are left out."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar

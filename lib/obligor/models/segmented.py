@@ -1,6 +1,5 @@
 """A learner for each segment, as one estimator."""
 
-
 from functools import partial
 
 import pandas as pd
@@ -71,7 +70,8 @@ class _Segmented(FittingStage):
         for candidate in (*settings.candidates, *(settings.learners or ())):
             if isinstance(candidate.settings, SparkLearner):
                 raise ObligorError(
-                    f"{candidate.name}: Spark ML's learners compete in obligor.run, not in this stage."
+                    f"{candidate.name}: Spark ML's learners compete in obligor.run, not in "
+                    "this stage."
                 )
 
         def part(validation: bool, rows: Rows) -> Rows:

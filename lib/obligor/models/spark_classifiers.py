@@ -30,7 +30,8 @@ def check_classifier(estimator: Estimator, name: str, weighted: bool) -> None:
     )
     if not isinstance(estimator, known):
         raise ObligorError(
-            f"{name}: of Spark ML's classifiers, only logistic, MLP, GBT and forest can give reasons."
+            f"{name}: of Spark ML's classifiers, only logistic, MLP, GBT and forest can give "
+            "reasons."
         )
     if weighted and not estimator.hasParam("weightCol"):
         raise ObligorError(f"{name}: Spark ML's network takes no weights. Use the learner `mlp`.")
@@ -67,7 +68,7 @@ def fit_classifier(
 
 
 def _as_tanh(flat: np.ndarray, sizes: list[int]) -> np.ndarray:
-    """Spark's units are sigmoids, and sigmoid(z) = (tanh(z / 2) + 1) / 2. Its output is a softmax."""
+    """Spark has a softmax on sigmoid units, and sigmoid(z) = (tanh(z / 2) + 1) / 2."""
     layers = []
     for depth, (inputs, units) in enumerate(pairwise(sizes)):
         weights, biases, flat = np.split(flat, [inputs * units, (inputs + 1) * units])

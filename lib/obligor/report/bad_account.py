@@ -38,6 +38,7 @@ _RATES: dict[str, tuple[str, Format]] = {
     "mean_pd": ("Mean PD", _RATE),
     "bad_rate": ("Bad rate", _RATE),
 }
+_SAMPLE: dict[str, tuple[str, Format]] = {"sample": ("Sample", words)}
 _FIGURES = {"rows": ("Rows", WHOLE), "bads": ("Bads", WHOLE)} | _RANKING | _RATES
 
 
@@ -75,17 +76,24 @@ def _result(results: Mapping[str, Any], tables: Tables) -> Parts:
     if leaks := results["likely_leaks"]:
         parts += [
             heading("Likely leaks"),
-            f"Check that these were known at the snapshot; alone, each predicts suspiciously well: {', '.join(leaks)}.",
+            (
+                "Check that these were known at the snapshot; alone, each predicts suspiciously "
+                f"well: {', '.join(leaks)}."
+            ),
         ]
     parts += [
-        f"The champion, chosen on in-time rows, is: {results['champion']}. Only the {test} rows played no part.",
-        table(metrics[metrics["segment"] == "all"], {"sample": ("Sample", words)} | _FIGURES),
+        (
+            f"The champion, chosen on in-time rows, is: {results['champion']}. Only the {test} "
+            "rows played no part."
+        ),
+        table(metrics[metrics["segment"] == "all"], _SAMPLE | _FIGURES),
         heading("Challengers"),
     ]
     if readable := results.get("best_readable"):
         verb = "gives up" if readable["auc_given_up"] >= 0 else "gains"
         parts.append(
-            f"The best readable model, {readable['model']}, {verb} {abs(readable['auc_given_up']):.4f} of AUC "
+            f"The best readable model, {readable['model']}, {verb} "
+            f"{abs(readable['auc_given_up']):.4f} of AUC "
             f"against the champion (p = {readable['p_value']:.2g})."
         )
     gaps = {
@@ -96,11 +104,15 @@ def _result(results: Mapping[str, Any], tables: Tables) -> Parts:
     }
     parts += [
         table(tables["challengers"], {"model": ("Model", str)} | _RANKING | gaps),
-        f"On the {test} sample, in their order on in-time rows. Intervals and paired tests are DeLong's.",
+        (
+            f"On the {test} sample, in their order on in-time rows. Intervals and paired tests are "
+            "DeLong's."
+        ),
     ]
     if older := results.get("benchmark"):
         parts.append(
-            f"The benchmark scores {older['share_of_rows']:.1%} of these rows, and is compared on those. "
+            f"The benchmark scores {older['share_of_rows']:.1%} of these rows, and is compared "
+            "on those. "
             f"A higher benchmark was found to mean {older['higher_means']}."
         )
     return parts
@@ -108,13 +120,25 @@ def _result(results: Mapping[str, Any], tables: Tables) -> Parts:
 
 def _limits(results: Mapping[str, Any], config: Mapping[str, Any]) -> Parts:
     points = config["points"]
-    refit = "The saved champion was trained again on all labelled rows. The figures, tables and calibration here are from before that."
+    refit = (
+        "The saved champion was trained again on all labelled rows. The figures, tables and "
+        "calibration here are from before that."
+    )
     return [
         bullets(
             [
-                "pd is the probability of going bad, for accounts like those that the exclusions leave.",
-                f"score is {points['base_score']:g} at {points['base_odds']:g} goods to one bad, and {points['pdo']:g} more points double the odds.",
-                "A row's reasons are the columns that raise its risk most above the average account's.",
+                (
+                    "pd is the probability of going bad, for accounts like those that the "
+                    "exclusions leave."
+                ),
+                (
+                    f"score is {points['base_score']:g} at {points['base_odds']:g} goods to one "
+                    f"bad, and {points['pdo']:g} more points double the odds."
+                ),
+                (
+                    "A row's reasons are the columns that raise its risk most above the average "
+                    "account's."
+                ),
                 refit if results["refit"] else "The saved model is the very one measured here.",
                 *results["notes"],
             ]
@@ -163,7 +187,10 @@ def _validation(results: Mapping[str, Any], tables: Tables) -> Parts:
 def _drivers(tables: Tables) -> Parts:
     shapes = list(tables["shapes"].groupby("column", sort=False))
     parts: Parts = [
-        "Each column's mean absolute contribution to the champion's log odds, on up to 20,000 test rows.",
+        (
+            "Each column's mean absolute contribution to the champion's log odds, on up to 20,000 "
+            "test rows."
+        ),
         chart("The top variables", _draw_top, tables["top_variables"][:15], height=3.6),
         heading("Their shapes"),
         *(
@@ -188,7 +215,10 @@ def _drivers(tables: Tables) -> Parts:
         }
         parts += [
             heading("Each source's lift"),
-            "One boosted model, fitted on each set of sources with up to 100,000 rows, so that data is not confused with method.",
+            (
+                "One boosted model, fitted on each set of sources with up to 100,000 rows, so that "
+                "data is not confused with method."
+            ),
             table(tables["source_lift"], columns),
         ]
     return parts
@@ -205,7 +235,8 @@ def _groups(tables: Tables, config: Mapping[str, Any]) -> Parts:
         "approval_ratio": ("Approval ratio", "{:.2f}".format),
     }
     return [
-        f"No feature is made from these columns. At the cut-off that approves {config['approval_rate']:.0%} of test rows, "
+        "No feature is made from these columns. At the cut-off that approves "
+        f"{config['approval_rate']:.0%} of test rows, "
         "each group's approval rate is set against the highest.",
         table(tables["protected_groups"], columns | _RATES),
     ]
@@ -216,21 +247,21 @@ def _label(tables: Tables, config: Mapping[str, Any]) -> Parts:
         return []
     parts: Parts = [
         heading("The label and roll rates"),
-        f"Bad is {label['bad_from']} or more days past due, or charged off, within {label['months']} months of the snapshot.",
+        (
+            f"Bad is {label['bad_from']} or more days past due, or charged off, within "
+            f"{label['months']} months of the snapshot."
+        ),
     ]
     for horizon, rolls in tables["roll_rates"].groupby("horizon", sort=False):
-        grid = rolls.pivot(index="from", columns="to", values="share").loc[
-            rolls["from"].unique(), rolls["to"].unique()
-        ]
-        ends = {name: (name, PERCENT) for name in grid if grid[name].any()}
+        grid = rolls.pivot(index="from", columns="to", values="share")
+        grid = grid.loc[rolls["from"].unique(), rolls["to"].unique()]
+        columns: dict[str, tuple[str, Format]] = {
+            "from": (f"At the snapshot, to the {horizon}", str),
+            "rows": ("Rows", WHOLE),
+        }
+        columns |= {name: (name, PERCENT) for name in grid if grid[name].any()}
         grid["rows"] = rolls.groupby("from")["rows"].sum()
-        parts.append(
-            table(
-                grid.reset_index(),
-                {"from": (f"At the snapshot, to the {horizon}", str), "rows": ("Rows", WHOLE)}
-                | ends,
-            )
-        )
+        parts.append(table(grid.reset_index(), columns))
     return parts
 
 
@@ -252,7 +283,8 @@ def _selection(tables: Tables) -> Parts:
             folded("Each column by itself", table(found, columns)),
         ]
     return [
-        f"Of {len(found)} columns, {kept.sum()} beat shuffled placebos within their source and fit under its cap. "
+        f"Of {len(found)} columns, {kept.sum()} beat shuffled placebos within their source and "
+        "fit under its cap. "
         "Importance is the rise in held-out log loss without the column's contribution.",
         folded("The columns kept", table(found[kept], columns)),
         folded("The columns dropped", table(found[~kept], columns)),
@@ -275,14 +307,16 @@ def _models(results: Mapping[str, Any], tables: Tables) -> Parts:
                     "model": ("Model", str),
                 },
             ),
-            table(metrics, {"segment": ("Segment", str), "sample": ("Sample", words)} | _FIGURES),
+            table(metrics, {"segment": ("Segment", str), **_SAMPLE, **_FIGURES}),
         ]
     line = results["calibration"]
     return [
         *parts,
         *sections.competition(tables, "the Brier score"),
-        f"Calibration takes the champion's log odds times {line['slope']:.3f}, plus {line['intercept']:.3f}. A global points table "
-        "has its own calibration folded in, so its points add up to the score of `obligor score --model NAME`.",
+        f"Calibration takes the champion's log odds times {line['slope']:.3f}, plus "
+        f"{line['intercept']:.3f}. A global points table "
+        "has its own calibration folded in, so its points add up to the score of `obligor "
+        "score --model NAME`.",
         *sections.members(tables),
     ]
 

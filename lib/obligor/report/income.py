@@ -140,7 +140,10 @@ def _limits(results: Mapping[str, Any]) -> Parts:
             [
                 "The estimate must not be used for adverse action or for risk-based pricing.",
                 "income_estimate is a median. For totals and averages use income_mean.",
-                "The 80% interval holds on average within a segment, while the population stays as it was.",
+                (
+                    "The 80% interval holds on average within a segment, while the population "
+                    "stays as it was."
+                ),
                 refit if results["refit"] else "The saved model is the very one measured here.",
                 *results["notes"],
             ]
@@ -191,7 +194,10 @@ def _accuracy(results: Mapping[str, Any], tables: Tables, config: Mapping[str, A
         "concordance_strict": ("All pairs, ties as discordant", PERCENT),
     }
     return [
-        f"The charts are of the {words(test)} sample. The run's tables have them for every sample and segment.",
+        (
+            f"The charts are of the {words(test)} sample. The run's tables have them for every "
+            "sample and segment."
+        ),
         heading("Estimated against actual income"),
         chart("Median estimated and actual income by vingtile", _draw_vingtiles, vingtiles),
         heading("Above or below a threshold"),
@@ -201,12 +207,16 @@ def _accuracy(results: Mapping[str, Any], tables: Tables, config: Mapping[str, A
             thresholds,
             panels=3,
         ),
-        f"Averaged over thresholds from {low:,.0f} to {high:,.0f}, classification accuracy is {area:.1%}, "
-        f"against {baseline:.1%} for always guessing the likelier side: a lift of {area / baseline - 1:+.1%}.",
+        f"Averaged over thresholds from {low:,.0f} to {high:,.0f}, classification accuracy is "
+        f"{area:.1%}, "
+        f"against {baseline:.1%} for always guessing the likelier side: a lift of "
+        f"{area / baseline - 1:+.1%}.",
         folded("The figures at each threshold", table(thresholds, _THRESHOLD_COLUMNS)),
         heading("Concordance"),
-        "The usual figure leaves out pairs of equal income and gives half credit for equal estimates. "
-        "The last column is the published recipe, under which even a perfect model of rounded incomes falls short of 100%.",
+        "The usual figure leaves out pairs of equal income and gives half credit for equal "
+        "estimates. "
+        "The last column is the published recipe, under which even a perfect model of rounded "
+        "incomes falls short of 100%.",
         table(overall, ranking),
     ]
 

@@ -74,7 +74,10 @@ def render(
     title: str, results: Mapping[str, Any], tiles: Mapping[str, str], sections: Mapping[str, Parts]
 ) -> str:
     template = (files("obligor.report") / "page.html").read_text("utf-8")
-    subtitle = f"Run {results['run']} (UTC), obligor {results['obligor_version']}, Spark {results['spark_version']}"
+    subtitle = (
+        f"Run {results['run']} (UTC), obligor {results['obligor_version']}, Spark "
+        f"{results['spark_version']}"
+    )
     return (
         jinja2.Environment(autoescape=True)
         .from_string(template)

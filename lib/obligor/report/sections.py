@@ -90,9 +90,12 @@ def variables(tables: Tables) -> Parts:
         f"The treatments, learned on development rows, made {len(terms)} terms, and pruning kept "
         f"{(terms['fate'] == 'kept').sum()}. Trees and segments read every column untreated, with "
         "special codes and categories taken apart.",
-        table(terms, columns),
+        folded("Every term and its fate", table(terms, columns)),
         heading("Stability"),
-        f"These have a population stability index above {_MOVED} in the test sample: {', '.join(moved)}."
+        (
+            f"These have a population stability index above {_MOVED} in the test sample: "
+            f"{', '.join(moved)}."
+        )
         if len(moved)
         else f"No column has a population stability index above {_MOVED} in the test sample.",
         folded(
@@ -119,8 +122,9 @@ def competition(tables: Tables, error: str) -> Parts:
         for each in candidates["segment"]
     }
     return [
-        f"Each figure is {error} on in-time rows; a star marks the choice. A blend is judged on rows "
-        "that did not set its weights. The best global option competes in every segment.",
+        f"Each figure is {error} on in-time rows; a star marks the choice. A blend is judged "
+        "on rows "
+        "that did not set its weights. Among global options a single model must beat the blend by a standard error. The winner competes in every segment.",
         table(
             grid,
             {"candidate": ("Candidate", str)}
@@ -149,7 +153,8 @@ def members(tables: Tables) -> Parts:
     }
     parts: Parts = []
     for member in tables["members"].to_dict("records"):
-        name, details = member["member"], []
+        name = member["member"]
+        details: Parts = []
         if len(paths) and (paths["member"] == name).any():
             details.append(
                 chart(

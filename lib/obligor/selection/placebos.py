@@ -51,7 +51,7 @@ class PlaceboSelectorModel(VectorModel):
 
 
 class PlaceboSelector(FittingStage):
-    """Keeps, from each source, the columns whose boosted importance for a 0/1 label beats placebos."""
+    """Keeps each source's columns whose boosted importance for a 0/1 label beats placebos."""
 
     Columns, Settings, Fitted = CodedVectorColumns, PlaceboSettings, PlaceboSelectorModel
 

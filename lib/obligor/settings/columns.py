@@ -13,7 +13,7 @@ class TrainingColumns(Settings):
     weight_col: str | None = None
     """Frequencies: weight 2 is the row twice."""
     key_col: str | None = None
-    """Rows that share a key stay together in folds and samples. If unset, the row is its own key."""
+    """Rows that share a key stay together in folds and samples. If unset, each row is one."""
     execution: Literal["auto", "local", "spark"] = "auto"
     """Where the fit runs. `auto` fits small tables on the driver and others in Spark tasks."""
 

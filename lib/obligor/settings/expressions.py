@@ -57,7 +57,7 @@ def trace(names: Iterable[str], derive: Mapping[str, str]) -> tuple[list[str], d
     """The source columns behind these names, and the derivations on the way, in their order."""
     needed = {name.lower(): name for name in reversed(list(names))}
     used = {}
-    for name, sql in reversed(derive.items()):
+    for name, sql in reversed(list(derive.items())):
         if needed.pop(name.lower(), None):
             used[name] = sql
             needed = {each.lower(): each for each in columns_in(sql)} | needed

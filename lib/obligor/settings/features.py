@@ -41,7 +41,7 @@ class PlaceboSettings(Settings):
     """Selection by boosted importance against placebos."""
 
     groups: dict[str, tuple[str, ...]] = {}
-    """Sources by name, each with its columns or patterns. In a job, other columns count under their table."""
+    """Sources, each with its columns or patterns. In a job, the rest count under their table."""
     cap: int = Field(50, ge=1)
     """The most columns kept from one source."""
     caps: dict[str, int] = {}

@@ -22,7 +22,7 @@ class Snapshot(Settings):
     date: str
     """The column of dates, or of month numbers."""
     at: tuple[Month, ...] = ()
-    """Train only on the rows of these months. The main table can then be the statements themselves."""
+    """Train only on these months' rows. The main table can then be the statements themselves."""
 
     @model_validator(mode="before")
     @classmethod
@@ -36,9 +36,12 @@ class Windows(Settings):
     statistics: tuple[Statistic, ...] = ("last", "mean", "max", "slope", "ratio", "change", "ever")
     """Each is taken of every column over every window; `last` over the longest alone."""
 
+    def features(self) -> dict[str, Feature]:
+        raise NotImplementedError
+
     def _features(self, column: str, name: str, most: int = 24) -> dict[str, Feature]:
         windows = sorted({min(window, most) for window in self.windows})
-        features = {}
+        features: dict[str, Feature] = {}
         for statistic in self.statistics:
             if statistic == "last":
                 features[f"{name}_last"] = column, statistic, windows[-1]

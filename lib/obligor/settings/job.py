@@ -22,7 +22,7 @@ class Split(Settings):
     out_of_time_from: float | datetime.date | None = None
     """The first date of the test sample."""
     in_time: Share = 0.15
-    """The share of keys, before that date, on which models are chosen and calibrated."""
+    """The share of the keys outside the test on which models are chosen and calibrated."""
     test: Share = 0.15
     """The share of keys in the test sample, if there is no date."""
     seed: Seed = 0
@@ -32,8 +32,6 @@ class Split(Settings):
     def _complete(self) -> Self:
         if (self.date is None) != (self.out_of_time_from is None):
             raise ValueError("`date` and `out_of_time_from` go together.")
-        if self.date is None and self.in_time + self.test >= 1:
-            raise ValueError("`in_time` and `test` leave no rows for development.")
         return self
 
     @property
@@ -149,7 +147,8 @@ class JobConfig(Settings):
         for pattern in (*codes, *self.treatments.categorical):
             if not any(matches(name, [pattern]) for name in features):
                 raise ObligorError(
-                    f"treatments: {pattern!r} is not among the features.{suggest(pattern, features)}"
+                    f"treatments: {pattern!r} is not among the "
+                    f"features.{suggest(pattern, features)}"
                 )
         special = {
             name: tuple(code for each in codes if matches(name, [each]) for code in codes[each])

@@ -49,7 +49,7 @@ class MLPSettings(Settings):
     """Rows held out for early stopping."""
     start_rows: PositiveInt = 200_000
     """On a larger table, the mini-batch epochs use a sample of this size."""
-    full_passes: int = Field(8, ge=0)
+    full_passes: int = Field(12, ge=0)
     """The most full-batch steps on all rows after those epochs."""
     seed: Seed = 0
     """Changes the starts, batches and held-out rows."""
@@ -130,7 +130,7 @@ class SVMSettings(Settings):
     landmarks: int = Field(200, ge=1, le=2000)
     """Cluster centres that stand in for the rows. Those of under five rows are dropped."""
     gamma: PositiveFloat | None = None
-    """The kernel is exp(-gamma * distance^2) on standardised columns. If unset, 1 / (2 x columns)."""
+    """Of exp(-gamma * distance^2), on standardised columns. If unset, 1 / (2 x columns)."""
     cost: PositiveFloat = 1.0
     """C, the weight of the squared hinge loss against the margin."""
     start_rows: PositiveInt = 100_000
@@ -162,7 +162,7 @@ class BinningSettings(Settings):
     fine_bins: int = Field(40, ge=2, le=100)
     """The cuts are chosen among this many quantiles."""
     monotone: dict[str, Literal[-1, 0, 1]] = {}
-    """Columns in which risk must rise (1), must fall (-1) or is free (0). Others take the better trend."""
+    """Where risk must rise (1), must fall (-1) or is free (0). Others take the better trend."""
     cuts: dict[str, Annotated[tuple[FiniteFloat, ...], Field(max_length=100)]] = {}
     """Your own cuts for some columns. A value on a cut belongs to the bin above."""
 

@@ -1,5 +1,6 @@
 """The settings of a segmented model and of the candidates that compete in it."""
 
+from collections.abc import Collection
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import AfterValidator, Field, PlainSerializer, PlainValidator, model_validator
@@ -102,6 +103,15 @@ class Candidate(Settings):
         params = {param.name: value for param, value in estimator.extractParamMap().items()}
         settings = SparkLearner(class_path=name, params=params, instance=estimator)
         return cls(name=name, learner=name, settings=settings)
+
+    def without(self, columns: Collection[str]) -> "Candidate":
+        """Forgets the constraints and cuts of columns that selection has dropped."""
+        kept = {
+            setting: {name: each for name, each in by_column.items() if name not in columns}
+            for setting in ("monotone", "cuts")
+            if (by_column := getattr(self.settings, setting, None))
+        }
+        return self.model_copy(update={"settings": self.settings.model_copy(update=kept)})
 
     def written(self) -> dict[str, Any]:
         if isinstance(self.settings, SparkLearner):

@@ -116,7 +116,8 @@ class Source(Settings):
             return "delta"
         if table:
             raise ObligorError(
-                f"{table} is a Delta table. Read it whole and as Delta: its files hold deleted rows."
+                f"{table} is a Delta table. Read it whole and as Delta: its files hold "
+                "deleted rows."
             )
         if self.format == "delta":
             raise ObligorError(f"{path} is not a Delta table: it has no _delta_log.")

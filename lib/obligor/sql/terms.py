@@ -21,7 +21,7 @@ _TRANSFORMS = {
 
 
 def translated(query: Query, sql: str, made: Mapping[str, str]) -> str:
-    """A config's expression in the query's dialect. `made` has earlier derived columns, in lower case."""
+    """A config's SQL in the query's dialect. `made` has the derived columns, in lower case."""
     tree = exp.Paren(this=parsed(sql).copy())
     for column in list(tree.find_all(exp.Column)):
         if not column.table:
@@ -35,7 +35,7 @@ def translated(query: Query, sql: str, made: Mapping[str, str]) -> str:
 
 @dataclass(frozen=True)
 class RawColumns:
-    """Names of the query's columns: finite doubles or null, and categories in their matching form."""
+    """The query's columns of finite doubles or null, and of categories in their matching form."""
 
     query: Query
     numbers: dict[str, str]
@@ -93,7 +93,10 @@ class RawColumns:
                 return self._number(term)
             case design.Product():
                 left, right = self._number(term.left), self._number(term.right)
-                return f"({left} - {number(term.left_centre)}) * ({right} - {number(term.right_centre)})"
+                return (
+                    f"({left} - {number(term.left_centre)}) * ({right} - "
+                    f"{number(term.right_centre)})"
+                )
             case design.LevelNumber():
                 known = [
                     (self._among(term.column, [level]), number(at))
@@ -113,7 +116,10 @@ class RawColumns:
     def _number(self, term: design.Number) -> str:
         value = self.numbers[term.column]
         if term.special:
-            value = f"CASE WHEN {value} NOT IN ({', '.join(map(number, term.special))}) THEN {value} END"
+            value = (
+                f"CASE WHEN {value} NOT IN ({', '.join(map(number, term.special))}) THEN "
+                f"{value} END"
+            )
         if math.isnan(term.fill):
             return value
         value = clipped(f"COALESCE({value}, {number(term.fill)})", term.floor, term.cap)
@@ -124,5 +130,8 @@ class RawColumns:
         )
 
     def condition(self, condition: Condition) -> str:
-        test = f"({self.term(condition.term)}) {'<' if condition.below else '>='} {number(condition.cut)}"
+        test = (
+            f"({self.term(condition.term)}) {'<' if condition.below else '>='} "
+            f"{number(condition.cut)}"
+        )
         return f"COALESCE({test}, {'TRUE' if condition.with_missing else 'FALSE'})"

@@ -83,6 +83,8 @@ class Development:
         self, found: Survey, treatments: FittedTreatments, segments: Segments
     ) -> Ensemble:
         ensemble, self._candidates = enter_candidates(treatments, segments, self.settings)
+        dropped = set(self.config.features) - set(self.population.features)
+        self._candidates = {at: each.without(dropped) for at, each in self._candidates.items()}
         return self._fit((DEVELOPMENT,), found, ensemble, self._candidates)
 
     def _fit(
@@ -118,7 +120,7 @@ class Development:
             yield table
 
     def choose(self, found: Survey, ensemble: Ensemble) -> tuple[Ensemble, pd.DataFrame]:
-        """Also measures, in the same pass, how far each column moves from the development sample."""
+        """Also measures, in the same pass, how far each column moves between samples."""
         count = ensemble.treatments.bins.count
         fits: dict[Any, Fit[Any]] = {
             part: through(Part((part,)), total(count)) for part in range(3)
@@ -158,7 +160,7 @@ class Development:
         return Preparation.of(self.config, self.population.assembled, self.population.features)
 
     def save_members(self, ensemble: Ensemble, run: Path, challengers: bool = False) -> Ensemble:
-        """Saves the Spark ML members in use, and returns the ensemble without the losers' models."""
+        """Saves the Spark ML members in use, and returns the ensemble without unused models."""
         used = ensemble.in_use()
         spark_members.save_members(
             {at: each for at, each in self._spark_models.items() if at in used}, run / MODEL

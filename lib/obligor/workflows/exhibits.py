@@ -75,12 +75,16 @@ def _describe(model: Fitted | None) -> dict[str, object]:
         case Perceptron():
             layers, starts = "-".join(map(str, model.network.sizes)), len(model.start_errors)
             return {
-                "description": f"Network {layers}, {model.network.activation}; best of {starts} starts",
+                "description": (
+                    f"Network {layers}, {model.network.activation}; best of {starts} starts"
+                ),
                 "layers": layers,
             }
         case Trees():
             return {
-                "description": f"{len(model.forest.roots)} trees of depth {model.forest.depths.max()}"
+                "description": (
+                    f"{len(model.forest.roots)} trees of depth {model.forest.depths.max()}"
+                )
             }
         case Logit():
             return {
@@ -94,7 +98,10 @@ def _describe(model: Fitted | None) -> dict[str, object]:
             }
         case KernelMachine():
             return {
-                "description": f"Gaussian kernel on {len(model.weights)} cluster centres, gamma {model.gamma:.3g}"
+                "description": (
+                    f"Gaussian kernel on {len(model.weights)} cluster centres, gamma "
+                    f"{model.gamma:.3g}"
+                )
             }
     return {"description": "Fitted by Spark ML"}
 

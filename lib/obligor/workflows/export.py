@@ -18,7 +18,8 @@ def export_sql(
 ) -> str:
     """`table` has the key and the raw columns, with any joined columns and history features."""
     model, query = saved_model(load_run(run), challenger), Query(dialect, table)
-    preparation, made = model.preparation, {}
+    preparation = model.preparation
+    made: dict[str, str] = {}
     for name, sql in preparation.plan["derive"].items():
         (made[name.lower()],) = query.add([translated(query, sql, made)])
     columns = RawColumns.read(

@@ -35,7 +35,8 @@ class Job:
 def find_job(name: Any) -> Job:
     if not isinstance(name, str) or name.lower() not in _CONFIGS:
         raise ObligorError(
-            f"{name!r} is not a job.{suggest(str(name), _CONFIGS)} The jobs are: {', '.join(_CONFIGS)}."
+            f"{name!r} is not a job.{suggest(str(name), _CONFIGS)} The jobs are: "
+            f"{', '.join(_CONFIGS)}."
         )
     return Job(name.lower())
 

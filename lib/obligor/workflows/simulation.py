@@ -16,7 +16,7 @@ from obligor.workflows.jobs import find_job
 _CHUNKS_A_TASK = 10
 
 TableMaker = Callable[[str, int, int, int], pa.RecordBatch]
-"""(table, first row, rows, seed). A chunk depends on nothing else, so any cluster gives the same."""
+"""(table, first row, rows, seed). A chunk depends on nothing else, such as the cluster."""
 
 
 def simulate(

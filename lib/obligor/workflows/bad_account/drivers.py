@@ -6,7 +6,6 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
 from obligor.data.population import DEVELOPMENT, HASH, TARGET, TEST
 from obligor.maths.blocks import Draw, uniform
@@ -56,7 +55,7 @@ def _shapes(ensemble: Ensemble, calibration: Calibration) -> Fit[tuple[pd.DataFr
     bins, names = ensemble.treatments.bins, ensemble.treatments.inputs.names
 
     def sums(rows: Columns) -> dict[str, np.ndarray]:
-        weight, chance = rows.number(WEIGHT), expit(calibration.apply(ensemble.predict(rows)[1][0]))
+        weight, chance = rows.number(WEIGHT), calibration.chance(ensemble.predict(rows)[1][0])
         shares = dict(zip(names, calibration.slope * ensemble.contributions(rows).T, strict=True))
         return {
             name: np.array(
@@ -93,7 +92,7 @@ def _shapes(ensemble: Ensemble, calibration: Calibration) -> Fit[tuple[pd.DataFr
 def _source_lift(
     work: Development, found: Survey, raw: Design, source_of: Mapping[str, str]
 ) -> Fit[pd.DataFrame]:
-    """One algorithm on all sources, without each, and on each alone, so that data is not confused with method."""
+    """One algorithm with all sources, without each and with each alone, so only the data varies."""
     owners = [source_of[sources(term)[0]] for term in raw.terms]
     names = list(dict.fromkeys(owners))
     if len(names) < 2:
@@ -149,7 +148,7 @@ def _source_lift(
 def with_final_points(
     ensemble: Ensemble, calibrations: Sequence[Calibration], scale: PointsScale
 ) -> Ensemble:
-    """For the report: each global points table with its calibration folded in, so that it adds up to `score`."""
+    """For the report: folds in each global table's calibration, so that it adds up to `score`."""
     by_name = {
         option.name: each
         for option, each in zip(ensemble.global_options, calibrations, strict=True)

@@ -126,7 +126,7 @@ def _rivals(ensemble: Ensemble, config: BadAccountConfig) -> Fit[dict[str, Any]]
         ["pd", *map(option_score, range(len(options)))],
         ["champion", *(each.name for each in options)],
     )
-    test = partial(of_sample, TEST)
+    test: Callable[[Columns], Columns] = partial(of_sample, TEST)
     ranked: Rankings = yield from through(test, rank_scores(reading(*columns), len(columns)))
     challengers = pd.DataFrame(
         {
@@ -153,9 +153,7 @@ def _rivals(ensemble: Ensemble, config: BadAccountConfig) -> Fit[dict[str, Any]]
         )
         sign = -1 if training.each[0].auc < 0.5 else 1
 
-        def test(rows: Columns) -> Columns:  # type: ignore[no-redef]
-            return of_sample(TEST, rows.with_numbers(**{BENCHMARK: sign * rows.number(BENCHMARK)}))
-
+        test = partial(_tested_with_benchmark, sign)
         shared = yield from through(
             test, rank_scores(reading(*columns, BENCHMARK), len(columns) + 1)
         )
@@ -186,6 +184,10 @@ def _rivals(ensemble: Ensemble, config: BadAccountConfig) -> Fit[dict[str, Any]]
     return {"challengers": challengers, "cut_offs": cut_offs, "roc": roc, "results": results}
 
 
+def _tested_with_benchmark(sign: int, rows: Columns) -> Columns:
+    return of_sample(TEST, rows.with_numbers(**{BENCHMARK: sign * rows.number(BENCHMARK)}))
+
+
 def _readable(challengers: pd.DataFrame, config: BadAccountConfig) -> dict[str, Any]:
     """The challengers stand in their order on in-time rows, so the test sample does not choose."""
     names = [each.name for each in config.model.candidates if each.learner in _READABLE]
@@ -206,6 +208,7 @@ def _readable(challengers: pd.DataFrame, config: BadAccountConfig) -> dict[str, 
 def _summary(sample: str, figures: dict[str, float]) -> str:
     return (
         f"On {figures['rows']:,} {sample.replace('_', '-')} rows, the AUC is {figures['auc']:.3f} "
-        f"({figures['auc_low']:.3f} to {figures['auc_high']:.3f}), and mean PD is {figures['mean_pd']:.2%} "
+        f"({figures['auc_low']:.3f} to {figures['auc_high']:.3f}), and mean PD is "
+        f"{figures['mean_pd']:.2%} "
         f"against a bad rate of {figures['bad_rate']:.2%}."
     )

@@ -89,7 +89,8 @@ def _sums(
         weight * rows.number(TARGET),
         weight * chance,
     )
-    by_code, sums = np.array([np.bincount(codes, each, len(names)) for each in series]).T, {}
+    by_code = np.array([np.bincount(codes, each, len(names)) for each in series]).T
+    sums: dict = {}
     for code in np.flatnonzero(by_code[:, 0]):
         sums[names[code]] = sums.get(names[code], 0) + by_code[code]
     return sums

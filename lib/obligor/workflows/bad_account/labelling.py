@@ -73,7 +73,8 @@ class Weighting:
         for name, (rows, _) in zip(config.split.samples, found.values(), strict=True):
             if not rows.all():
                 raise ObligorError(
-                    f"{config.data.label}: the {name} sample has {rows[0]:,.0f} goods and {rows[1]:,.0f} bads, "
+                    f"{config.data.label}: the {name} sample has {rows[0]:,.0f} goods and "
+                    f"{rows[1]:,.0f} bads, "
                     "and needs both. Check the target, `split` and `exclude`."
                 )
         rows, weights = found[DEVELOPMENT]
@@ -109,7 +110,7 @@ class Weighting:
 
 
 def roll_rates(population: Population, config: BadAccountConfig) -> dict[str, pd.DataFrame]:
-    """From each state at the snapshot, for all mature rows, those excluded as bad or indeterminate too."""
+    """Of all mature rows, with those that are left out as already bad or indeterminate."""
     if not config.label:
         return {}
     states = [*BUCKETS, "no statement"]

@@ -41,7 +41,8 @@ class BadAccountModel:
         names = [option.name for option in options]
         if name not in names:
             raise ObligorError(
-                f"The run has no candidate {name!r}.{suggest(name, names)} It has: {', '.join(names)}."
+                f"The run has no candidate {name!r}.{suggest(name, names)} It has: "
+                f"{', '.join(names)}."
             )
         ensemble = replace(
             self.ensemble, chosen=(options[names.index(name)],) * len(self.ensemble.chosen)
@@ -56,7 +57,7 @@ class BadAccountModel:
         return {"pd": expit(log_odds), "score": self.scale.points(log_odds)} | reasons
 
     def _reasons(self, rows: Columns) -> np.ndarray:
-        """The wordings that raise each row's risk most above the average row's. None for the rest."""
+        """The wordings that raise each row's risk most above the average row's, then None."""
         wordings, group = np.unique(
             [self.wording[name] for name in self.ensemble.treatments.inputs.names],
             return_inverse=True,

@@ -183,16 +183,16 @@ def _distribution(scale: AmountScale) -> Fit[pd.DataFrame]:
         lambda rows: {TARGET: rows.number(TARGET)},
         lambda rows: [rows // 200, rows - 1 - rows // 200],
     )
-    scales = {"income": np.asarray, "modelled": scale.forward}
+    scales: dict[str, Callable] = {"income": np.asarray, "modelled": scale.forward}
     edges = {
         name: np.histogram_bin_edges(to(ends[TARGET]), _HISTOGRAM_BINS)
         for name, to in scales.items()
-    }  # type: ignore[operator]
+    }
     counts = yield from total(
         lambda rows: {
             name: np.histogram(to(rows.number(TARGET)), edges[name])[0]
             for name, to in scales.items()
-        }  # type: ignore[operator]
+        }
     )
     return pd.concat(
         pd.DataFrame(
@@ -210,6 +210,8 @@ def _lift(rivals: dict[str, dict[str, float]]) -> dict[str, float]:
 
 def _summary(sample: str, figures: dict[str, float]) -> str:
     return (
-        f"On {figures['rows']:,} {sample.replace('_', '-')} rows, {figures['wpe_20']:.1%} of estimates are "
-        f"within 20% of actual income, and the 80% interval covers {figures['interval_coverage']:.1%}."
+        f"On {figures['rows']:,} {sample.replace('_', '-')} rows, {figures['wpe_20']:.1%} of "
+        "estimates are "
+        "within 20% of actual income, and the 80% interval covers "
+        f"{figures['interval_coverage']:.1%}."
     )

@@ -91,7 +91,7 @@ def _trended(random: np.random.Generator, bureau: dict[str, np.ndarray]) -> dict
     spend = np.exp(6.6 + 0.6 * means + 0.7 * random.normal(size=rows))
     paid = expit(1 - 4 * bureau["utilisation"] + random.normal(size=rows))
     drift = random.normal(0, 0.012, rows)
-    columns = {}
+    columns: dict[str, np.ndarray] = {}
     for months in (3, 6, 12, 24):
         noise = np.exp(random.normal(size=(4, rows)) / (1.5 * np.sqrt(months)))
         columns |= {
