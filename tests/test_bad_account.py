@@ -104,6 +104,8 @@ def every_learner(spark, tmp_path_factory):
         {"learner": "boosted_trees", **small},
         {"learner": "random_forest", **small},
         {"learner": "spark_gbt", "maxIter": 3},
+        {"learner": "spark_mlp", "maxIter": 5},
+        {"learner": "spark_random_forest", "numTrees": 3},
     ]
     settings = {"model": {"candidates": candidates}, "protected": ["sex"], "benchmark": "old"}
     settings["reasons"] = {"u*": "High balances", "late`s": "Late payments"}
@@ -251,10 +253,17 @@ def test_sampled_goods_are_corrected_for_in_segments_and_in_tasks(spark, tmp_pat
 
 
 def test_nothing_learns_from_test_rows_and_a_leak_is_named(spark, tmp_path):
-    rows = ROWS.assign(fees=(ROWS["bad"] == "Y") * 30 + ROWS["id"] % 35)
-    settings = {"features": ["utilisation", "late`s", "fees"], "selection": {"from_columns": 0}}
+    rows = ROWS.assign(fees=(ROWS["bad"] == "Y") * 30 + ROWS["id"] % 35, noise=ROWS["id"] % 11)
+    settings = {
+        "features": ["utilisation", "late`s", "fees", "noise"],
+        "selection": {"from_columns": 0},
+    }
+    settings["model"] = {
+        "candidates": ["logistic", {"learner": "scorecard", "cuts": {"noise": [3]}}]
+    }
     first = obligor.run(config(tmp_path, rows, **settings), spark)
     assert first.results["likely_leaks"] == ["fees"]
+    assert "noise" not in first.results["selected"]
     tested = rows["id"].isin(pd.read_parquet(first.path / "scores").query("sample == 'test'")["id"])
     rows.loc[tested, ["bad", "fees"]] = rows.loc[tested, ["bad", "fees"]][::-1].to_numpy()
     second = obligor.run(config(tmp_path, rows.astype({"fees": int}), **settings), spark)

@@ -116,3 +116,9 @@ def test_formulas_stay_text_in_csv_output(tmp_path):
         "'@x,-1.5",
         "'+A1,-1.5",
     ]
+
+
+def test_flags_and_columns_declared_as_text(tmp_path):
+    content = "id,flag,status\n" + "1,True,5\n" * 9 + "2,false,C\n"
+    rows, _ = read(tmp_path, content, names=["id", "flag", "status"], text="STATUS")
+    assert rows[-2:] == [("1", True, "5"), ("2", False, "C")]

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -202,3 +203,13 @@ except obligor.ObligorError as refused:
         [sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True
     )
     assert done.stdout.split()[-1:] == ["1500"], done.stderr[-3000:]
+
+
+def test_a_job_in_another_thread_leaves_the_callers_session_running(spark):
+    def use():
+        with session.session_for(None, delta=True) as found:
+            return found.sparkContext
+
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(use).result() is spark.sparkContext
+    assert spark.range(3).count() == 3

@@ -1,5 +1,6 @@
 import json
 import os
+import pickle
 import re
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from pyspark.ml.regression import GeneralizedLinearRegression
 import obligor
 from helpers import borrowers, run_notebook
 from obligor.report import income as report
+from obligor.workflows.config import load_config
 from obligor.workflows.income.model import OUTPUTS
 
 ROOT = Path(__file__).parents[1]
@@ -67,6 +69,9 @@ def test_the_simulated_truth_is_recovered(notebook):
     results = notebook.run.results
     assert 0.77 < results["metrics"]["out_of_time"]["interval_coverage"] < 0.83
     assert results["lift"]["out_of_time"]["wpe_20"] > 0.1
+    by_segment = notebook.run.tables["metrics"]
+    assert (by_segment["wpe_20_lift"] > 0).all()
+    assert by_segment["scorable_rate"].between(0.8, 1).all()
     assert len(notebook.run.tables["stability"]) == 50
 
 
@@ -142,6 +147,8 @@ def test_spark_ml_learners_by_name_and_by_instance(spark, tmp_path):
     run = obligor.run(config(tmp_path, model=model), spark)
     assert run.results["metrics"]["test"]["concordance"] > 0.65
     assert_allclose(score(spark, run, ROWS, tmp_path)[ESTIMATES], scores_of(run)[ESTIMATES])
+    settings = load_config(config(tmp_path, spark.range(1), model=model))
+    assert pickle.loads(pickle.dumps(settings)).data.frame is None  # As kernels carry it.
     with pytest.raises(obligor.ObligorError, match="Did you mean 'maxIter'"):
         obligor.run(
             config(tmp_path, model={"candidates": [{"learner": "spark_gbt", "max_iter": 2}]}), spark
@@ -205,7 +212,7 @@ def test_the_command_is_quiet_and_spark_submit_scores(tmp_path):
         [scripts / "obligor", "run", "conf.yaml", "--set", "split.seed=4"], **options
     )
     assert "within 20% of actual income" in done.stdout
-    assert all(re.match(r" ?\d+:\d\d  \w", line) for line in done.stderr.splitlines()), done.stderr
+    assert all(re.match(r" ?\d+:\d\d  +\w", line) for line in done.stderr.splitlines()), done.stderr
     shown = json.loads(subprocess.run([scripts / "obligor", "show", "runs"], **options).stdout)
     assert shown["inputs"][0]["bytes"] == (tmp_path / "rows.csv").stat().st_size
     subprocess.run(

@@ -5,6 +5,7 @@ import logging
 import os
 import signal
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -67,9 +68,8 @@ def _as_command() -> Iterator[None]:
     log.setLevel(logging.INFO)
     for noisy in ("py4j", "sqlglot"):
         logging.getLogger(noisy).setLevel(logging.CRITICAL)
-    signal.signal(
-        signal.SIGTERM, lambda number, frame: sys.exit(128 + number)
-    )  # Clears scratch data.
+    if threading.current_thread() is threading.main_thread():  # Exiting clears the scratch data.
+        signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     try:
         yield
     except (ObligorError, OSError, ModuleNotFoundError) as failure:

@@ -4,10 +4,11 @@ import logging
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from threading import Event, Thread
 
 log = logging.getLogger("obligor")
 
-_SLOW_PASS_SECONDS = 3
+_SLOW_PASS_SECONDS, _REMINDER_SECONDS = 3, 60
 
 
 class Steps:
@@ -19,8 +20,17 @@ class Steps:
     @contextmanager
     def __call__(self, name: str) -> Iterator[None]:
         log.info(name)
-        started = time.perf_counter()
-        yield
+        started, finished = time.perf_counter(), Event()
+
+        def remind() -> None:
+            while not finished.wait(_REMINDER_SECONDS):
+                log.info("  still %s", name.lower())
+
+        Thread(target=remind, daemon=True).start()
+        try:
+            yield
+        finally:
+            finished.set()
         self.seconds[name] = round(time.perf_counter() - started, 2)
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import duckdb
 
 from obligor.errors import ObligorError
+from obligor.settings.base import matches
 from obligor.settings.sources import Source
 
 _MISSING = "('', 'na', 'n/a', '#n/a', 'nan', 'null')"
@@ -88,13 +89,16 @@ class ColumnReader:
 
     def examine(self, column: str, name: str, expected: str | None) -> Numbers | str:
         """The column's `Numbers`, or else the SQL that gives its dates or its text."""
-        if expected == "text":
+        if expected == "text" or matches(name, self.source.text):
             return column
-        present, plain, dotted, grouped = self._one(
-            f"""SELECT count({column}), count(try_cast(replace({column}, '_', 'x') AS DOUBLE)),
+        present, flags, plain, dotted, grouped = self._one(
+            f"""SELECT count({column}), count(*) FILTER (lower({column}) IN ('true', 'false')),
+                count(try_cast(replace({column}, '_', 'x') AS DOUBLE)),
                 count(*) FILTER (contains({column}, '.')),
                 count(*) FILTER (regexp_full_match({column}, '{_THOUSANDS_OR_NOT}')) FROM cells"""
         )
+        if present and flags == present:
+            return f"{column}::BOOLEAN"
         settled = (
             self.comma_separated or self.source.decimal == "." or not dotted or grouped < dotted
         )
@@ -144,7 +148,7 @@ class ColumnReader:
         if min(missed) and (expected == kind or unread <= (1 - _MOSTLY) * rows):
             best = list(readings.values())[missed.index(min(missed))]
             (example,) = self._one(f"SELECT min(value) FROM seen WHERE ({best}) IS NULL")
-            advice = "" if expected else ", or list the column under treatments.categorical"
+            advice = "" if expected else ", or list the column under the source's `text`"
             raise ObligorError(
                 f"{self.source.label}: column {name!r} has {min(missed):,} of {rows:,} values "
                 "that are not "

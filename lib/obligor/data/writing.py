@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, DataFrameWriter
 
 from obligor.data.csv_files import parquet_to_csv
 from obligor.errors import ObligorError
@@ -32,15 +32,21 @@ def check_replaceable(path: Path, outputs: Sequence[str]) -> None:
         )
 
 
+def delta_writer(frame: DataFrame) -> DataFrameWriter:
+    """Delta takes these characters in a column's name only with column mapping."""
+    writer = frame.write.format("delta")
+    odd = any(set(name) & set(" ,;{}()\n\t=") for name in frame.columns)
+    return writer.option("delta.columnMapping.mode", "name") if odd else writer
+
+
 def publish_scores(frame: DataFrame, path: Path, scratch: Path) -> None:
     """`scratch` is on the same disk as `path`, so the last step is a rename."""
     file_format, written = format_of(path), scratch / "scores"
     if file_format == "delta" and (path / "_delta_log").exists():
-        frame.write.format("delta").mode("overwrite").option("overwriteSchema", True).save(
-            str(path)
-        )
+        delta_writer(frame).mode("overwrite").option("overwriteSchema", True).save(str(path))
         return
-    frame.write.format("delta" if file_format == "delta" else "parquet").save(str(written))
+    writer = delta_writer(frame) if file_format == "delta" else frame.write.format("parquet")
+    writer.save(str(written))
     if file_format == "csv":
         parquet_to_csv(written, scratch / "scores.csv", scratch)
         written = scratch / "scores.csv"

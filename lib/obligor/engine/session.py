@@ -23,8 +23,12 @@ _DELTA_CATALOG = "org.apache.spark.sql.delta.catalog.DeltaCatalog"
 @contextmanager
 def session_for(given: SparkSession | None, delta: bool) -> Iterator[SparkSession]:
     """A session for one job. Only a session that is started here is stopped afterwards."""
-    spark = given or SparkSession.getActiveSession()
-    if spark is None and (_on_databricks() or "SPARK_REMOTE" in os.environ):
+    spark = given
+    with suppress(PySparkException):  # Unlike getActiveSession, this sees other threads' sessions.
+        spark = spark or SparkSession.active()
+    if spark is None and (
+        _on_databricks() or "SPARK_REMOTE" in os.environ or SparkContext._active_spark_context
+    ):
         spark = SparkSession.builder.getOrCreate()
     if spark is not None:
         extensions = spark.conf.get("spark.sql.extensions", None) or ""

@@ -109,16 +109,7 @@ _TILE = 64  # Rows that walk a tree together, so that the processor overlaps the
 
 
 @compiled
-def _lay_out(x: np.ndarray, first: int, rows: int, tile: np.ndarray) -> None:
-    for column in range(len(x)):
-        for row in range(rows):
-            value = x[column, first + row]
-            tile[row, 2 * column] = value if value == value else -np.inf
-            tile[row, 2 * column + 1] = value if value == value else HIGHEST
-
-
-@compiled
-def sum_leaves(
+def walk_trees(
     x: np.ndarray,
     roots: np.ndarray,
     depths: np.ndarray,
@@ -127,42 +118,28 @@ def sum_leaves(
     cut: np.ndarray,
     value: np.ndarray,
     scores: np.ndarray,
-) -> None:
-    """Adds every tree's leaf to each row's score. `x` is columns by rows; see `Forest`."""
-    tile, at = np.zeros((_TILE, 2 * len(x) + 2)), np.zeros(_TILE, np.uint32)
-    for first in range(0, len(scores), _TILE):
-        rows = min(_TILE, len(scores) - first)
-        _lay_out(x, first, rows, tile)
-        for tree in range(len(roots)):
-            at[:] = roots[tree]
-            for _ in range(depths[tree]):
-                for row in range(rows):
-                    node = at[row]
-                    at[row] = left[node] + np.uint32(tile[row, slot[node]] >= cut[node])
-            for row in range(rows):
-                scores[first + row] += value[at[row]]
-
-
-@compiled
-def add_path_steps(
-    x: np.ndarray,
-    roots: np.ndarray,
-    depths: np.ndarray,
-    left: np.ndarray,
-    slot: np.ndarray,
-    cut: np.ndarray,
-    value: np.ndarray,
     steps: np.ndarray,
 ) -> None:
-    """Credits each split's change in value to its column, in `steps` (rows by columns)."""
+    """Adds every tree's leaf to each row's score. `x` is columns by rows; see `Forest`.
+
+    Unless `steps` (rows by columns) is empty, each split's change in value is credited there.
+    """
     tile, at = np.zeros((_TILE, 2 * len(x) + 2)), np.zeros(_TILE, np.uint32)
-    for first in range(0, len(steps), _TILE):
-        rows = min(_TILE, len(steps) - first)
-        _lay_out(x, first, rows, tile)
+    credit = steps.size > 0
+    for first in range(0, len(scores), _TILE):
+        rows = min(_TILE, len(scores) - first)
+        for column in range(len(x)):
+            for row in range(rows):
+                cell = x[column, first + row]
+                tile[row, 2 * column] = cell if cell == cell else -np.inf
+                tile[row, 2 * column + 1] = cell if cell == cell else HIGHEST
         for tree in range(len(roots)):
             at[:] = roots[tree]
             for _ in range(depths[tree]):
                 for row in range(rows):
                     node = at[row]
                     at[row] = left[node] + np.uint32(tile[row, slot[node]] >= cut[node])
-                    steps[first + row, slot[node] >> 1] += value[at[row]] - value[node]
+                    if credit:
+                        steps[first + row, slot[node] >> 1] += value[at[row]] - value[node]
+            for row in range(rows):
+                scores[first + row] += value[at[row]]

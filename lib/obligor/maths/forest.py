@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from obligor.maths.compiled import HIGHEST, add_path_steps, sum_leaves
+from obligor.maths.compiled import HIGHEST, walk_trees
 from obligor.maths.stored import stored
 
 
@@ -102,11 +102,11 @@ class Forest:
 
     def predict(self, x: np.ndarray) -> np.ndarray:
         scores = np.full(len(x), self.base)
-        sum_leaves(np.ascontiguousarray(x.T), *self._walk, scores)
+        walk_trees(np.ascontiguousarray(x.T), *self._walk, scores, np.zeros((0, 0)))
         return scores
 
     def contributions(self, x: np.ndarray) -> np.ndarray:
         """What the splits on each column add along a row's paths. They sum to score minus mean."""
         steps = np.zeros(x.shape)
-        add_path_steps(np.ascontiguousarray(x.T), *self._walk, steps)
+        walk_trees(np.ascontiguousarray(x.T), *self._walk, np.zeros(len(x)), steps)
         return steps

@@ -161,6 +161,7 @@ def _segments(tables: Tables) -> Parts:
         "share": ("Share", PERCENT),
         "model": ("Model", str),
     }
+    lift: dict[str, tuple[str, Format]] = {"wpe_20_lift": ("WPE-20 lift", CHANGE)}
     by_sample: dict[str, tuple[str, Format]] = {
         "segment": ("Segment", str),
         "sample": ("Sample", words),
@@ -171,7 +172,7 @@ def _segments(tables: Tables) -> Parts:
         "A row is routed by its attributes alone. Segments run from low income to high.",
         table(tables["segments"], described),
         heading("Each segment in each sample"),
-        table(metrics, by_sample | _accuracy_columns(metrics) | _CALIBRATION),
+        table(metrics, by_sample | _accuracy_columns(metrics) | _CALIBRATION | lift),
     ]
 
 

@@ -124,7 +124,8 @@ def competition(tables: Tables, error: str) -> Parts:
     return [
         f"Each figure is {error} on in-time rows; a star marks the choice. A blend is judged "
         "on rows "
-        "that did not set its weights. Among global options a single model must beat the blend by a standard error. The winner competes in every segment.",
+        "that did not set its weights. Among global options a single model must beat the blend "
+        "by a standard error. The winner competes in every segment.",
         table(
             grid,
             {"candidate": ("Candidate", str)}

@@ -64,6 +64,15 @@ def trace(names: Iterable[str], derive: Mapping[str, str]) -> tuple[list[str], d
     return list(reversed(needed.values())), dict(reversed(used.items()))
 
 
+def is_made_from(columns: Iterable[str], name: str, derive: Mapping[str, str]) -> bool:
+    """True if the columns use `name`, or all that a derived `name` is made from."""
+    raw, derived = trace(columns, derive)
+    used, behind = (
+        set(map(str.lower, each)) for each in ([*raw, *derived], trace([name], derive)[0])
+    )
+    return name.lower() in used or (bool(behind) and behind <= used)
+
+
 def _checked(sql: str) -> str:
     parsed(sql)
     return sql

@@ -1,6 +1,7 @@
 """Point-in-time data: snapshots, statement histories, and the label that a history gives."""
 
 import datetime
+import re
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
@@ -11,7 +12,13 @@ from obligor.settings.expressions import Expression, columns_in, trace
 from obligor.settings.sources import Join, Linked
 
 Statistic = Literal["last", "mean", "max", "min", "slope", "ratio", "change", "ever"]
-Month = float | datetime.date
+
+
+def _first_day(month: Any) -> Any:
+    return f"{month}-01" if isinstance(month, str) and re.fullmatch(r"\d{4}-\d\d", month) else month
+
+
+Month = Annotated[float | datetime.date, BeforeValidator(_first_day)]
 Feature = tuple[str, str, int]
 """(column, statistic, months)."""
 

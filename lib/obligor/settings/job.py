@@ -8,9 +8,9 @@ from pydantic import ValidationInfo, field_validator, model_validator
 
 from obligor.errors import ObligorError, suggest
 from obligor.settings.base import Seed, Settings, Share, matches, validated
-from obligor.settings.expressions import Expression, columns_in, trace
+from obligor.settings.expressions import Expression, columns_in, is_made_from, trace
 from obligor.settings.features import TreatmentSettings
-from obligor.settings.histories import History, Label, Plan, Snapshot, WideHistory
+from obligor.settings.histories import History, Label, Month, Plan, Snapshot, WideHistory
 from obligor.settings.sources import Join, Linked, Names, Output, Source
 
 
@@ -19,7 +19,7 @@ class Split(Settings):
 
     date: str | None = None
     """The column that dates each row. With it, the test sample is out of time."""
-    out_of_time_from: float | datetime.date | None = None
+    out_of_time_from: Month | None = None
     """The first date of the test sample."""
     in_time: Share = 0.15
     """The share of the keys outside the test on which models are chosen and calibrated."""
@@ -182,13 +182,9 @@ class JobConfig(Settings):
     def refuse_barred(self, features: Sequence[str]) -> None:
         sql = [each for history in self.histories for each in history.columns.values()]
         sql += [each for months in self.wide_history.columns.values() for each in months]
-        raw, derived = trace(features, self.derive)
-        used = set(
-            map(str.lower, [*raw, *derived, *(name for each in sql for name in columns_in(each))])
-        )
+        columns = [*features, *(name for each in sql for name in columns_in(each))]
         for name, role in self.barred().items():
-            behind = set(map(str.lower, trace([name], self.derive)[0]))
-            if name.lower() in used or (behind and behind <= used):
+            if is_made_from(columns, name, self.derive):
                 raise ObligorError(
                     f"features: {name!r} is {role}, so no feature may be made from it."
                 )
@@ -241,12 +237,6 @@ class JobConfig(Settings):
 
 
 def _refuse_target(name: str, columns: list[str], info: ValidationInfo) -> None:
-    """Refuses what is made from the target, or from all that a derived target is made from."""
-    target, derive = info.data.get("target"), info.data.get("derive", {})
-    if target is None:
-        return
-    raw, derived = trace(columns, derive)
-    used = set(map(str.lower, [*raw, *derived]))
-    behind_target = set(map(str.lower, trace([target], derive)[0]))
-    if target.lower() in used or (behind_target and behind_target <= used):
+    target = info.data.get("target")
+    if target and is_made_from(columns, target, info.data.get("derive", {})):
         raise ValueError(f"{name!r} gives away the target {target!r}, which is unknown at scoring.")

@@ -63,6 +63,8 @@ class Source(Settings):
     """Of a CSV file."""
     decimal: Literal[".", ","] | None = None
     """A CSV file's decimal mark. Needed only where the numbers leave it open."""
+    text: Names = ()
+    """Columns of a CSV file that are text, however much they look like numbers or dates."""
     date_format: str | None = None
     """A CSV file's dates, such as `%d/%m/%Y`. Needed only where the dates leave it open."""
 

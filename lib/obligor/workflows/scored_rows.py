@@ -12,6 +12,7 @@ from pyspark.sql.pandas.types import to_arrow_type
 
 from obligor.data.population import BENCHMARK, PART, TARGET, Population
 from obligor.data.preparation import REASON
+from obligor.data.writing import delta_writer
 from obligor.engine.frames import field, literal_path
 from obligor.engine.table import Table, open_table
 from obligor.maths.columns import Columns
@@ -64,14 +65,9 @@ class ScoredRows:
         with open_table(self.frame, self.frame.columns, config.execution) as table:
             table.derive(derive, whole, as_parquet)
         if config.output.format == "delta":
-            writer = self.frame.sparkSession.read.parquet(literal_path(as_parquet)).write.format(
-                "delta"
+            delta_writer(self.frame.sparkSession.read.parquet(literal_path(as_parquet))).save(
+                str(path)
             )
-            if any(
-                character in name for name in config.identifiers() for character in " ,;{}()\n\t="
-            ):
-                writer = writer.option("delta.columnMapping.mode", "name")
-            writer.save(str(path))
 
 
 def _fields(frame: DataFrame, names: Any) -> list[tuple[str, pa.DataType]]:

@@ -18,7 +18,7 @@ from obligor.maths.passes import Fit, through, together, total
 from obligor.maths.quantiles import order_statistics
 from obligor.maths.stability import psi
 from obligor.settings.income import IncomeConfig
-from obligor.workflows.scored_rows import ScoredRows
+from obligor.workflows.scored_rows import SEGMENT, ScoredRows
 
 ESTIMATE, GLOBAL_ESTIMATE = "income_estimate", "_obligor_global_estimate"
 _THRESHOLDS, _HISTOGRAM_BINS = 29, 50
@@ -49,11 +49,7 @@ def measure(
         )
 
     metrics = stacked("figures")
-    overall = {
-        name: found[name]["all"]["figures"].to_dict("records")[0]
-        | {"scorable_rate": found[name]["scorable"]}
-        for name in found
-    }
+    overall = {name: found[name]["all"]["figures"].to_dict("records")[0] for name in found}
     metrics["share"] = metrics["rows"] / [overall[name]["rows"] for name in metrics["sample"]]
     by_segment = metrics[metrics["segment"] != "all"].groupby("sample")["rows"]
     for name, figures in overall.items():
@@ -82,8 +78,8 @@ def _sample(part: int, rows: Columns) -> Columns:
 
 
 def _segment(segment: str, rows: Columns) -> Columns:
-    number = rows.number("segment")
-    return rows.take(number > 0 if segment == "all" else number == int(segment))
+    """With the unscorable rows that the trees route there."""
+    return rows if segment == "all" else rows.take(rows.integer(SEGMENT) == int(segment) - 1)
 
 
 def _scored_by_both(rows: Columns) -> Columns:
@@ -96,7 +92,6 @@ def _of_sample(
     fits: dict[str, Fit[Any]] = {
         each: through(partial(_segment, each), _of_group(config)) for each in segments
     }
-    fits["scorable"] = accuracy.scorable_rate(ESTIMATE)
     rivals = {
         "chosen": _headline(config, ESTIMATE, False),
         "global": _headline(config, GLOBAL_ESTIMATE, False),
@@ -115,7 +110,9 @@ def _of_sample(
     found = yield from together(fits)
     if config.benchmark:
         found["rivals"]["benchmark, on shared rows"]["scorable_rate"] = found["benchmark_scorable"]
-        found["rivals"]["chosen, on shared rows"]["scorable_rate"] = found["scorable"]
+        found["rivals"]["chosen, on shared rows"]["scorable_rate"] = found["all"]["figures"][
+            "scorable_rate"
+        ][0]
     return found
 
 
@@ -150,14 +147,22 @@ def _headline(config: IncomeConfig, column: str, ranking: bool) -> Fit[dict[str,
 
 def _of_group(config: IncomeConfig) -> Fit[dict[str, pd.DataFrame]]:
     pairs = PairsOf(TARGET, ESTIMATE)
+    shared = {
+        name: accuracy.window_accuracy(PairsOf(TARGET, name), [20])
+        for name in (ESTIMATE, BENCHMARK)
+    }
+
+    def totals(rows: Columns) -> np.ndarray:
+        return np.sum(PairsOf(TARGET, "income_mean")(rows), axis=1)
+
     found = yield from together(
         {
             "headline": _headline(config, ESTIMATE, ranking=True),
             "sampled": sampled_concordance(pairs),
             "coverage": accuracy.interval_coverage(TARGET, "income_low", "income_high"),
-            "totals": total(
-                lambda rows: (rows.number("income_mean").sum(), rows.number(TARGET).sum())
-            ),
+            "totals": total(totals),
+            "scorable": accuracy.scorable_rate(ESTIMATE),
+            "shared": through(_scored_by_both, together(shared if config.benchmark else {})),
             "thresholds": accuracy.threshold_accuracy(
                 pairs, np.linspace(*config.income_range, _THRESHOLDS).tolist()
             ),
@@ -168,8 +173,13 @@ def _of_group(config: IncomeConfig) -> Fit[dict[str, pd.DataFrame]]:
         "sampled_concordance": found["sampled"].value,
         "sampled_concordance_error": found["sampled"].standard_error,
         "interval_coverage": found["coverage"],
-        "mean_to_actual": np.divide(*found["totals"]) if found["totals"] else np.nan,
+        "scorable_rate": found["scorable"],
     }
+    actual, mean = (0, 0) if found["totals"] is None else found["totals"]
+    figures["mean_to_actual"] = mean / actual if actual else np.nan
+    if config.benchmark:
+        (ours,), (theirs,) = found["shared"].values()
+        figures["wpe_20_lift"] = ours / theirs - 1 if theirs else np.nan
     return {
         "figures": pd.DataFrame([figures]),
         "thresholds": found["thresholds"],
