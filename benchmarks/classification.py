@@ -94,7 +94,7 @@ def binning(bench: Bench) -> None:
         work,
         "obligor",
         rows,
-        lambda: features.Binning(**COLUMNS).fit(bench.table(rows)),
+        lambda: features.Binning(**COLUMNS, max_bins=20).fit(bench.table(rows)),
         our_quality,
     )
     bench.time(

@@ -1,11 +1,12 @@
 """A multilayer perceptron.
 
 All starts train side by side by Adam, and the losers stop early. A table too large for the driver
-gives those epochs a sample; the winner then takes L-BFGS steps on all rows, one pass each, with the
-sample's Gauss-Newton matrix as the first guess of the curvature. Held-out rows stop both stages.
+gives those epochs a sample. The winner is then refined on all rows: each pass gives the true
+gradient, and the driver minimises the sample's loss, tilted so that it has that gradient. A pass
+thus does the work of many steps. Held-out rows stop both stages.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -16,6 +17,7 @@ from scipy.linalg import cho_factor, cho_solve
 from obligor.maths import losses
 from obligor.maths.blocks import Block, Draw, Shape, sample
 from obligor.maths.fitted import Smooth
+from obligor.maths.lbfgs import descend_lbfgs
 from obligor.maths.moments import Moments, reciprocal, why_dropped
 from obligor.maths.network import Network
 from obligor.maths.passes import Fit, total
@@ -26,6 +28,7 @@ _STEPS_AN_EPOCH = 60  # At least: a small table is gone through several times be
 _HALVING_EPOCHS = (4, 8, 16)
 _CURVATURE_ROWS = 30_000
 _CURVATURE_WEIGHTS = 3_000
+_SAMPLE_STEPS, _FIRST_RESTRAINT = 25, 0.3
 
 
 @stored("mlp")
@@ -84,19 +87,29 @@ class _Problem:
             block.uniform(Draw.EARLY_STOPPING, self.settings.seed) < self.settings.validation_share
         )
 
-    def sums(self, parameters: np.ndarray, block: Block) -> tuple[np.ndarray, np.ndarray]:
-        """The training rows' gradient, and [training loss, its weight, held-out loss]."""
-        gradient, summed = np.zeros(self.network.size), np.zeros(3)
+    def batches(self, block: Block) -> Iterator[tuple[np.ndarray, ...]]:
+        """Inputs, y, and each row's weight as a training row and as a held-out one."""
         for part in block.slices(4096):
             inputs, y, weight = self.arrays(part)
             held_out = weight * self.held_out(part)
-            training = weight - held_out
+            yield inputs, y, weight - held_out, held_out
+
+    def sums(
+        self, point: np.ndarray, batches: Iterable[tuple[np.ndarray, ...]]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The training rows' gradient, and [training loss, its weight, held-out loss]."""
+        parameters = point[None].astype(np.float32)
+        gradient, summed = np.zeros(self.network.size), np.zeros(3)
+        for inputs, y, training, held_out in batches:
             signals = self.network.forward(parameters, inputs)
             loss, slope, _ = self.loss(signals[-1][:, 0], y)
             gradient += self.network.gradient(parameters, signals, slope * training)[0]
             loss = loss[0].astype(float)
             summed += loss @ training, training.sum(), loss @ held_out
         return gradient, summed
+
+    def block_sums(self, point: np.ndarray, block: Block) -> tuple[np.ndarray, np.ndarray]:
+        return self.sums(point, self.batches(block))
 
 
 def fit_mlp(shape: Shape, settings: MLPSettings) -> Fit[Perceptron]:
@@ -112,8 +125,9 @@ def fit_mlp(shape: Shape, settings: MLPSettings) -> Fit[Perceptron]:
         notes = (f"The starts trained on a sample of {len(rows):,} of {shape.rows:,} rows",)
         if settings.full_passes:
             precondition = _inverse_curvature(problem, parameters, rows)
+            refining = _train_on_all(problem, parameters, list(problem.batches(rows)), precondition)
             del rows
-            parameters, passes = yield from _train_on_all(problem, parameters, precondition)
+            parameters, passes = yield from refining
             notes = (f"{notes[0]}; the best then took {passes} passes over all rows",)
     return Perceptron(
         names=shape.names,
@@ -199,47 +213,51 @@ def _inverse_curvature(
 
 
 def _train_on_all(
-    problem: _Problem, start: np.ndarray, precondition: Callable[[np.ndarray], np.ndarray]
+    problem: _Problem,
+    start: np.ndarray,
+    sampled: list[tuple[np.ndarray, ...]],
+    precondition: Callable[[np.ndarray], np.ndarray],
 ) -> Fit[tuple[np.ndarray, int]]:
     decay = problem.network.decayed()[0] * problem.settings.weight_decay
-
-    def measure(point: np.ndarray) -> Fit[tuple[float, np.ndarray, float]]:
-        parameters = point[None].astype(np.float32)
-        gradient, (loss, weight, held_out) = yield from total(problem.sums, parameters)
-        return (loss + decay @ point**2 / 2) / weight, (gradient + decay * point) / weight, held_out
-
-    point = start[0].astype(float)
-    loss, gradient, least_held_out = yield from measure(point)
-    best, length, passes, stalled = point, 1.0, 1, 0
-    history: list[tuple[np.ndarray, np.ndarray]] = []
-    while passes < problem.settings.full_passes and stalled < 2:
-        trial = point - length * _lbfgs_direction(gradient, history, precondition)
-        trial_loss, trial_gradient, held_out = yield from measure(trial)
-        passes += 1
-        if trial_loss < loss:  # A step that was only too long says nothing of overfitting.
-            stalled = 0 if held_out < least_held_out * (1 - 1e-4) else stalled + 1
+    trial = best = start[0].astype(float)
+    loss, least_held_out, restraint = (
+        np.inf,
+        np.inf,
+        _FIRST_RESTRAINT * len(trial) / sum(len(each[1]) for each in sampled),
+    )
+    for passes in range(1, problem.settings.full_passes + 1):
+        trial_gradient, (summed, weight, held_out) = yield from total(problem.block_sums, trial)
+        trial_loss = (summed + decay @ trial**2 / 2) / weight
+        stalled = trial_loss < loss and held_out > least_held_out * (1 - 1e-4)
         if held_out < least_held_out:
             best, least_held_out = trial, held_out
-        if (trial - point) @ (trial_gradient - gradient) > 0:
-            history.append((trial - point, trial_gradient - gradient))
+        if stalled or passes == problem.settings.full_passes:
+            break
         if trial_loss < loss:
-            point, loss, gradient, length = trial, trial_loss, trial_gradient, min(2 * length, 1)
-        else:
-            fall = (
-                point - trial
-            ) @ gradient  # To the bottom of the parabola through what is known.
-            length *= np.clip(fall / (2 * (trial_loss - loss + fall) + 1e-300), 0.05, 0.5)
+            point, loss, gradient = trial, trial_loss, (trial_gradient + decay * trial) / weight
+            restraint /= 2
+        else:  # The sample misled: stay nearer to where the true gradient is known.
+            restraint *= 8
+        trial = point + _sample_step(problem, sampled, point, gradient, restraint, precondition)
     return best[None].astype(np.float32), passes
 
 
-def _lbfgs_direction(
-    gradient: np.ndarray,
-    history: list[tuple[np.ndarray, np.ndarray]],
+def _sample_step(
+    problem: _Problem,
+    sampled: list[tuple[np.ndarray, ...]],
+    point: np.ndarray,
+    true_gradient: np.ndarray,
+    restraint: float,
     precondition: Callable[[np.ndarray], np.ndarray],
 ) -> np.ndarray:
-    if not history:
-        return precondition(gradient)
-    move, change = history[-1]
-    along = move @ gradient / (move @ change)
-    earlier = _lbfgs_direction(gradient - along * change, history[:-1], precondition)
-    return earlier + move * (along - change @ earlier / (move @ change))
+    def on_sample(step: np.ndarray) -> tuple[float, np.ndarray]:
+        gradient, (loss, weight, _) = problem.sums(point + step, sampled)
+        return loss / weight, gradient / weight
+
+    tilt = true_gradient - on_sample(np.zeros(len(point)))[1]
+
+    def tilted(step: np.ndarray) -> tuple[float, np.ndarray]:
+        loss, gradient = on_sample(step)
+        return loss + (tilt + restraint * step / 2) @ step, gradient + tilt + restraint * step
+
+    return descend_lbfgs(tilted, np.zeros(len(point)), precondition, _SAMPLE_STEPS)
