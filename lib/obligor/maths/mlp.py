@@ -25,7 +25,7 @@ from obligor.maths.stored import stored
 from obligor.settings.learners import MLPSettings
 
 _STEPS_AN_EPOCH = 60  # At least: a small table is gone through several times between checks.
-_HALVING_EPOCHS = (4, 8, 16)
+_HALVING_EPOCHS = (12, 24, 36)  # Any sooner, and the quickest start wins, not the best.
 _CURVATURE_ROWS = 30_000
 _CURVATURE_WEIGHTS = 3_000
 _SAMPLE_STEPS, _FIRST_RESTRAINT = 25, 0.3

@@ -49,7 +49,7 @@ class MLPSettings(Settings):
     """Rows held out for early stopping."""
     start_rows: PositiveInt = 200_000
     """On a larger table, the mini-batch epochs use a sample of this size."""
-    full_passes: int = Field(5, ge=0)
+    full_passes: int = Field(6, ge=0)
     """The most passes over all rows after those epochs."""
     seed: Seed = 0
     """Changes the starts, batches and held-out rows."""
