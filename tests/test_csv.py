@@ -42,6 +42,7 @@ def read(folder, *contents, names=NAMES, suffix=".csv", **options):
         ",X1,X2,X3,Y\n" + CLEAN,
         CLEAN.replace("id,amount,rate", " ID ,Amount, RATE"),
         CLEAN.replace(",,", ",n/a,") + ",,,,\n\n",
+        CLEAN.replace("008", "  \n008"),
         CLEAN + "Total,1200.5,,,\n",
         CLEAN.replace("1200.5", '"$1,200.50"').replace("0.135", "13.5%").replace("0.07", " 7 %"),
         CLEAN.replace("2015-12-01", "Dec-2015").replace("2016-01-01", "Jan-2016"),
@@ -98,8 +99,11 @@ def test_what_is_ambiguous_names_the_setting(tmp_path_factory, content, message,
         ("id,x\n1,5\n2,6,secret\n", "line 3 has more fields"),
         ("id,x\n1,5\n2\n", "line 3 has fewer fields"),
         (b"id,x\n1,caf\xe9\n", "not utf-8 text"),
+        ('id,x\n1,"open\n2,6\n', "line 2 has a quote that is never closed"),
+        (b"id,x\n" + b"1,abcdef\n" * 9000 + b"1,caf\xe9\n", "line 9002 is in another encoding"),
         ("\n\n", "is empty"),
     ],
+    ids=range(7),
 )
 def test_a_bad_file_names_the_cause(tmp_path, content, message):
     with pytest.raises(ObligorError, match=message) as refused:

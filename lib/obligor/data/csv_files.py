@@ -13,6 +13,12 @@ from obligor.errors import ObligorError
 from obligor.settings.sources import FORMULA_START, Source
 
 _TOTALS = r"(grand |sub)?(totals?|sum):?"
+_FAULTS = {
+    "TOO MANY COLUMNS": "has more fields than the header. Correct or remove it",
+    "MISSING COLUMNS": "has fewer fields than the header. Correct or remove it",
+    "UNQUOTED VALUE": "has a quote that is never closed",
+    "INVALID ENCODING": "is in another encoding. Save it as UTF-8, or set the source's `encoding`",
+}
 
 
 @contextmanager
@@ -50,7 +56,7 @@ def _select(layout: CsvLayout, encoding: str, names: Sequence[str]) -> str:
         FROM read_csv({_file(layout.path)}, auto_detect = false, header = false,
             skip = {layout.lines_to_skip}, sep = {literal(layout.separator)},
             quote = '"', escape = '"', encoding = {literal(encoding)},
-            hive_partitioning = false,
+            hive_partitioning = false, store_rejects = true,
             compression = '{"gzip" if layout.path.suffix.lower() == ".gz" else "none"}',
             columns = {{{", ".join(f"{each}: 'VARCHAR'" for each in fields)}}})"""
 
@@ -66,17 +72,15 @@ def csv_to_parquet(
     typed = scratch / "typed.parquet"
     with _database(scratch) as database:
         texts = [scratch / f"text-{number}.parquet" for number in range(len(layouts))]
-        for layout, text in zip(layouts, texts, strict=True):
-            try:
-                database.execute(
-                    f"COPY ({_select(layout, source.encoding, names)}) TO {literal(str(text))}"
-                )
-            except duckdb.Error as failure:
-                raise ObligorError(f"{layout.path}: {_cause(failure)}") from None
+        blank = sum(
+            _copy_as_text(database, layout, _select(layout, source.encoding, names), text)
+            for layout, text in zip(layouts, texts, strict=True)
+        )
         lines = f"read_parquet([{', '.join(map(_file, texts))}], hive_partitioning = false)"
         skipped = dict(
             database.execute(f"SELECT skipped, count(*) FROM {lines} GROUP BY 1").fetchall()
         )
+        skipped["empty lines"] = skipped.get("empty lines", 0) + blank
         # A word that starts many lines is a category, and not the label of a totals line.
         kept = "skipped IS NULL"
         if skipped.get("totals lines", 0) > len(layouts):
@@ -88,25 +92,32 @@ def csv_to_parquet(
         sql = reader.conversions(columns, expected)
         converted = ", ".join(f"{sql[column]} AS {column}" for column in columns)
         database.execute(f"COPY (SELECT {converted} FROM cells) TO {literal(str(typed))}")
-    return typed, {cause: count for cause, count in skipped.items() if cause}
+    return typed, {cause: count for cause, count in skipped.items() if cause and count}
 
 
-def _cause(failure: duckdb.Error) -> str:
-    """DuckDB's message without the line that it quotes, which is a borrower's row."""
-    said = str(failure)
-    line = re.search(r"Error on Line: (\d+)", said)
-    where = f"line {line[1]}" if line else "the file"
-    if fields := re.search(r"Expected Number of Columns: (\d+) Found: (\d+)", said):
-        more = "more" if int(fields[2]) > int(fields[1]) else "fewer"
-        return f"{where} has {more} fields than the header's {fields[1]}. Correct or remove it."
-    if "unicode" in said.lower() or "encoded" in said:
-        return (
-            f"{where} is not in the stated encoding. Save it as UTF-8, or set the source's "
-            "`encoding`."
+def _copy_as_text(
+    database: duckdb.DuckDBPyConnection, layout: CsvLayout, select: str, target: Path
+) -> int:
+    """Returns how many lines held only spaces. No error quotes a line, which is a borrower's."""
+    try:
+        database.execute(f"COPY ({select}) TO {literal(str(target))}")
+    except duckdb.Error as failure:
+        mixed = "state machine" in str(failure)
+        cause = (
+            "It may mix kinds of line ending; save it again."
+            if mixed
+            else str(failure).splitlines()[0]
         )
-    if "unterminated quote" in said:
-        return f"{where} has a quote that is never closed."
-    return f"{where} cannot be read as CSV. {said.splitlines()[0]}"
+        raise ObligorError(f"{layout.path} cannot be read as CSV. {cause}") from None
+    is_blank = r"regexp_full_match(csv_line, '\s*')"
+    query = f"SELECT line, error_type FROM reject_errors WHERE NOT {is_blank} ORDER BY line LIMIT 1"
+    for line, kind in database.execute(query).fetchall():
+        raise ObligorError(
+            f"{layout.path}: line {line} {_FAULTS.get(kind, f'cannot be read ({kind.lower()})')}."
+        )
+    blank = database.execute("SELECT count(DISTINCT line) FROM reject_errors").fetchall()[0][0]
+    database.execute("DROP TABLE reject_errors; DROP TABLE reject_scans")
+    return blank
 
 
 def parquet_to_csv(folder: Path, target: Path, scratch: Path) -> None:

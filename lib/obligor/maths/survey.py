@@ -243,7 +243,8 @@ def survey(roles: Roles, special_codes: Mapping[str, Sequence[float]] = {}) -> F
         name: tuple(dict.fromkeys([*special_codes.get(name, ()), *special_codes.get("*", ())]))
         for name in roles.numbers
     }
-    counts, summaries = (yield from total(_summarise, roles, special)) or (np.zeros(6, int), ())
+    summed = yield from total(_summarise, roles, special)
+    counts = summed[0] if summed else np.zeros(6, int)
     rows, no_label, no_weight, bad_weight, no_offset, other_labels = map(int, counts)
     if no_offset:
         raise ObligorError(f"Column {roles.offset!r}: {no_offset:,} rows have no offset.")
@@ -254,7 +255,7 @@ def survey(roles: Roles, special_codes: Mapping[str, Sequence[float]] = {}) -> F
         )
     if not rows:
         raise ObligorError(f"No row has a value of {roles.label!r} and a weight: nothing to fit.")
-    label, numbers, levels = summaries
+    label, numbers, levels = summed[1]
     excluded = {"missing label": no_label, "zero weight": no_weight}
     weights = {name: summary.weights() for name, summary in levels.items()}
     return Survey(roles, rows, excluded, label, numbers, weights, special, other_labels)
