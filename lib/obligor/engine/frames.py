@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Literal, TypeAlias
 
+import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
@@ -110,3 +111,10 @@ def key_hash(*columns: Column) -> Column:
 def literal_path(path: object) -> str:
     """Spark's file readers take a path for a pattern."""
     return re.sub(r"([*?\[\]{}\\])", r"\\\1", str(path))
+
+
+def collected(frame: DataFrame) -> pa.Table:
+    """Several times as fast as `collect`, above all for long binary values."""
+    if hasattr(type(frame), "toArrow"):
+        return frame.toArrow()
+    return pa.Table.from_pandas(frame.toPandas(), preserve_index=False)  # Spark 3.5

@@ -13,7 +13,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from obligor.engine.file_scan import FileScan, file_scan
-from obligor.engine.frames import positional
+from obligor.engine.frames import collected, positional
 from obligor.engine.tasks import Work, answer, answer_on_gang, gang_size
 from obligor.maths import passes
 from obligor.maths.columns import Columns, as_arrow
@@ -161,7 +161,7 @@ def open_table(
         rows = scan.rows if scan else selected.limit(limit + 1).count()
         execution = "local" if rows <= limit else "spark"
     if execution == "local":
-        parts = list(scan.batches(0, 1, LOCAL_ROWS)) if scan else _collected(selected)
+        parts = list(scan.batches(0, 1, LOCAL_ROWS)) if scan else [collected(selected)]
         yield LocalTable([layout.block(parts)] if parts else [])
         return
     table = SparkTable(selected, layout, scan)
@@ -169,9 +169,3 @@ def open_table(
         yield table
     finally:
         table.release()
-
-
-def _collected(frame: DataFrame) -> list[pa.Table]:
-    if hasattr(type(frame), "toArrow"):
-        return [frame.toArrow()]
-    return [pa.Table.from_pandas(frame.toPandas(), preserve_index=False)]  # Spark 3.5

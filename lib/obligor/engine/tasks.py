@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
+from obligor.engine.frames import collected
 from obligor.errors import ObligorError
 from obligor.maths.columns import Columns
 from obligor.maths.passes import Ask, add, apply_kernels, sum_kernels
@@ -95,10 +96,9 @@ def _one_pass(work: Work, asks: list[Ask]) -> list[Any]:
     if work.tasks > _MERGERS or any(each.per_key for each in asks):
         messages = messages.groupBy("ask", "key").applyInPandas(merge, _SCHEMA)
     answers: list[Any] = [None] * len(asks)
-    received = messages.collect()[::-1]
-    while received:
-        place, _, message = received.pop()
-        key, value = pickle.loads(message)
+    received = collected(messages)
+    for place, message in zip(received["ask"].to_pylist(), received["value"], strict=True):
+        key, value = pickle.loads(message.as_buffer())
         if place == _FAILED:
             raise ObligorError(key)
         answers[place] = add(answers[place], value)
