@@ -116,7 +116,7 @@ def evidence(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     smoothed = counts + 0.5 * (counts.min(axis=1, keepdims=True) == 0)
     goods, bads = (smoothed / np.maximum(counts.sum(axis=0), 0.5)).T
     woe = np.where(counts.any(axis=1), np.log(goods / bads), 0.0)
-    return woe, (goods - bads) * woe
+    return woe, np.abs((goods - bads) * woe)
 
 
 def lone_auc(counts: np.ndarray) -> float:

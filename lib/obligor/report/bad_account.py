@@ -14,6 +14,7 @@ from obligor.report.layout import (
     bullets,
     folded,
     heading,
+    p_value,
     render,
     shown,
     table,
@@ -24,7 +25,6 @@ from obligor.report.sections import Tables
 
 _RATE: Format = "{:.2%}".format
 _GAP: Format = "{:+.4f}".format
-_P: Format = "{:.2g}".format
 _RANKING: dict[str, tuple[str, Format]] = {
     "auc": ("AUC", "{:.4f}".format),
     "auc_low": ("95% from", THREE),
@@ -92,13 +92,13 @@ def _result(results: Mapping[str, Any], tables: Tables) -> Parts:
         parts.append(
             f"The best readable model, {readable['model']}, {verb} "
             f"{abs(readable['auc_given_up']):.4f} of AUC "
-            f"against the champion (p = {readable['p_value']:.2g})."
+            f"against the champion (p-value {p_value(readable['p_value'])})."
         )
     gaps = {
         "against_champion": ("Against the champion", _GAP),
-        "p_champion": ("p", _P),
+        "p_champion": ("p", p_value),
         "against_benchmark": ("Against the benchmark", _GAP),
-        "p_benchmark": ("p", _P),
+        "p_benchmark": ("p", p_value),
     }
     parts += [
         table(tables["challengers"], {"model": ("Model", str)} | _RANKING | gaps),
@@ -209,7 +209,7 @@ def _drivers(tables: Tables) -> Parts:
             "auc_without": ("Without it", THREE),
             "auc_with": ("With all", THREE),
             "lift": ("Its lift", _GAP),
-            "p_value": ("p", _P),
+            "p_value": ("p", p_value),
         }
         parts += [
             heading("Each source's lift"),

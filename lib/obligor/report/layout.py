@@ -20,6 +20,10 @@ def general(value: float) -> str:
     return WHOLE(value) if 1e4 <= abs(value) < 1e12 else f"{value:.4g}"
 
 
+def p_value(value: float) -> str:
+    return "< 0.0001" if value < 1e-4 else f"{value:.2g}"
+
+
 def words(name: str) -> str:
     return (
         name.replace("out_of_time", "out-of-time").replace("in_time", "in-time").replace("_", " ")

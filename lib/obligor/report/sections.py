@@ -17,6 +17,7 @@ from obligor.report.layout import (
     folded,
     general,
     heading,
+    p_value,
     table,
     words,
 )
@@ -109,6 +110,8 @@ def variables(tables: Tables) -> Parts:
 
 def competition(tables: Tables, error: str) -> Parts:
     candidates = tables["candidates"]
+    if candidates["segment"].value_counts().tolist()[1:] == [1]:  # One segment, uncontested.
+        candidates = candidates[candidates["segment"] == "all"]
     marked = candidates.assign(
         text=[
             ("\N{BLACK STAR} " if chosen else "") + FIVE(value)
@@ -147,7 +150,7 @@ def members(tables: Tables) -> Parts:
         "flag": ("Flag", str),
         "coefficient": ("Coefficient", general),
         "std_error": ("Standard error", general),
-        "p_value": ("p-value", "{:.2g}".format),
+        "p_value": ("p-value", p_value),
         "standardised": ("Standardised", general),
         "entry_order": ("Order of entry", WHOLE),
         "gain_share": ("Share of gain", PERCENT),
