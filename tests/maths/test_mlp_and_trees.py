@@ -44,7 +44,7 @@ def test_full_passes_improve_on_the_sample_under_any_blocks():
     )
     assert error(whole) < error(sampled) - 0.03
     assert "sample of" in whole.notes[0]
-    assert_allclose(whole.predict(NEW_X), blocks.predict(NEW_X), atol=1e-3 * y.std())
+    assert_allclose(whole.predict(NEW_X), blocks.predict(NEW_X), atol=1e-9)
 
 
 def test_boosting_equals_xgboost_on_columns_of_few_values():

@@ -69,11 +69,13 @@ class _Problem:
     settings: MLPSettings
     binary: bool
 
-    def arrays(self, block: Block) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def arrays(
+        self, block: Block, kind: type = np.float32
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         y = block.y if self.binary else (block.y - self.mean[-1]) / (self.spread[-1] or 1.0)
         inputs = block.x.T - self.mean[:-1, None]
         inputs *= reciprocal(self.spread[:-1])[:, None]
-        return inputs.astype(np.float32), y.astype(np.float32), block.weight.astype(np.float32)
+        return inputs.astype(kind, copy=False), y.astype(kind), block.weight.astype(kind)
 
     @cached_property
     def level(self) -> float:
@@ -87,10 +89,10 @@ class _Problem:
             block.uniform(Draw.EARLY_STOPPING, self.settings.seed) < self.settings.validation_share
         )
 
-    def batches(self, block: Block) -> Iterator[tuple[np.ndarray, ...]]:
+    def batches(self, block: Block, kind: type = np.float32) -> Iterator[tuple[np.ndarray, ...]]:
         """Inputs, y, and each row's weight as a training row and as a held-out one."""
         for part in block.slices(4096):
-            inputs, y, weight = self.arrays(part)
+            inputs, y, weight = self.arrays(part, kind)
             held_out = weight * self.held_out(part)
             yield inputs, y, weight - held_out, held_out
 
@@ -98,9 +100,9 @@ class _Problem:
         self, point: np.ndarray, batches: Iterable[tuple[np.ndarray, ...]]
     ) -> tuple[np.ndarray, np.ndarray]:
         """The training rows' gradient, and [training loss, its weight, held-out loss]."""
-        parameters = point[None].astype(np.float32)
         gradient, summed = np.zeros(self.network.size), np.zeros(3)
         for inputs, y, training, held_out in batches:
+            parameters = point[None].astype(inputs.dtype)
             signals = self.network.forward(parameters, inputs)
             loss, slope, _ = self.loss(signals[-1][:, 0], y)
             gradient += self.network.gradient(parameters, signals, slope * training)[0]
@@ -109,7 +111,7 @@ class _Problem:
         return gradient, summed
 
     def block_sums(self, point: np.ndarray, block: Block) -> tuple[np.ndarray, np.ndarray]:
-        return self.sums(point, self.batches(block))
+        return self.sums(point, self.batches(block, float))
 
 
 def fit_mlp(shape: Shape, settings: MLPSettings) -> Fit[Perceptron]:
@@ -234,7 +236,13 @@ def _train_on_all(
         if stalled or passes == problem.settings.full_passes:
             break
         if trial_loss < loss:
-            point, loss, gradient = trial, trial_loss, (trial_gradient + decay * trial) / weight
+            # Summed in double precision and rounded, it has no trace of the partitioning for the
+            # steps below to magnify.
+            point, loss, gradient = (
+                trial,
+                trial_loss,
+                ((trial_gradient + decay * trial) / weight).round(7),
+            )
             restraint /= 2
         else:  # The sample misled: stay nearer to where the true gradient is known.
             restraint *= 8
