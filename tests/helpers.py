@@ -10,6 +10,7 @@ from obligor.maths.blocks import Block, Shape, scramble
 from obligor.maths.columns import Columns
 from obligor.maths.learners import fit_learner
 from obligor.maths.passes import run
+from obligor.maths.survival.spells import Spells
 
 
 def block(x, y, weight=None):
@@ -82,3 +83,15 @@ def run_notebook(job, spark, folder, rows):
     return SimpleNamespace(
         folder=folder, run=done["run"], page=shown[0], scores=shown[-1].toPandas()
     )
+
+
+def spells(x, stop, status, **more):
+    kinds = {"stratum": int, "key": np.uint64}
+    given = {name: np.asarray(each, kinds.get(name, float)) for name, each in more.items()}
+    x = np.asarray(x, float)
+    x = np.asfortranarray(x if x.ndim == 2 else x[:, None])
+    return Spells.of(x, stop=np.asarray(stop, float), status=np.asarray(status, int), **given)
+
+
+def spell_blocks(rows, count):
+    return [rows.take(part) for part in np.array_split(np.arange(len(rows))[::-1], count)]

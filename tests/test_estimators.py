@@ -79,6 +79,20 @@ CLASSIFIERS = {
     selection.PlaceboSelector: {"draws": 1, "trees": 15, "cap": 1, "seed": 3},
 }
 ESTIMATORS |= {kind: settings | {"label_col": "bad"} for kind, settings in CLASSIFIERS.items()}
+SURVIVAL = {
+    models.CoxPH: {"ties": "breslow", "robust": True, "max_passes": 30},
+    models.FineGray: {"ties": "breslow", "horizons": [3]},
+    models.MonthlyHazards: {"smoothing": 2, "shrinkage": 2},
+    models.BoostedHazards: {"trees": 8, "max_depth": 2, "learning_rate": 0.3, "max_months": None},
+    models.SurvivalForest: {
+        "trees": 5,
+        "max_depth": 3,
+        "row_share": 1,
+        "column_share": 1,
+        "oob_rows": 0,
+    },
+}
+ESTIMATORS |= SURVIVAL
 # These draw rows or columns at random, so extra columns or repeated rows change their draws.
 DRAWING = (models.MLPRegressor, models.MLPClassifier, models.SVM, models.BoostedScorecard)
 FEATURES = ["a", "b", "home"]
@@ -97,6 +111,8 @@ def make_rows(count=500):
             "b": b,
             "home": home,
             "label": label,
+            "duration": np.ceil(np.exp(2 - label / 2)),
+            "event": np.arange(count) % 4 % 3,
             "bad": label + random.logistic(size=count) > 1.5,
         }
     )
@@ -146,9 +162,10 @@ def test_the_suite_covers_every_public_estimator():
         for package in (models, features, selection)
         for name in package.__all__
     ]
-    assert {
-        each for each in public if isinstance(each, type) and issubclass(each, Estimator)
-    } == set(ESTIMATORS)
+    assert {each for each in public if isinstance(each, type) and issubclass(each, Estimator)} == {
+        *ESTIMATORS,
+        models.KaplanMeier,
+    }  # It has no features; see test_survival.py.
 
 
 @every_estimator
@@ -185,6 +202,7 @@ def test_useless_columns_are_dropped_and_named(kind, table):
         features.Binning,
         models.BoostedTrees,
         models.RandomForest,
+        models.BoostedHazards,
     ):  # These keep the twin.
         assert_allclose(found, outputs(build(kind, key_col="id").fit(frame), frame), atol=1e-7)
 
@@ -194,7 +212,9 @@ def test_useless_columns_are_dropped_and_named(kind, table):
 def test_one_feature_or_none(kind, columns, clean):
     found = outputs(build(kind, features_col=columns).fit(clean), clean)
     assert len(found) == len(ROWS)
-    if found.ndim == 1:
+    if kind in SURVIVAL:
+        assert (found.std() > 0.001) == bool(columns)
+    elif found.ndim == 1:
         assert found.mean() == pytest.approx(
             ROWS["bad" if kind in CLASSIFIERS else "label"].mean(), abs=0.15
         )
@@ -225,7 +245,7 @@ def test_null_nan_and_infinity_are_one_missing(kind, clean):
         frame = clean.withColumn("a", F.when(F.col("id") % 7 == 0, gap).otherwise(F.col("a")))
         labels = {
             name: F.when(F.col("id") < 9, gap).otherwise(F.col(name).cast("double"))
-            for name in ("label", "bad")
+            for name in ("label", "bad", "duration")
         }
         return frame.withColumns(labels)
 
@@ -254,8 +274,7 @@ def test_odd_names_and_decimal_columns(kind, fitted, clean):
         F.col("a").cast("decimal(12,3)").alias("a.b c"),
         F.col("b").alias("`b`"),
         "home",
-        "label",
-        "bad",
+        *("label", "bad", "duration", "event"),
     )
     model = build(kind, features_col=["a.b c", "`b`", "HOME"]).fit(odd)
     assert_allclose(outputs(model, odd), fitted(kind)[1], atol=1e-9)
@@ -265,8 +284,8 @@ def test_odd_names_and_decimal_columns(kind, fitted, clean):
 def test_mistakes_name_the_column(kind, fitted, clean):
     for settings, message in [
         ({"features_col": ["hme"]}, "no column 'hme'. Did you mean 'home'"),
-        ({"label_col": "home"}, "'home' must hold numbers"),
-        ({"features_col": ["a", "label", "bad"]}, "among the features"),
+        ({"event_col" if kind in SURVIVAL else "label_col": "home"}, "'home' must hold numbers"),
+        ({"features_col": ["a", "label", "bad", "duration"]}, "among the features"),
         ({"weight_col": "b"}, "'b': [0-9]+ rows have a negative"),
         ({"execution": "fast"}, "execution"),
     ]:

@@ -25,7 +25,9 @@ Conf = Annotated[Path, typer.Argument(metavar="CONF", help="A job's YAML config.
 RunFolder = Annotated[
     Path, typer.Argument(metavar="RUN", help="A run, or an output folder for its latest run.")
 ]
-JobName = Annotated[str, typer.Argument(metavar="JOB", help="The job: income or bad_account.")]
+JobName = Annotated[
+    str, typer.Argument(metavar="JOB", help="income, bad_account, lifetime, offer or selection.")
+]
 Overrides = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Replaces a setting, as in split.seed=1."),
@@ -134,6 +136,9 @@ def score(
         ),
     ] = None,
     challenger: Challenger = None,
+    as_of: Annotated[
+        str | None, typer.Option(help="The month at which dated loans are aged.")
+    ] = None,
 ) -> None:
     """Score raw rows with a run's model, and print the counts as JSON."""
     with _as_command():
@@ -148,6 +153,7 @@ def score(
             output,
             sources=_pairs("--source", source),
             challenger=challenger,
+            as_of=as_of,
         )
         typer.echo(json.dumps(counts, indent=1))
 

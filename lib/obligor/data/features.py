@@ -26,7 +26,7 @@ def with_listed_features(spark: SparkSession, config: C) -> C:
             known += [join.prefix + name for name in names if name.lower() not in own]
     reserved = set(map(str.lower, config.reserved_columns()))
     features: dict[str, str] = {}
-    for pattern in (*config.features, *plan.generated()):
+    for pattern in (*config.features, *plan.generated(), *config.implied_features()):
         found = [pattern]
         if "*" in pattern:
             found = [

@@ -25,6 +25,8 @@ class Labelling:
     """A row that meets one of these stops the run. The key finishes "N rows ..."."""
     carried: dict[str, Column] = field(default_factory=dict)
     """Further columns for the prepared table."""
+    shown: dict[str, Column] = field(default_factory=dict)
+    """What a refusal quotes of its first row, after the key."""
 
 
 def ready_made(name: str) -> Labelling:

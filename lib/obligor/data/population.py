@@ -22,7 +22,7 @@ from obligor.data.joins import match_flag
 from obligor.data.labels import Labelling
 from obligor.data.preparation import REASON
 from obligor.data.sources import open_source
-from obligor.data.waterfall import PART, count_rows
+from obligor.data.waterfall import EXAMPLE, PART, count_rows
 from obligor.engine.frames import col, key_hash, kinds, literal_path, readable, readable_columns
 from obligor.engine.session import explained
 from obligor.errors import ObligorError
@@ -31,7 +31,7 @@ from obligor.settings.job import JobConfig, Split
 
 HASH, TARGET, BENCHMARK = (f"_obligor_{name}" for name in ("hash", "target", "benchmark"))
 DEVELOPMENT, IN_TIME, TEST = range(3)
-_SCORABLE = "_obligor_scorable"
+SCORABLE = "_obligor_scorable"
 _STRADDLES = "key on both sides of the out-of-time date"
 
 
@@ -42,10 +42,10 @@ class Part:
     parts: tuple[int, ...]
 
     def __call__(self, rows: Columns) -> Columns:
-        return rows.take(np.isin(rows.integer(PART), self.parts) & (rows.number(_SCORABLE) > 0))
+        return rows.take(np.isin(rows.integer(PART), self.parts) & (rows.number(SCORABLE) > 0))
 
     def of(self, frame: DataFrame) -> DataFrame:
-        return frame.where(col(PART).isin(*self.parts) & col(_SCORABLE))
+        return frame.where(col(PART).isin(*self.parts) & col(SCORABLE))
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Population:
 
     @property
     def fitting_columns(self) -> list[str]:
-        return [*self.features, *self.carried, TARGET, HASH, PART, _SCORABLE]
+        return [*self.features, *self.carried, TARGET, HASH, PART, SCORABLE]
 
     def only(self, features: Collection[str]) -> "Population":
         numbers, texts = (
@@ -103,6 +103,11 @@ def prepare(
         {HASH: _row_hash(frame, config), REASON: first_that_holds(unscorable)}
     )
     excluded = first_that_holds([(-number, rule) for number, (_, rule) in enumerate(exclusions, 1)])
+    shown = {name: col(name) for name in config.key} | labelling.shown
+    described = F.concat_ws(
+        ", ", *(F.concat(F.lit(f"{name} "), each.cast("string")) for name, each in shown.items())
+    )
+    refused = F.greatest(F.lit(False), F.lit(False), *labelling.refusals.values())
     benchmark = col(config.benchmark) if config.benchmark else F.lit(None)
     frame = frame.select(
         *(_stored_key(frame, name).alias(name) for name in config.identifiers()),
@@ -111,13 +116,14 @@ def prepare(
         *(column.alias(name) for name, column in labelling.carried.items()),
         TARGET,
         benchmark.cast("double").alias(BENCHMARK),
+        F.when(refused, described).alias(EXAMPLE),
         HASH,
         REASON,
-        col(REASON).isNull().alias(_SCORABLE),
+        col(REASON).isNull().alias(SCORABLE),
         F.coalesce(excluded, _sample(split)).cast("short").alias(PART),
     )
     with explained(config.data.label):
-        frame = _materialised(frame, scratch / "prepared")
+        frame = materialised(frame, scratch / "prepared")
         steps = [name for name, _ in exclusions]
         if split.date and config.key:
             steps.append(_STRADDLES)
@@ -173,7 +179,7 @@ def _sample(split: Split) -> Column:
     return F.when(tested, TEST).when(draw < in_time, IN_TIME).otherwise(DEVELOPMENT)
 
 
-def _materialised(frame: DataFrame, folder: Path) -> DataFrame:
+def materialised(frame: DataFrame, folder: Path) -> DataFrame:
     frame.write.option("maxRecordsPerFile", 500_000).parquet(str(folder))
     return frame.sparkSession.read.schema(frame.schema).parquet(literal_path(folder))
 
@@ -194,4 +200,4 @@ def _one_side_only(frame: DataFrame, split: Split, excluded: int, folder: Path) 
     )
     part = F.when(wrong_side, excluded).otherwise(col(PART)).cast("short")
     frame = frame.join(straddlers, HASH, "left").withColumn(PART, part)
-    return _materialised(frame.drop("_obligor_both"), folder)
+    return materialised(frame.drop("_obligor_both"), folder)

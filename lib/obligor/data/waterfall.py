@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import pandas as pd
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 from obligor.data.assembly import Assembled
 from obligor.data.joins import match_flag
@@ -18,6 +19,7 @@ from obligor.settings.sources import Join
 
 PART = "_obligor_part"
 """A row's sample, from 0. An excluded row has minus its rule's number."""
+EXAMPLE = "_obligor_example"
 _LEAST_ROWS = (30, 5, 1)
 
 
@@ -54,9 +56,12 @@ def count_rows(
         )
     excluded, unscored, sizes, scorable, matched = found
     rows = int(excluded.sum() + sizes.sum())
-    for step, count in zip(steps, excluded, strict=True):
+    for number, (step, count) in enumerate(zip(steps, excluded, strict=True), 1):
         if count and step in refusals:
-            raise ObligorError(f"{config.data.label}: {count:,} rows {step}.")
+            example = frame.where(F.col(PART) == -number).agg(F.min(EXAMPLE)).collect()[0][0]
+            fault, stop, advice = step.partition(". ")
+            first = f" (first: {example[:120]})" if example else ""
+            raise ObligorError(f"{config.data.label}: {count:,} rows {fault}{first}{stop}{advice}.")
     elsewhere = (
         [("not at a chosen snapshot", assembled.other_months)] if assembled.other_months else []
     )

@@ -39,7 +39,7 @@ class Learned:
 class FittedStage(Stage, Model):
     """Plain data that scores blocks of rows with NumPy."""
 
-    Columns: ClassVar = TrainingColumns
+    Columns: ClassVar[Any] = TrainingColumns
     _learned: Learned
 
     def _state(self) -> Learned:
@@ -89,9 +89,10 @@ class FittedStage(Stage, Model):
         derivation: Derivation,
         outputs: Mapping[str, T.DataType],
         also: Sequence[str] = (),
+        texts: Sequence[str] = (),
     ) -> DataFrame:
         require_numbers(frame, also)
-        read = list(dict.fromkeys([*self._columns_read(frame), *also]))
+        read = list(dict.fromkeys([*self._columns_read(frame), *also, *texts]))
         return with_outputs(frame, read, derivation, outputs, self._learned.vectors)
 
     def count_unseen(self, frame: DataFrame) -> dict[str, int]:
@@ -104,8 +105,11 @@ class FittedStage(Stage, Model):
 
 
 class FittingStage(Stage, Estimator):
-    Columns: ClassVar = TrainingColumns
+    Columns: ClassVar[Any] = TrainingColumns
     Fitted: ClassVar[type[FittedStage]]
+
+    def _survey(self, roles: Roles, special_codes: Any) -> Fit[Survey]:
+        return survey(roles, special_codes)
 
     def _learn(self, found: Survey) -> Fit[tuple[Inputs, Any]]:
         """The algorithm, on raw columns."""
@@ -116,12 +120,12 @@ class FittingStage(Stage, Estimator):
         features = columns.features_col
         features = (features,) if isinstance(features, str) else tuple(dict.fromkeys(features))
         offset = getattr(columns, "offset_col", None)
-        others = [name for name in (columns.label_col, columns.weight_col, offset) if name]
+        others = list(filter(None, columns.numbers_read()))
         require_numbers(dataset, others)
-        if columns.label_col.lower() in map(str.lower, features):
-            raise ObligorError(
-                f"The label {columns.label_col!r} is among the features. Take it out."
-            )
+        others += filter(None, columns.texts_read())
+        for name in filter(None, [columns.label, getattr(columns, "duration_col", None)]):
+            if name.lower() in map(str.lower, features):
+                raise ObligorError(f"The label {name!r} is among the features. Take it out.")
         found_kinds = kinds(dataset, features)
         vectors = {
             name: vector_items(dataset, name) for name in features if found_kinds[name] == "vector"
@@ -149,12 +153,10 @@ class FittingStage(Stage, Estimator):
             dataset = dataset.select(*read, key_hash(col(columns.key_col)).alias(_KEY))
             others.append(_KEY)
         key = _KEY if columns.key_col else None
-        roles = Roles(
-            tuple(numbers), tuple(texts), columns.label_col, columns.weight_col, key, offset
-        )
+        roles = Roles(tuple(numbers), tuple(texts), columns.label, columns.weight_col, key, offset)
 
         with open_table(dataset, [*features, *others], columns.execution, vectors) as table:
-            found = table.run(survey(roles, special_codes))
+            found = table.run(self._survey(roles, special_codes))
             inputs, fitted = table.run(self._learn(found))
         model = self.Fitted()
         model._restore(

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -113,11 +114,11 @@ def sample_size(shape: Shape, wanted: int) -> int:
     return min(wanted, SAMPLE_CELLS // max(len(shape.names), 1))
 
 
-def sample(shape: Shape, wanted: int, seed: int) -> Fit[Block]:
+def sample(shape: Shape, wanted: int, seed: int, kind: Any = Block) -> Fit[Any]:
     """About `wanted` rows chosen by key, or all rows if there are no more than that."""
     share = sample_size(shape, wanted) / shape.rows
     stack = yield from ask(Ask(partial(_sampled, share, seed), sample=(share, seed)))
-    block = Block.unstack(stack)
+    block = kind.unstack(stack)
     if not len(block):
         raise ObligorError("The key has too few distinct values to draw a sample of the rows.")
     return block

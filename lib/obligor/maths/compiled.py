@@ -73,28 +73,33 @@ def descend(
 
 
 @compiled
-def count_pairs(outcome: np.ndarray, score_rank: np.ndarray, ranks: int) -> np.ndarray:
-    """Concordant, discordant and score-tied pairs among those whose sorted outcomes differ."""
-    tree = np.zeros(ranks + 1, np.int64)  # A Fenwick tree of the scores of lower outcomes.
-    at_rank = np.zeros(ranks, np.int64)
-    counts = np.zeros(3, np.int64)
-    added = 0
+def count_pairs(
+    outcome: np.ndarray, score_rank: np.ndarray, ranks: int, lower: np.ndarray, upper: np.ndarray
+) -> np.ndarray:
+    """Concordant, discordant and score-tied pairs among those whose sorted outcomes differ.
+
+    A pair counts for `lower` of its row of lesser outcome, times `upper` of the other.
+    """
+    tree = np.zeros(ranks + 1)  # A Fenwick tree of the scores of lower outcomes.
+    at_rank, counts = np.zeros(ranks), np.zeros(3)
+    added, weight = 0, 0.0
     for row in range(len(outcome)):
         while outcome[added] < outcome[row]:
-            at_rank[score_rank[added]] += 1
+            at_rank[score_rank[added]] += lower[added]
+            weight += lower[added]
             node = score_rank[added] + 1
-            while node <= ranks:
-                tree[node] += 1
+            while lower[added] and node <= ranks:
+                tree[node] += lower[added]
                 node += node & -node
             added += 1
-        below, node = 0, score_rank[row]
+        below, node = 0.0, score_rank[row]
         while node > 0:
             below += tree[node]
             node -= node & -node
         tied = at_rank[score_rank[row]]
-        counts[0] += below
-        counts[1] += added - below - tied
-        counts[2] += tied
+        counts[0] += upper[row] * below
+        counts[1] += upper[row] * (weight - below - tied)
+        counts[2] += upper[row] * tied
     return counts
 
 
@@ -143,3 +148,13 @@ def walk_trees(
                         steps[first + row, slot[node] >> 1] += value[at[row]] - value[node]
             for row in range(rows):
                 scores[first + row] += value[at[row]]
+
+
+@compiled
+def add_rows(index: np.ndarray, factor: np.ndarray, x: np.ndarray, sums: np.ndarray) -> None:
+    """Adds each row of x, times its factor, to its bin. Both matrices have columns first."""
+    rows = np.flatnonzero(factor)
+    for column in range(len(x) if len(rows) else 0):
+        values, own = x[column], sums[column]
+        for row in rows:
+            own[np.uint64(index[np.uint64(row)])] += factor[np.uint64(row)] * values[np.uint64(row)]

@@ -6,7 +6,6 @@ by the table of band counts. Only pairs within one band need sorting, each band 
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,8 +14,9 @@ from obligor.maths.bins import bin_codes
 from obligor.maths.compiled import count_pairs
 from obligor.maths.passes import Ask, Fit, Stack, total
 
-Pairs: TypeAlias = Callable[[Any], tuple[np.ndarray, np.ndarray]]
-"""Gives a block's outcomes and scores, with nothing missing."""
+Pairs: TypeAlias = Callable[[Any], tuple[np.ndarray, ...]]
+"""Gives a block's outcomes and scores, with nothing missing. Two weights may follow: a pair counts
+for the first of its row of lesser outcome, times the second of the other."""
 
 GATHERED_ROWS = 200_000
 _BANDS = 120
@@ -26,14 +26,14 @@ _BANDS = 120
 class Concordance:
     """Pair counts. `tied` pairs have equal scores and different outcomes."""
 
-    concordant: int
-    discordant: int
-    tied: int
+    concordant: float
+    discordant: float
+    tied: float
     pairs: int
     sampled: bool = False
 
     @property
-    def comparable(self) -> int:
+    def comparable(self) -> float:
         return self.concordant + self.discordant + self.tied
 
     @property
@@ -56,13 +56,24 @@ class Concordance:
 
     @property
     def undefined_reason(self) -> str | None:
-        return None if self.comparable else "no two rows have different outcomes"
+        return (
+            None if self.comparable else "no two rows have different outcomes that can be compared"
+        )
 
 
-def _count(outcome: np.ndarray, score: np.ndarray) -> np.ndarray:
+def _weighted(arrays: tuple[np.ndarray, ...]) -> tuple[np.ndarray, ...]:
+    return arrays if len(arrays) == 4 else (*arrays, *np.ones((2, len(arrays[0]))))
+
+
+def _count(*arrays: np.ndarray) -> np.ndarray:
+    outcome, score, lower, upper = _weighted(arrays)
     order = np.argsort(outcome)
     distinct, rank = np.unique(score[order], return_inverse=True)
-    return count_pairs(outcome[order], rank, len(distinct))
+    return count_pairs(outcome[order], rank, len(distinct), lower[order], upper[order])
+
+
+def _whole_if_it_is(count: float) -> float:
+    return int(count) if count == int(count) else float(count)
 
 
 def _rows(pairs: Pairs, block: Any) -> int:
@@ -70,56 +81,59 @@ def _rows(pairs: Pairs, block: Any) -> int:
 
 
 def _thinned(pairs: Pairs, share: float, block: Any) -> Stack:
-    outcome, score = pairs(block)
-    if share < 1:
-        content = int(score.view(np.uint64).sum() ^ outcome.view(np.uint64).sum())
-        drawn = np.random.default_rng(content).random(len(score)) < share
-        outcome, score = outcome[drawn], score[drawn]
-    return Stack(outcome, score)
+    arrays = pairs(block)
+    if share >= 1:
+        return Stack(*arrays)
+    content = int(arrays[0].view(np.uint64).sum() ^ arrays[1].view(np.uint64).sum())
+    drawn = np.random.default_rng(content).random(len(arrays[0])) < share
+    return Stack(*(each[drawn] for each in arrays))
 
 
-def gather_pairs(pairs: Pairs, most: int) -> Fit[tuple[int, np.ndarray, np.ndarray]]:
+def gather_pairs(pairs: Pairs, most: int) -> Fit[tuple[int, tuple[np.ndarray, ...]]]:
     rows = (yield from total(_rows, pairs)) or 0
     if not rows:
-        return 0, np.zeros(0), np.zeros(0)
-    outcome, score = (yield from total(_thinned, pairs, most / rows)).arrays()
-    order = np.lexsort((score, outcome))
-    return rows, outcome[order], score[order]
+        return 0, (np.zeros(0), np.zeros(0))
+    return rows, (yield from total(_thinned, pairs, most / rows)).arrays()
 
 
 def sampled_concordance(pairs: Pairs, draws: int = 100_000, seed: int = 0) -> Fit[Concordance]:
     """From independent pairs. Past 2 x `draws` rows, the partitioning changes which are drawn."""
-    rows, outcome, score = yield from gather_pairs(pairs, 2 * draws)
+    rows, arrays = yield from gather_pairs(pairs, 2 * draws)
+    order = np.lexsort(arrays[::-1])
+    outcome, score, lower, upper = (each[order] for each in _weighted(arrays))
     random = np.random.default_rng(seed)
     if len(outcome) < 2:
         return Concordance(0, 0, 0, 0, sampled=True)
     if len(outcome) == rows:
         first = random.integers(rows, size=draws)
-        second = (first + random.integers(1, rows, size=draws)) % rows
+        drawn = np.array([first, (first + random.integers(1, rows, size=draws)) % rows])
     else:  # No row is used twice, so the error of sampling the rows is in the binomial error.
-        first, second = random.permutation(len(outcome))[: len(outcome) // 2 * 2].reshape(2, -1)
-    differ = np.sign(outcome[first] - outcome[second])
-    agree = (differ * np.sign(score[first] - score[second]))[differ != 0]
-    concordant, discordant, tied = (int((agree == sign).sum()) for sign in (1, -1, 0))
+        drawn = random.permutation(len(outcome))[: len(outcome) // 2 * 2].reshape(2, -1)
+    first, second = np.sort(drawn, axis=0)
+    weight = lower[first] * upper[second] * (outcome[first] < outcome[second])
+    weight /= weight[weight > 0].mean() if weight.any() else 1
+    agree = np.sign(score[second] - score[first])
+    concordant, discordant, tied = (
+        _whole_if_it_is(weight @ (agree == sign)) for sign in (1, -1, 0)
+    )
     return Concordance(concordant, discordant, tied, len(first), sampled=True)
 
 
 def exact_concordance(pairs: Pairs, gathered_rows: int = GATHERED_ROWS) -> Fit[Concordance]:
-    rows, outcome, score = yield from gather_pairs(pairs, gathered_rows)
-    if len(outcome) == rows:
-        counts = _count(outcome, score).tolist()
+    rows, arrays = yield from gather_pairs(pairs, gathered_rows)
+    if len(arrays[0]) == rows:
+        counts = _count(*arrays)
     else:
-        bands = _Bands(pairs, _band_edges(outcome), _band_edges(score))
-        table, within = yield [Ask(bands.table), Ask(bands.rows_by_band, per_key=_count_within)]
-        table = table.astype(object)  # Python's integers cannot overflow.
-        below = np.cumsum(table, axis=0) - table
+        bands = _Bands(pairs, _band_edges(arrays[0]), _band_edges(arrays[1]))
+        tables, within = yield [Ask(bands.tables), Ask(bands.rows_by_band, per_key=_count_within)]
+        lower, upper = tables
+        below = np.cumsum(lower, axis=0) - lower
         lower_left = np.cumsum(below, axis=1) - below
         lower_right = below.sum(axis=1, keepdims=True) - lower_left - below
-        tied = (table * below)[:, _single_valued(bands.score_edges)].sum()
-        counts = [(table * lower_left).sum(), (table * lower_right).sum(), tied]
-        if within is not None:
-            counts = [across + int(more) for across, more in zip(counts, within, strict=True)]
-    concordant, discordant, tied = counts
+        tied = below * _single_valued(bands.score_edges)
+        counts = (upper * np.array([lower_left, lower_right, tied])).sum(axis=(1, 2))
+        counts += 0 if within is None else within
+    concordant, discordant, tied = map(_whole_if_it_is, counts)
     return Concordance(concordant, discordant, tied, rows * (rows - 1) // 2)
 
 
@@ -141,39 +155,40 @@ class _Bands:
     outcome_edges: np.ndarray
     score_edges: np.ndarray
 
-    def _banded(self, block: Any) -> tuple[np.ndarray, ...]:
-        outcome, score = self.pairs(block)
-        bands = bin_codes(np.array([outcome, score]).T, [self.outcome_edges, self.score_edges])
-        return outcome, score, *bands.T
+    def _banded(self, block: Any) -> tuple[tuple[np.ndarray, ...], np.ndarray, np.ndarray]:
+        arrays = self.pairs(block)
+        bands = bin_codes(np.array(arrays[:2]).T, [self.outcome_edges, self.score_edges])
+        return arrays, bands[:, 0], bands[:, 1]
 
-    def table(self, block: Any) -> np.ndarray:
-        _, _, outcome_band, score_band = self._banded(block)
+    def tables(self, block: Any) -> np.ndarray:
+        arrays, outcome_band, score_band = self._banded(block)
         shape = (len(self.outcome_edges) + 1, len(self.score_edges) + 1)
         cell = outcome_band.astype(int) * shape[1] + score_band
-        return np.bincount(cell, minlength=shape[0] * shape[1]).reshape(shape)
+        counts = [np.bincount(cell, each, shape[0] * shape[1]) for each in _weighted(arrays)[2:]]
+        return np.reshape(counts, (2, *shape))
 
     def rows_by_band(self, block: Any) -> dict[tuple[str, int], Stack]:
-        outcome, score, outcome_band, score_band = self._banded(block)
+        arrays, outcome_band, score_band = self._banded(block)
         # In a score band, outcomes are compared by band: the outcome bands count the rest.
-        by_outcome = partial(_split, "outcome", outcome_band, self.outcome_edges)
-        by_score = partial(_split, "score", score_band, self.score_edges)
-        return by_outcome(outcome, score) | by_score(outcome_band, score)
+        by_outcome = _split("outcome", outcome_band, self.outcome_edges, arrays)
+        return by_outcome | _split(
+            "score", score_band, self.score_edges, (outcome_band, *arrays[1:])
+        )
 
 
 def _split(
-    axis: str, band: np.ndarray, edges: np.ndarray, outcome: np.ndarray, score: np.ndarray
+    axis: str, band: np.ndarray, edges: np.ndarray, arrays: tuple[np.ndarray, ...]
 ) -> dict[tuple[str, int], Stack]:
     order = np.argsort(band, kind="stable")
     ends = np.cumsum(np.bincount(band, minlength=len(edges) + 1))
+    parts = zip(np.split(order, ends[:-1]), _single_valued(edges), strict=True)
     return {
-        (axis, number): Stack(outcome[rows], score[rows])
-        for number, (rows, single) in enumerate(
-            zip(np.split(order, ends[:-1]), _single_valued(edges), strict=True)
-        )
+        (axis, number): Stack(*(each[rows] for each in arrays))
+        for number, (rows, single) in enumerate(parts)
         if len(rows) and not single
     }
 
 
 def _count_within(band: tuple[str, int], stack: Stack) -> np.ndarray:
-    outcome, score = stack.arrays()
-    return _count(outcome.astype(float), score)
+    outcome, *others = stack.arrays()
+    return _count(outcome.astype(float), *others)

@@ -61,13 +61,9 @@ def fit_logistic(shape: Shape, settings: LogisticSettings) -> Fit[Logit]:
         start = run(minimise(steadied, start, 10, 1e-3), [rows]).beta
         solution = yield from minimise(problem, start, settings.max_passes, 1e-5)
 
-    # Under separation the likelihood has no top: a coefficient never stops moving.
     used = [0, *(column + 1 for column in kept)]
     information = solution.hessian[np.ix_(used, used)]
-    moving = np.abs(solution.last_step[1:]) * (not solution.converged)
-    separating = tuple(
-        shape.names[at] for at in np.flatnonzero(moving > max(1e-3, 0.1 * moving.max(initial=0)))
-    )
+    separating, notes = solution.diagnosis(shape.names, "the classes")
     errors = np.full(len(start), np.nan)
     if not settings.penalty:
         covariance = np.linalg.inv(information + 1e-15 * moments.weight * np.eye(len(used)))
@@ -75,17 +71,10 @@ def fit_logistic(shape: Shape, settings: LogisticSettings) -> Fit[Logit]:
         errors[used] = np.sqrt(np.abs(np.diag(covariance))) * np.append(1.0, scale[kept])
         errors[0] = np.sqrt(abs(at_zero @ covariance @ at_zero))
     intercept, slopes = problem.in_user_units(solution.beta)
-    cause = (
-        f": {', '.join(separating)} may separate the classes, with no finite coefficient"
-        if separating
-        else ""
-    )
     return Logit(
         names=shape.names,
         dropped=why_dropped(shape.names, moments.spread, kept),
-        notes=()
-        if solution.converged
-        else (f"Did not converge in {solution.passes} steps{cause}.",),
+        notes=notes,
         intercept=intercept,
         slopes=slopes,
         centre=problem.mean,

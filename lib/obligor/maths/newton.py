@@ -4,7 +4,9 @@ It minimises sum(weight * loss) / sum(weight) + l1 * sum|b| + l2 * sum(b^2) / 2,
 standardised columns and the intercept first and unpenalised.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
@@ -16,6 +18,20 @@ from obligor.maths.passes import Fit, total
 _CACHE_CELLS = 250_000
 
 
+class Objective(Protocol):
+    @property
+    def longest_step(self) -> float: ...
+
+    def evaluate(self, beta: np.ndarray) -> Fit[tuple[float, float, np.ndarray, np.ndarray]]:
+        """Weight, loss, gradient and Hessian."""
+
+    def penalty(self, beta: np.ndarray) -> float: ...
+
+    def minimum_of_quadratic(
+        self, beta: np.ndarray, gradient: np.ndarray, hessian: np.ndarray
+    ) -> np.ndarray: ...
+
+
 @dataclass(frozen=True)
 class Problem:
     loss: Loss
@@ -24,6 +40,10 @@ class Problem:
     """One over each column's spread, and 0 for a column that is left out."""
     l1: float = 0.0
     l2: float = 0.0
+    longest_step = 10.0  # Far from the data, curvature vanishes.
+
+    def evaluate(self, beta: np.ndarray) -> Fit[tuple[float, float, np.ndarray, np.ndarray]]:
+        return total(self.sums, beta)
 
     def sums(self, beta: np.ndarray, block: Block) -> tuple[float, float, np.ndarray, np.ndarray]:
         """Weight, loss, gradient and Hessian."""
@@ -70,21 +90,44 @@ class Solution:
     passes: int
     converged: bool
 
+    def diagnosis(self, names: Sequence[str], what: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """The last columns' names whose coefficients never stop moving, and a note if any do."""
+        if self.converged:
+            return (), ()
+        moving = np.abs(self.last_step[len(self.last_step) - len(names) :])
+        far = moving > max(1e-3, 0.1 * moving.max(initial=0))
+        separating = tuple(names[at] for at in np.flatnonzero(far).tolist())
+        cause = f": {', '.join(separating)} may separate {what}, with no finite coefficient"
+        return separating, (
+            f"Did not converge in {self.passes} steps{cause if separating else ''}.",
+        )
+
 
 def minimise(
-    problem: Problem, beta: np.ndarray, most_passes: int, tolerance: float = 1e-7
+    problem: Objective,
+    beta: np.ndarray,
+    most_passes: int,
+    tolerance: float = 1e-7,
+    settled: float = -1.0,
 ) -> Fit[Solution]:
-    """Stops when no coefficient moves by more than `tolerance`. That last step is still taken."""
-    least, step = np.inf, np.zeros(len(beta))
+    """Stops when no coefficient moves by more than `tolerance`, or a step's squared length in
+    standard errors is under `settled`. That last step is still taken.
+    """
+    least, step, flat_steps = np.inf, np.zeros(len(beta)), 0
     for passes in range(1, most_passes + 1):
-        weight, trial_loss, gradient, trial_hessian = yield from total(problem.sums, beta + step)
+        weight, trial_loss, gradient, trial_hessian = yield from problem.evaluate(beta + step)
         objective = trial_loss / weight + problem.penalty(beta + step)
-        if objective > least + 1e-13:
+        if not objective <= least + 1e-13:
             step = step / 2
             continue
         beta, least, loss, hessian = beta + step, objective, trial_loss, trial_hessian
         step = problem.minimum_of_quadratic(beta, gradient / weight, hessian / weight) - beta
-        if np.abs(step).max() <= tolerance:
+        longest, gain = np.abs(step).max(initial=0), abs(step @ hessian @ step)
+        if longest <= tolerance or gain <= settled:
             return Solution(beta + step, hessian, loss, step, passes, True)
-        step *= min(1, 10 / np.abs(step).max())  # Far from the data, curvature vanishes.
+        # Long steps that gain nothing: the likelihood has no top, and rounding would soon hide it.
+        flat_steps += longest > 1e-2 and gain < 1e-11 * weight
+        if flat_steps == 2:
+            break
+        step *= min(1, problem.longest_step / longest)
     return Solution(beta, hessian, loss, step, passes, False)

@@ -125,7 +125,7 @@ def _rank(read: Reader, which: int, gathered_rows: int) -> Fit[Ranking]:
         y, _, *scores = read(block)
         return y, scores[which]
 
-    rows, _, scores = yield from gather_pairs(pairs, gathered_rows)
+    rows, (_, scores) = yield from gather_pairs(pairs, gathered_rows)
     whole = len(scores) == rows
     grid = np.unique(scores if whole else np.sort(scores)[:: len(scores) // _GRID_VALUES + 1])
 

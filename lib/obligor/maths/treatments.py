@@ -7,12 +7,14 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from obligor.maths.bins import find_cuts, weighted_quantiles
+from obligor.maths import losses
+from obligor.maths.bins import bin_codes, find_cuts, weighted_quantiles
 from obligor.maths.blocks import Block, Shape, sample
 from obligor.maths.columns import Columns
 from obligor.maths.design import TRANSFORMS, Design, Inputs, Number, Product, Term, sources
-from obligor.maths.moments import Moments, least_squares
-from obligor.maths.passes import Fit, through, total
+from obligor.maths.moments import Moments, least_squares, reciprocal
+from obligor.maths.newton import Problem, minimise
+from obligor.maths.passes import Fit, run, through, total
 from obligor.maths.pruning import prune_collinear
 from obligor.maths.stability import StabilityBins
 from obligor.maths.stored import stored
@@ -141,26 +143,39 @@ def _treat_number(
 def _search_transform(
     above_floor: np.ndarray, y: np.ndarray, weight: np.ndarray
 ) -> tuple[str | None, float]:
-    """The transform most correlated with y, if it gains more than BIC asks of a parameter."""
-    rows = weight.sum()
-    y = y - weight @ y / rows
-    weighted_y, total_squares = weight * y, weight @ y**2
-
-    def r2(values: np.ndarray) -> float:
-        centred = values - weight @ values / rows
-        squares = (weight * centred) @ centred * total_squares
-        return (weighted_y @ centred) ** 2 / squares if squares > 0 else 0.0
-
-    typical = weight @ above_floor / rows
+    """The transform that fits y best, if it gains more than BIC asks of a parameter."""
+    rows, typical = weight.sum(), np.average(above_floor, weights=weight)
     options = [("root", 0.0), ("square", 0.0)]
     if typical > 0:
         options += [("log", typical * part) for part in (0.01, 0.1, 0.5)]
         options += [("reciprocal", typical * part) for part in (0.1, 0.5)]
-    scores = [r2(TRANSFORMS[name][0](above_floor + shift)) for name, shift in options]
-    gain = max(scores) - r2(above_floor)
-    if gain * rows > np.log(rows) * (1 - max(scores)) and gain > 1e-9:
-        return options[int(np.argmax(scores))]
+    flag = ((y == 0) | (y == 1)).all()
+    if flag:  # Fine bins stand in for the rows.
+        bins = bin_codes(above_floor[:, None], [find_cuts(above_floor, weight, 100)])[:, 0]
+        weight, *sums = (np.bincount(bins, weight * each) for each in (1, above_floor, y))
+        above_floor, y, weight = (each[weight > 0] for each in (*sums * reciprocal(weight), weight))
+    deviance = partial(_logistic_deviance if flag else _normal_deviance, y, weight)
+    scores = [deviance(TRANSFORMS[name][0](above_floor + shift)) for name, shift in options]
+    if deviance(above_floor) - min(scores) > np.log(rows):
+        return options[int(np.argmin(np.round(scores, 6)))]
     return None, 0.0
+
+
+def _standardised(values: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    centred = values - weight @ values / weight.sum()
+    return centred / (np.sqrt((weight * centred) @ centred / weight.sum()) or 1)
+
+
+def _normal_deviance(y: np.ndarray, weight: np.ndarray, values: np.ndarray) -> float:
+    correlation = (weight * _standardised(y, weight)) @ _standardised(values, weight) / weight.sum()
+    return weight.sum() * np.log(max(1 - correlation**2, 1e-9))
+
+
+def _logistic_deviance(y: np.ndarray, weight: np.ndarray, values: np.ndarray) -> float:
+    rows = Block(_standardised(values, weight)[:, None], y, weight, np.zeros(len(y), np.uint64))
+    problem = Problem(losses.logistic, np.zeros(1), np.ones(1), l2=1e-9)
+    start = np.array([losses.log_odds(np.average(y, weights=weight)), 0])
+    return 2 * run(minimise(problem, start, 12, 1e-5), [rows]).loss
 
 
 def _search_products(numbers: list[Number], rows: Block, most: int) -> list[Product]:

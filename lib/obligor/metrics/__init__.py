@@ -14,13 +14,24 @@ from obligor.metrics.amounts import (
     vingtiles,
     wpe,
 )
-from obligor.metrics.evaluators import IncomeEvaluator, RiskEvaluator
+from obligor.metrics.evaluators import IncomeEvaluator, RiskEvaluator, SurvivalEvaluator
 from obligor.metrics.risk import auc, compare_auc, cut_offs, delong, gini, ks, risk_bands
+from obligor.metrics.survival import (
+    brier_score,
+    harrell_concordance,
+    horizon_auc,
+    horizon_calibration,
+    horizon_confusion,
+    integrated_brier_score,
+    uno_concordance,
+)
 
 __all__ = [
     "IncomeEvaluator",
     "RiskEvaluator",
+    "SurvivalEvaluator",
     "auc",
+    "brier_score",
     "capture_rate",
     "classification_accuracy",
     "classification_area",
@@ -29,6 +40,11 @@ __all__ = [
     "cut_offs",
     "delong",
     "gini",
+    "harrell_concordance",
+    "horizon_auc",
+    "horizon_calibration",
+    "horizon_confusion",
+    "integrated_brier_score",
     "interval_coverage",
     "ks",
     "lift",
@@ -37,6 +53,7 @@ __all__ = [
     "sampled_concordance",
     "scorable_rate",
     "threshold_table",
+    "uno_concordance",
     "vingtiles",
     "wpe",
 ]

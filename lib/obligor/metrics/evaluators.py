@@ -7,7 +7,8 @@ from pyspark.ml.evaluation import Evaluator
 from pyspark.sql import DataFrame
 
 from obligor.engine.stage import Stage
-from obligor.metrics import amounts, risk
+from obligor.errors import ObligorError
+from obligor.metrics import amounts, risk, survival
 from obligor.settings import base
 
 
@@ -62,3 +63,38 @@ class RiskEvaluator(Stage, Evaluator):
         return getattr(risk, settings.metric)(
             dataset, settings.label_col, settings.score_col, settings.weight_col
         )
+
+
+class SurvivalMetricSettings(base.Settings):
+    duration_col: str = "duration"
+    """When the row ended or was last seen."""
+    event_col: str = "event"
+    """0 for censored, 1 for the event, 2 for a competing one."""
+    score_col: str = "prediction"
+    """A higher score means more risk. For the Brier score, the chance by the horizon."""
+    weight_col: str | None = None
+    """The rows' weights."""
+    metric: Literal["harrell", "uno", "auc", "brier"] = "harrell"
+    """Larger is better for all but the Brier score."""
+    horizon: PositiveFloat | None = None
+    """Needed by `auc` and `brier`."""
+
+
+class SurvivalEvaluator(Stage, Evaluator):
+    Settings = SurvivalMetricSettings
+
+    def isLargerBetter(self) -> bool:
+        return self.settings.metric != "brier"
+
+    def _evaluate(self, dataset: DataFrame) -> float:
+        settings = self.settings
+        times, score = (settings.duration_col, settings.event_col), settings.score_col
+        weight, horizon = settings.weight_col, settings.horizon
+        if settings.metric == "harrell":
+            return survival.harrell_concordance(dataset, *times, score, weight).value
+        if settings.metric == "uno":
+            return survival.uno_concordance(dataset, *times, score, weight, horizon).value
+        if horizon is None:
+            raise ObligorError(f"SurvivalEvaluator: {settings.metric} needs a `horizon`.")
+        metric = survival.horizon_auc if settings.metric == "auc" else survival.brier_score
+        return metric(dataset, horizon, score, *times, weight)

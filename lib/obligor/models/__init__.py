@@ -28,15 +28,37 @@ from obligor.models.segmented import (
     SegmentedRegressor,
     SegmentedRegressorModel,
 )
+from obligor.models.survival import (
+    BoostedHazards,
+    BoostedHazardsModel,
+    CoxPH,
+    CoxPHModel,
+    FineGray,
+    FineGrayModel,
+    KaplanMeier,
+    KaplanMeierModel,
+    MonthlyHazards,
+    MonthlyHazardsModel,
+    SurvivalForest,
+    SurvivalForestModel,
+)
 from obligor.models.trees import BoostedTrees, BoostedTreesModel, RandomForest, RandomForestModel
 
 __all__ = [
     "MARS",
     "SVM",
+    "BoostedHazards",
+    "BoostedHazardsModel",
     "BoostedScorecard",
     "BoostedScorecardModel",
     "BoostedTrees",
     "BoostedTreesModel",
+    "CoxPH",
+    "CoxPHModel",
+    "FineGray",
+    "FineGrayModel",
+    "KaplanMeier",
+    "KaplanMeierModel",
     "Lasso",
     "LassoModel",
     "LinearRegression",
@@ -48,6 +70,8 @@ __all__ = [
     "MLPClassifierModel",
     "MLPRegressor",
     "MLPRegressorModel",
+    "MonthlyHazards",
+    "MonthlyHazardsModel",
     "RandomForest",
     "RandomForestModel",
     "SVMModel",
@@ -57,4 +81,6 @@ __all__ = [
     "SegmentedClassifierModel",
     "SegmentedRegressor",
     "SegmentedRegressorModel",
+    "SurvivalForest",
+    "SurvivalForestModel",
 ]

@@ -168,8 +168,12 @@ class Learner(FittingStage):
 
     def _warn(self, model: FittedStage) -> None:
         super()._warn(model)
-        if model.dropped:
-            dropped = ", ".join(f"{name} ({cause})" for name, cause in model.dropped.items())
-            warnings.warn(f"{type(self).__name__} dropped {dropped}.", ObligorWarning, 4)
-        for note in model.notes:
-            warnings.warn(f"{type(self).__name__}: {note}", ObligorWarning, 4)
+        warn_of_changes(self, model)
+
+
+def warn_of_changes(estimator: FittingStage, model: FittedStage) -> None:
+    if model.dropped:
+        dropped = ", ".join(f"{name} ({cause})" for name, cause in model.dropped.items())
+        warnings.warn(f"{type(estimator).__name__} dropped {dropped}.", ObligorWarning, 5)
+    for note in model.notes:
+        warnings.warn(f"{type(estimator).__name__}: {note}", ObligorWarning, 5)

@@ -7,6 +7,7 @@ from obligor.report import sections
 from obligor.report.charts import chart
 from obligor.report.layout import (
     PERCENT,
+    RATE,
     THREE,
     WHOLE,
     Format,
@@ -23,7 +24,6 @@ from obligor.report.layout import (
 from obligor.report.risk_charts import draw_shapes, draw_top, draw_validation
 from obligor.report.sections import Tables
 
-_RATE: Format = "{:.2%}".format
 _GAP: Format = "{:+.4f}".format
 _RANKING: dict[str, tuple[str, Format]] = {
     "auc": ("AUC", "{:.4f}".format),
@@ -33,8 +33,8 @@ _RANKING: dict[str, tuple[str, Format]] = {
     "ks": ("KS", THREE),
 }
 _RATES: dict[str, tuple[str, Format]] = {
-    "mean_pd": ("Mean PD", _RATE),
-    "bad_rate": ("Bad rate", _RATE),
+    "mean_pd": ("Mean PD", RATE),
+    "bad_rate": ("Bad rate", RATE),
 }
 _SAMPLE: dict[str, tuple[str, Format]] = {"sample": ("Sample", words)}
 _FIGURES = {"rows": ("Rows", WHOLE), "bads": ("Bads", WHOLE)} | _RANKING | _RATES
@@ -151,15 +151,15 @@ def _validation(results: Mapping[str, Any], tables: Tables) -> Parts:
         "share_of_bads": ("Share of bads so far", PERCENT),
     }
     cut_offs: dict[str, tuple[str, Format]] = {
-        "cut_off": ("Approve up to PD", _RATE),
+        "cut_off": ("Approve up to PD", RATE),
         "approved": ("Approved", PERCENT),
-        "approved_bad_rate": ("Their bad rate", _RATE),
+        "approved_bad_rate": ("Their bad rate", RATE),
         "benchmark_approved": ("Benchmark approves", PERCENT),
-        "benchmark_approved_bad_rate": ("Their bad rate", _RATE),
+        "benchmark_approved_bad_rate": ("Their bad rate", RATE),
         "swapped_in": ("Swapped in", PERCENT),
-        "swapped_in_bad_rate": ("Their bad rate", _RATE),
+        "swapped_in_bad_rate": ("Their bad rate", RATE),
         "swapped_out": ("Swapped out", PERCENT),
-        "swapped_out_bad_rate": ("Their bad rate", _RATE),
+        "swapped_out_bad_rate": ("Their bad rate", RATE),
     }
     return [
         f"All of the {words(results['test_sample'])} sample.",

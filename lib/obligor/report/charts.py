@@ -47,9 +47,11 @@ def chart(
 
 
 def in_thousands(axis: Any) -> None:
-    axis.set_major_formatter(
-        FuncFormatter(lambda value, _: f"{value / 1e3:,g}K" if abs(value) >= 1e3 else f"{value:g}")
-    )
+    def label(value: float, _: int) -> str:
+        size = sum(abs(value) >= each for each in (1e3, 1e6, 1e9))
+        return f"{value / 1e3**size:g}{('', 'K', 'M', 'B')[size]}"
+
+    axis.set_major_formatter(FuncFormatter(label))
 
 
 def in_percent(axis: Any) -> None:

@@ -10,6 +10,7 @@ import pandas as pd
 
 Format: TypeAlias = Callable[[Any], str]
 PERCENT: Format = "{:.1%}".format
+RATE: Format = "{:.2%}".format
 CHANGE: Format = "{:+.1%}".format
 WHOLE: Format = "{:,.0f}".format
 THREE: Format = "{:.3f}".format

@@ -57,26 +57,26 @@ def data(results: Mapping[str, Any], tables: Tables) -> Parts:
             "match_rate": ("Match rate", PERCENT),
         }
         parts += [heading("Joins"), table(tables["joins"], columns)]
-    return [
-        *parts,
+    parts += [
         heading("Exclusions"),
         "A row is counted under the first rule that it meets.",
         table(
             tables["waterfall"],
             {"step": ("Step", str), "removed": ("Removed", WHOLE), "left": ("Left", WHOLE)},
         ),
-        heading("Samples"),
-        table(
-            tables["samples"],
-            {"sample": ("Sample", words), "rows": ("Rows", WHOLE), "scorable": ("Scorable", WHOLE)},
-        ),
     ]
+    if "samples" in tables:
+        columns = {
+            "sample": ("Sample", words),
+            "rows": ("Rows", WHOLE),
+            "scorable": ("Scorable", WHOLE),
+        }
+        parts += [heading("Samples"), table(tables["samples"], columns)]
+    return parts
 
 
 def variables(tables: Tables) -> Parts:
-    terms, stability = tables["variables"], tables["stability"]
-    last = stability.columns[-1]
-    moved = stability.loc[stability[last] > _MOVED, "column"]
+    terms = tables["variables"]
     columns = {
         "term": ("Term", str),
         "missing_share": ("Missing", PERCENT),
@@ -86,12 +86,20 @@ def variables(tables: Tables) -> Parts:
         "vif": ("VIF", "{:.1f}".format),
         "fate": ("Fate", str),
     }
-    indexes = {name: (words(name).replace("psi", "PSI,"), THREE) for name in stability.columns[1:]}
     return [
-        f"The treatments, learned on development rows, made {len(terms)} terms, and pruning kept "
+        f"The treatments made {len(terms)} terms, and pruning kept "
         f"{(terms['fate'] == 'kept').sum()}. Trees and segments read every column untreated, with "
         "special codes and categories taken apart.",
         folded("Every term and its fate", table(terms, columns)),
+        *(_stability(tables["stability"]) if "stability" in tables else ()),
+    ]
+
+
+def _stability(stability: pd.DataFrame) -> Parts:
+    last = stability.columns[-1]
+    moved = stability.loc[stability[last] > _MOVED, "column"]
+    indexes = {name: (words(name).replace("psi", "PSI,"), THREE) for name in stability.columns[1:]}
+    return [
         heading("Stability"),
         (
             f"These have a population stability index above {_MOVED} in the test sample: "

@@ -55,17 +55,21 @@ def read_json(path: Path) -> Any:
         raise ObligorError(f"{path} cannot be read, so the run is damaged: {failure}") from None
 
 
+def finished_runs(output: Path) -> list[Run]:
+    """Oldest first."""
+    folders = sorted(each.parent for each in output.glob(f"*/{RESULTS}"))
+    return [Run(each) for each in folders if _RUN_NAME.fullmatch(each.name)]
+
+
 def load_run(path: str | Path | Run) -> Run:
     """One run's folder, or an output folder's latest finished run."""
     folder = Path(path).expanduser().resolve()
     if (folder / RESULTS).is_file():
         return Run(folder)
-    runs = [
-        each.parent for each in folder.glob(f"*/{RESULTS}") if _RUN_NAME.fullmatch(each.parent.name)
-    ]
+    runs = finished_runs(folder)
     if not runs:
         raise ObligorError(f"There is no finished run in {folder}. `obligor run CONF` makes one.")
-    return Run(max(runs))
+    return runs[-1]
 
 
 @contextmanager

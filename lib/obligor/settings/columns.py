@@ -5,11 +5,9 @@ from typing import Literal
 from obligor.settings.base import Settings
 
 
-class TrainingColumns(Settings):
+class FeatureColumns(Settings):
     features_col: str | tuple[str, ...] = "features"
     """A list of number and text columns, or one vector column."""
-    label_col: str = "label"
-    """Rows where it is missing are left out and counted."""
     weight_col: str | None = None
     """Frequencies: weight 2 is the row twice."""
     key_col: str | None = None
@@ -17,12 +15,36 @@ class TrainingColumns(Settings):
     execution: Literal["auto", "local", "spark"] = "auto"
     """Where the fit runs. `auto` fits small tables on the driver and others in Spark tasks."""
 
+    @property
+    def label(self) -> str:
+        raise NotImplementedError
 
-class CodedColumns(TrainingColumns):
+    def numbers_read(self) -> list[str | None]:
+        """The columns that a fit reads besides the features; likewise `texts_read`."""
+        return [self.label, self.weight_col]
+
+    def texts_read(self) -> list[str | None]:
+        return []
+
+
+class TrainingColumns(FeatureColumns):
+    label_col: str = "label"
+    """Rows where it is missing are left out and counted."""
+
+    @property
+    def label(self) -> str:
+        return self.label_col
+
+
+class Coding(Settings):
     special_codes: dict[str, tuple[float, ...]] = {}
     """For each column, the values that are codes and not amounts. `"*"` means every number."""
     categorical: tuple[str, ...] = ()
     """Columns whose numbers are categories."""
+
+
+class CodedColumns(Coding, TrainingColumns):
+    pass
 
 
 class PredictorColumns(CodedColumns):
@@ -51,6 +73,9 @@ class TreeColumns(ClassifierColumns):
 class LogisticColumns(ClassifierColumns):
     offset_col: str | None = None
     """Log odds that are added with coefficient 1, in training and in scoring."""
+
+    def numbers_read(self) -> list[str | None]:
+        return [*super().numbers_read(), self.offset_col]
 
 
 class PointsColumns(ClassifierColumns):

@@ -5,8 +5,9 @@ import re
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, TypeAdapter, model_validator
 
+from obligor.errors import ObligorError
 from obligor.settings.base import Settings
 from obligor.settings.expressions import Expression, columns_in, trace
 from obligor.settings.sources import Join, Linked
@@ -21,6 +22,15 @@ def _first_day(month: Any) -> Any:
 Month = Annotated[float | datetime.date, BeforeValidator(_first_day)]
 Feature = tuple[str, str, int]
 """(column, statistic, months)."""
+
+
+def parse_month(given: Any) -> float | datetime.date:
+    try:
+        return TypeAdapter(Month).validate_python(given)
+    except ValueError:
+        raise ObligorError(
+            f"{given!r} is not a month. Write it as 2026-03 or 2026-03-31."
+        ) from None
 
 
 class Snapshot(Settings):

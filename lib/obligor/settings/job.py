@@ -45,6 +45,8 @@ class JobConfig(Settings):
     scores_blank_rows: ClassVar[bool] = False
     """Whether a row with every feature missing is scored."""
 
+    needs_features: ClassVar[bool] = True
+
     job: str
     """Which job to run."""
     data: Source
@@ -93,7 +95,7 @@ class JobConfig(Settings):
 
     @model_validator(mode="after")
     def _has_features(self) -> Self:
-        if not self.features and not self.plan().generated():
+        if self.needs_features and not self.features and not self.plan().generated():
             raise ValueError("features: this setting is required.")
         return self
 
@@ -174,6 +176,10 @@ class JobConfig(Settings):
 
     def outcome(self) -> Label | None:
         """The label to build from a history, if the job has one."""
+
+    def implied_features(self) -> list[str]:
+        """Those that the job adds to the user's."""
+        return []
 
     def barred(self) -> dict[str, str]:
         """The columns that no feature may be made from, each with what it is."""

@@ -27,6 +27,7 @@ from obligor.models.spark_classifiers import check_classifier
 from obligor.runs.folder import MODEL
 from obligor.settings.job import JobConfig
 from obligor.settings.segments import Candidate, CompetitionSettings, SparkLearner
+from obligor.workflows.exhibits import baseline_table
 from obligor.workflows.scored_rows import ScoredRows, carried_columns, score_rows
 
 T = TypeVar("T")
@@ -119,7 +120,7 @@ class Development:
         ) as table:
             yield table
 
-    def choose(self, found: Survey, ensemble: Ensemble) -> tuple[Ensemble, pd.DataFrame]:
+    def choose(self, found: Survey, ensemble: Ensemble) -> tuple[Ensemble, dict[str, pd.DataFrame]]:
         """Also measures, in the same pass, how far each column moves between samples."""
         count = ensemble.treatments.bins.count
         fits: dict[Any, Fit[Any]] = {
@@ -134,7 +135,8 @@ class Development:
             | {f"psi_{samples[part]}": psi(counts, done[part][name]) for part in (IN_TIME, TEST)}
             for name, counts in done[DEVELOPMENT].items()
         )
-        return done["choice"], stability
+        baseline = baseline_table(ensemble.treatments.bins, done[DEVELOPMENT])
+        return done["choice"], {"stability": stability, "baseline": baseline}
 
     def score(self, ensemble: Ensemble, also: Sequence[Option]) -> ScoredRows:
         """By the chosen model, and by these options."""

@@ -12,8 +12,23 @@ from obligor.maths.logistic import Logit
 from obligor.maths.mars import Splines
 from obligor.maths.mlp import Perceptron
 from obligor.maths.points import PointsTable
+from obligor.maths.stability import StabilityBins
 from obligor.maths.svm import KernelMachine
 from obligor.maths.trees import Trees
+
+
+def population_tables(population: Population) -> dict[str, pd.DataFrame]:
+    return {name: getattr(population, name) for name in ("waterfall", "joins", "samples")}
+
+
+def baseline_table(bins: StabilityBins, counts: dict[str, np.ndarray] | None) -> pd.DataFrame:
+    """The rows in each bin of each column, against which `obligor monitor` measures drift."""
+    rows = [
+        (name, label, int(count))
+        for name, each in (counts or {}).items()
+        for label, count in zip(bins.labels[name], each, strict=True)
+    ]
+    return pd.DataFrame(rows, columns=["column", "bin", "rows"])
 
 
 def model_tables(population: Population, ensemble: Ensemble) -> dict[str, pd.DataFrame]:
@@ -38,10 +53,7 @@ def model_tables(population: Population, ensemble: Ensemble) -> dict[str, pd.Dat
         for _, each in shown
         if isinstance(each.model, LassoPath)
     ]
-    return {
-        "waterfall": population.waterfall,
-        "joins": population.joins,
-        "samples": population.samples,
+    return population_tables(population) | {
         "variables": ensemble.treatments.summary(),
         "segments": ensemble.summary(),
         "candidates": ensemble.competition(),

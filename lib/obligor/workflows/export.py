@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from obligor.data.preparation import REASON
+from obligor.errors import ObligorError
 from obligor.runs.folder import Run, load_run
 from obligor.sql.models import ensemble_sql
 from obligor.sql.query import Query, cases
@@ -18,6 +19,10 @@ def export_sql(
 ) -> str:
     """`table` has the key and the raw columns, with any joined columns and history features."""
     model, query = saved_model(load_run(run), challenger), Query(dialect, table)
+    if not hasattr(model, "outputs_sql"):
+        raise ObligorError(
+            f"A {load_run(run).results['job']} run has no SQL form. Use `obligor score`."
+        )
     preparation = model.preparation
     made: dict[str, str] = {}
     for name, sql in preparation.plan["derive"].items():

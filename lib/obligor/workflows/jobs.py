@@ -7,7 +7,11 @@ from typing import Any
 
 from obligor.errors import ObligorError, suggest
 
-_CONFIGS = {"income": "IncomeConfig", "bad_account": "BadAccountConfig"}
+_CONFIGS = {
+    "income": "IncomeConfig",
+    "bad_account": "BadAccountConfig",
+    "lifetime": "LifetimeConfig",
+}
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import to_arrow_type
 
 from obligor.data.population import BENCHMARK, PART, TARGET, Population
@@ -18,6 +18,7 @@ from obligor.engine.table import Table, open_table
 from obligor.maths.columns import Columns
 from obligor.maths.ensemble import Ensemble, Option
 from obligor.maths.passes import Fit
+from obligor.runs.folder import Run
 from obligor.settings.job import JobConfig
 
 T = TypeVar("T")
@@ -59,18 +60,33 @@ class ScoredRows:
 
         described = [("sample", pa.string()), ("actual", pa.float64())]
         whole = pa.schema(
-            [*_fields(self.frame, config.identifiers()), *described, *schema, (REASON, pa.string())]
+            [
+                *arrow_fields(self.frame, config.identifiers()),
+                *described,
+                *schema,
+                (REASON, pa.string()),
+            ]
         )
-        as_parquet = path if config.output.format == "parquet" else self.scratch / "scores"
         with open_table(self.frame, self.frame.columns, config.execution) as table:
-            table.derive(derive, whole, as_parquet)
-        if config.output.format == "delta":
-            delta_writer(self.frame.sparkSession.read.parquet(literal_path(as_parquet))).save(
-                str(path)
-            )
+            table.derive(derive, whole, self.scratch / "scores")
+        keep_scores(self.frame.sparkSession, self.scratch / "scores", path, config)
 
 
-def _fields(frame: DataFrame, names: Any) -> list[tuple[str, pa.DataType]]:
+def keep_scores(spark: SparkSession, parquet: Path, path: Path, config: JobConfig) -> None:
+    if config.output.format == "parquet":
+        parquet.rename(path)
+    else:
+        delta_writer(spark.read.parquet(literal_path(parquet))).save(str(path))
+
+
+def read_scores(spark: SparkSession, run: Run) -> DataFrame:
+    path = run.path / "scores"
+    if (path / "_delta_log").exists():
+        return spark.read.format("delta").load(str(path))
+    return spark.read.parquet(literal_path(path))
+
+
+def arrow_fields(frame: DataFrame, names: Any) -> list[tuple[str, pa.DataType]]:
     return [(name, to_arrow_type(field(frame, name).dataType)) for name in names]
 
 
@@ -96,7 +112,7 @@ def score_rows(
 
     made = [(SEGMENT, pa.int32()), *((name, pa.float64()) for name in names)]
     table.derive(
-        derive, pa.schema([*_fields(population.frame, carried), *made]), scratch / "scored"
+        derive, pa.schema([*arrow_fields(population.frame, carried), *made]), scratch / "scored"
     )
     frame = population.frame.sparkSession.read.parquet(literal_path(scratch / "scored"))
     return ScoredRows(frame, config, scratch)

@@ -14,12 +14,14 @@ from obligor.engine.frames import col, literal_path, require_numbers
 from obligor.engine.scoring import with_outputs
 from obligor.engine.session import explained, session_for
 from obligor.errors import ObligorError
+from obligor.maths.calendar import month_index
 from obligor.maths.columns import Columns
 from obligor.models.spark_members import load_members, with_member_scores
 from obligor.progress import log
 from obligor.runs.folder import MODEL, Run, load_run, scratch_folder
 from obligor.runs.writing import read_model
 from obligor.settings.base import validated
+from obligor.settings.histories import parse_month
 from obligor.settings.sources import Output, Source
 from obligor.workflows.jobs import find_job
 
@@ -39,11 +41,13 @@ def score(
     spark: SparkSession | None = None,
     sources: Mapping[str, Any] = {},
     challenger: str | None = None,
+    as_of: Any = None,
 ) -> dict[str, Any]:
     """Writes the key and scores of every row of `data`, a source as in a config, and counts them.
 
     `output` is Parquet or CSV by its suffix, else Delta. `sources` replaces joined tables by name.
     `challenger` names a candidate of a bad-account run to use in place of the champion.
+    `as_of` is the month at which a lifetime run ages loans that have dates and no duration.
     """
     found = load_run(run)
     job, model = find_job(found.results["job"]).part("model"), saved_model(found, challenger)
@@ -64,9 +68,10 @@ def score(
     ):
         log.info("Scoring")
         rows = model.preparation.apply(session, source, sources, scratch)
-        _scored(rows, found, model, job.OUTPUTS).write.parquet(str(scratch / "scored"))
+        rows, further = ready(model, rows, found, as_of)
+        _scored(rows, further, model, job.OUTPUTS).write.parquet(str(scratch / "scored"))
         scored = session.read.parquet(literal_path(scratch / "scored"))
-        counts = _counts(scored, list(model.ensemble.treatments.inputs.levels))
+        counts = _counts(scored, list(model.treatments.inputs.levels))
         publish_scores(
             scored.select(*map(col, (*model.preparation.identifiers, *job.OUTPUTS))),
             target,
@@ -79,12 +84,20 @@ def _unseen_flag(place: int) -> str:
     return f"_obligor_unseen_{place}"
 
 
-def _scored(rows: DataFrame, run: Run, model: Any, outputs: Mapping[str, T.DataType]) -> DataFrame:
-    ensemble = model.ensemble
-    inputs = ensemble.treatments.inputs
-    require_numbers(rows, inputs.numbers)
-    members = load_members(ensemble, run.path / MODEL)
-    rows = with_member_scores(rows, ensemble, members)
+def ready(model: Any, rows: DataFrame, run: Run, as_of: Any = None) -> tuple[DataFrame, list[str]]:
+    """The rows with what else the model reads besides its features, and those columns' names."""
+    require_numbers(rows, model.treatments.inputs.numbers)
+    if hasattr(model, "ready"):
+        return model.ready(rows, None if as_of is None else month_index(parse_month(as_of)))
+    members = load_members(model.ensemble, run.path / MODEL)
+    names = [model.ensemble.members[place].column for place in members]
+    return with_member_scores(rows, model.ensemble, members), names
+
+
+def _scored(
+    rows: DataFrame, further: list[str], model: Any, outputs: Mapping[str, T.DataType]
+) -> DataFrame:
+    inputs = model.treatments.inputs
     # Under names of our own, since a feature may be called what an output is.
     plain = {f"_obligor_out_{name}": name for name in outputs if name != REASON}
     flags = {_unseen_flag(place): name for place, name in enumerate(inputs.levels)}
@@ -98,7 +111,7 @@ def _scored(rows: DataFrame, run: Run, model: Any, outputs: Mapping[str, T.DataT
     types = {ours: outputs[name] for ours, name in plain.items()} | dict.fromkeys(
         flags, T.BooleanType()
     )
-    read = [*inputs.names, *(ensemble.members[place].column for place in members)]
+    read = [*inputs.names, *further]
     scorable = col(REASON).isNull()
     return with_outputs(rows, read, derive, types).select(
         *map(col, model.preparation.identifiers),

@@ -1,6 +1,7 @@
 """`obligor simulate`: raw tables with known truth, and a config that runs on them."""
 
 from collections.abc import Callable, Iterator
+from importlib.resources import files
 from pathlib import Path
 
 import pyarrow as pa
@@ -31,8 +32,10 @@ def simulate(
     """Returns the config's path. `columns` is the number of attributes, where that can vary."""
     job, folder = find_job(job_name), Path(folder).resolve()
     world, config = job.part("simulate"), f"{job.name}.yaml"
-    make = world.table_maker(columns)
-    for name in (*world.TABLES, config):
+    make, package = world.table_maker(columns), files(f"obligor.workflows.{job.name}")
+    texts = {config: (package / "simulated.yaml").read_text("utf-8")}
+    texts |= world.small_files() if hasattr(world, "small_files") else {}
+    for name in (*world.TABLES, *texts):
         if (folder / name).exists():
             raise ObligorError(
                 f"{folder / name} exists already. Remove it or choose another folder."
@@ -46,8 +49,9 @@ def simulate(
             log.info("Writing %s", name)
             table = _generated(session, make, name, rows, seed, world.CHUNK_ROWS)
             table.write.format(table_format).save(str(scratch / name))
-        (scratch / config).write_text(world.config(), "utf-8")
-        for name in (*world.TABLES, config):
+        for name, text in texts.items():
+            (scratch / name).write_text(text, "utf-8")
+        for name in (*world.TABLES, *texts):
             (scratch / name).rename(folder / name)
     return folder / config
 

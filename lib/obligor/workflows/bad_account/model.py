@@ -14,6 +14,7 @@ from obligor.maths.columns import Columns
 from obligor.maths.ensemble import Ensemble
 from obligor.maths.points import PointsScale
 from obligor.maths.stored import stored
+from obligor.maths.treatments import FittedTreatments
 from obligor.sql.query import chance, number
 
 _REASONS = [f"reason_{place}" for place in range(1, 5)]
@@ -35,6 +36,10 @@ class BadAccountModel:
     scale: PointsScale
     wording: dict[str, str]
     """For each raw column."""
+
+    @property
+    def treatments(self) -> FittedTreatments:
+        return self.ensemble.treatments
 
     def challenger(self, name: str) -> "BadAccountModel":
         options = self.ensemble.global_options

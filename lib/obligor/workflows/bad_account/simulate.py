@@ -6,7 +6,6 @@ delinquency states, and a tenth of each source's attributes see it through noise
 
 from collections.abc import Callable
 from functools import partial
-from importlib.resources import files
 
 import numpy as np
 import pyarrow as pa
@@ -19,10 +18,6 @@ _MONTHS, _FIRST_MONTH = 40, np.datetime64("2023-01")
 _SNAPSHOTS = (8, 11, 14, 26, 27)  # Three vintages to train on, and two to test.
 _SOURCE_SHARES = {"bureau": 3 / 7, "purchases": 5 / 14, "digital": 3 / 14}
 _CHARGE_OFF_STATE, _NO_RECORD = 6, -9.0
-
-
-def config() -> str:
-    return (files("obligor.workflows.bad_account") / "simulated.yaml").read_text("utf-8")
 
 
 def table_maker(columns: int | None) -> Callable[[str, int, int, int], pa.RecordBatch]:

@@ -58,7 +58,7 @@ def train(
         with steps("Fitting the candidates"):
             ensemble = work.fit_candidates(found, treatments, segments)
         with steps("Choosing on the in-time sample"):
-            ensemble, tables["stability"] = work.choose(found, ensemble)
+            ensemble, stability = work.choose(found, ensemble)
         with steps("Scoring every row"):
             scored = work.score(ensemble, ensemble.global_options)
         with steps("Calibrating and measuring"):
@@ -81,8 +81,10 @@ def train(
                 built / "scores",
             )
         champion, *challengers = calibrations.values()
-        tables |= screened.tables | model_tables(
-            population, drivers.with_final_points(ensemble, challengers, scale)
+        tables |= (
+            stability
+            | screened.tables
+            | model_tables(population, drivers.with_final_points(ensemble, challengers, scale))
         )
         if config.refit:
             with steps("Refitting on all labelled rows"):

@@ -10,6 +10,7 @@ from obligor.maths.amounts import AmountCalibration
 from obligor.maths.columns import Columns
 from obligor.maths.ensemble import Ensemble
 from obligor.maths.stored import stored
+from obligor.maths.treatments import FittedTreatments
 from obligor.sql.query import cases, clipped, number
 
 COVERAGE = 0.8
@@ -26,6 +27,10 @@ class IncomeModel:
     preparation: Preparation
     ensemble: Ensemble
     calibration: AmountCalibration
+
+    @property
+    def treatments(self) -> FittedTreatments:
+        return self.ensemble.treatments
 
     def score(self, rows: Columns) -> dict[str, np.ndarray]:
         segment, (scores,) = self.ensemble.predict(rows)

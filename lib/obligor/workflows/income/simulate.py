@@ -5,7 +5,6 @@ varies. The tables then hide some of those attributes, as real ones do.
 """
 
 from collections.abc import Callable
-from importlib.resources import files
 
 import numpy as np
 import pyarrow as pa
@@ -18,10 +17,6 @@ CHUNK_ROWS = 50_000
 
 _NO_SUCH_TRADE, _NOT_REPORTED = -1.0, 999.0
 _REGIONS = np.array(["Northeast", "Midwest", "South", "Mountain", "Pacific"])
-
-
-def config() -> str:
-    return (files("obligor.workflows.income") / "simulated.yaml").read_text("utf-8")
 
 
 def table_maker(columns: int | None) -> Callable[[str, int, int, int], pa.RecordBatch]:

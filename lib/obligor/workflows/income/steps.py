@@ -74,7 +74,7 @@ def train(
             scored.publish(
                 in_dollars, schema.append(pa.field("segment", pa.int32())), built / "scores"
             )
-        tables |= model_tables(population, ensemble) | {"stability": stability}
+        tables |= model_tables(population, ensemble) | stability
         if config.refit:
             with steps("Refitting on all labelled rows"):
                 ensemble = work.refit(ensemble)

@@ -1,0 +1,1 @@
+"""Money: cash flows, forecasts of a book, scenarios and offers. No Spark."""

@@ -1,0 +1,115 @@
+"""A book of loans as it stood in any month: who was open, and what had been seen of each.
+
+A row is a loan as first seen or, in a panel, as seen in one month. It has the loan's final age and
+status. Everything that fits or forecasts reads it through `Book`, which hides what came later.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from obligor.lending.cash_flows import Loans, scheduled_share
+from obligor.maths.columns import Columns
+from obligor.maths.design import Design
+from obligor.maths.survival.spells import Spells
+
+OPEN, CHARGED_OFF, PAID_OFF, SOLD, VANISHED = range(5)
+AGE, AMOUNT, RATE, TERM, BALANCE, LGD, ORIGIN, GROUP = (
+    f"_obligor_{name}"
+    for name in ("age", "amount", "rate", "term", "balance", "lgd", "origin", "group")
+)
+"""What a forecast reads. `ORIGIN` is the calendar month of age 0."""
+START, STOP, STATUS, UNTIL, LANDMARK, FIRST, LOST, RECOVERED, POOL, KEY = (
+    f"_obligor_{name}"
+    for name in (
+        *("start", "stop", "status", "until", "landmark", "first"),
+        *("lost", "recovered", "pool", "hash"),
+    )
+)
+"""`START` is the age at which the row's features were seen, and `UNTIL` the next row's month."""
+
+
+def term_of(rows: Columns) -> np.ndarray:
+    return np.where(rows.number(TERM) > 0, np.ceil(rows.number(TERM) - 1e-9), np.inf)
+
+
+def loans_of(rows: Columns, lgd: float | None) -> Loans:
+    return Loans(
+        rows.number(AGE),
+        rows.number(AMOUNT),
+        rows.number(RATE),
+        term_of(rows),
+        rows.number(BALANCE),
+        rows.number(LGD) if lgd is None else np.full(len(rows), lgd),
+    )
+
+
+def spells_of(design: Design, rows: Columns) -> Spells:
+    """Of rows from `Book.seen`."""
+    return Spells.of(
+        design.matrix(rows),
+        start=rows.number(START),
+        stop=rows.number(STOP),
+        status=rows.number(STATUS).astype(int),
+        key=rows.integer(KEY).view(np.uint64),
+        term=term_of(rows),
+        origin=rows.number(ORIGIN),
+    )
+
+
+@dataclass(frozen=True)
+class Book:
+    month: float
+    """Infinite for all that the data holds."""
+    last_month: float
+    panel: bool
+    lag: int
+
+    def _ages(self, rows: Columns) -> np.ndarray:
+        if self.month >= self.last_month:
+            return np.full(len(rows), np.inf)
+        return self.month - rows.number(ORIGIN)
+
+    def _as_known(self, rows: Columns) -> Columns:
+        age, stop = self._ages(rows), rows.number(STOP)
+        # In a panel, a loan that vanishes is still on the book in its last month.
+        vanished = rows.number(STATUS) == VANISHED
+        status = np.where(stop + vanished <= age, np.minimum(rows.number(STATUS), SOLD), OPEN)
+        return rows.with_numbers(**{STOP: np.minimum(stop, age), STATUS: status})
+
+    def seen(self, rows: Columns) -> Columns:
+        """The rows to learn from, with a sale as censoring."""
+        rows = self._as_known(rows)
+        rows = rows.take((rows.number(START) < rows.number(STOP)) & (rows.number(LANDMARK) > 0))
+        return rows.with_numbers(**{STATUS: rows.number(STATUS) % SOLD})
+
+    def histories(self, rows: Columns) -> Columns:
+        """The same, with one row for each loan."""
+        return self.seen(rows.with_numbers(**{LANDMARK: rows.number(FIRST)}))
+
+    def _is_current(self, rows: Columns) -> np.ndarray:
+        until = rows.number(UNTIL)
+        return (rows.number(START) <= self._ages(rows)) & (np.isnan(until) | (until > self.month))
+
+    def current(self, rows: Columns) -> Columns:
+        """Each loan's latest row, with its age, status and balance then."""
+        rows = self._as_known(rows.take(self._is_current(rows)))
+        dated_later = self.month < self.last_month and not self.panel
+        balance = np.full(len(rows), np.nan) if dated_later else rows.number(BALANCE)
+        return rows.with_numbers(**{AGE: rows.number(STOP), BALANCE: balance})
+
+    def followed(self, rows: Columns) -> Columns:
+        """The loans then open, with their real final age and status."""
+        now = self.current(rows)
+        later = rows.take(self._is_current(rows))
+        later = later.with_numbers(**{name: now.number(name) for name in (AGE, BALANCE)})
+        return later.take(now.number(STATUS) == OPEN)
+
+    def scheduled_loss(self, rows: Columns) -> np.ndarray:
+        """What the schedule says that each loan owed at its last payment before charge-off."""
+        last_payment = rows.number(STOP) - self.lag
+        return rows.number(AMOUNT) * scheduled_share(rows.number(RATE), term_of(rows), last_payment)
+
+    def principal_lost(self, rows: Columns) -> np.ndarray:
+        lost = np.where(np.isnan(rows.number(LOST)), self.scheduled_loss(rows), rows.number(LOST))
+        return np.where(rows.number(STATUS) == CHARGED_OFF, lost, 0)

@@ -1,0 +1,49 @@
+"""Macro paths: history, then a scenario while it is supportable, then reversion to the mean."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from obligor.maths.stored import stored
+from obligor.maths.survival.months import Economy
+
+
+@stored("scenario")
+@dataclass(frozen=True)
+class Scenario:
+    name: str
+    weight: float
+    economy: Economy
+
+
+NO_SCENARIOS: tuple[Scenario, ...] = (Scenario("base", 1.0, Economy()),)
+
+
+def known_by(history: Economy, month: float) -> Economy:
+    return replace(
+        history, values=history.values[: int(min(month - history.first + 1, len(history.values)))]
+    )
+
+
+def extended(history: Economy, path: np.ndarray, reversion_months: int) -> Economy:
+    """`path` is the months after the history."""
+    values, mean = np.vstack([history.values, path]), history.values.mean(axis=0)
+    way = np.arange(1, reversion_months + 1)[:, None] / max(reversion_months, 1)
+    return replace(
+        history, values=np.vstack([values, values[-1] + way * (mean - values[-1]), mean])
+    )
+
+
+def scenarios_of(
+    history: Economy, paths: Mapping[str, np.ndarray], weights: Mapping[str, float], reversion: int
+) -> tuple[Scenario, ...]:
+    return tuple(
+        Scenario(name, weight, extended(history, paths[name], reversion))
+        for name, weight in weights.items()
+    )
+
+
+def without_foresight(history: Economy, reversion_months: int) -> tuple[Scenario, ...]:
+    """For a past date, whose scenarios are not known: reversion starts at once."""
+    return (Scenario("base", 1.0, extended(history, history.values[:0], reversion_months)),)

@@ -1,0 +1,1 @@
+"""Times to an event, with late entry, censoring and one competing event."""

@@ -1,0 +1,211 @@
+"""Sets each model's forecast against what followed, at past dates or on held-out loans.
+
+Every trial fits its own treatments and models. No trial chooses anything.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from obligor.data.population import PART, TEST
+from obligor.errors import ObligorError
+from obligor.lending import book as columns
+from obligor.lending.book import Book, loans_of, spells_of
+from obligor.lending.forecast import Forecast
+from obligor.lending.forecasters import before_maturity
+from obligor.lending.scenarios import NO_SCENARIOS, Scenario, known_by, without_foresight
+from obligor.maths.calendar import month_index, month_name
+from obligor.maths.columns import Columns
+from obligor.maths.concordance import exact_concordance
+from obligor.maths.passes import Fit, Stack, run, through, total
+from obligor.maths.survival import accuracy
+from obligor.maths.survival.cox import check_proportional_hazards
+from obligor.maths.survival.grid import risk_table, share
+from obligor.maths.survival.months import MAX_MONTHS
+from obligor.maths.survival.spells import Spells
+from obligor.workflows.lifetime.fitting import Fitter
+from obligor.workflows.lifetime.loans import LoanReader
+
+HELD_OUT = "held-out loans"
+_DATES, _LEAST_OBSERVED = 3, 0.5
+
+
+def past_months(reader: LoanReader) -> list[float]:
+    """With `as_of` itself if the data runs past it."""
+    config, as_of = reader.config, reader.as_of
+    if not config.is_dated or as_of is None:
+        return []
+    latest = min(as_of, reader.last_month)
+    if config.backtest.dates is not None:
+        months = sorted(set(map(month_index, config.backtest.dates)))
+        for month in months:
+            if not reader.first_month < month < reader.last_month:
+                raise ObligorError(
+                    f"backtest.dates: {month_name(month)} is not between the data's "
+                    f"{month_name(reader.first_month)} and {month_name(reader.last_month)}."
+                )
+        return months
+    step = min(12, (latest - reader.first_month) // (2 * _DATES))
+    months = [latest - step * back for back in range(_DATES, -1, -1)]
+    return sorted({each for each in months if each < reader.last_month})[-_DATES:]
+
+
+@dataclass(frozen=True)
+class Trial:
+    name: str
+    book: Book
+    training: Callable[[Columns], Columns]
+    followed: Callable[[Columns], Columns]
+
+    @staticmethod
+    def at(book: Book) -> "Trial":
+        return Trial(month_name(book.month), book, lambda rows: rows, book.followed)
+
+    @staticmethod
+    def held_out(book: Book) -> "Trial":
+        def from_entry(rows: Columns) -> Columns:
+            rows = book.histories(rows.take(rows.integer(PART) == TEST))
+            unknown = rows.number(columns.BALANCE) if book.panel else np.full(len(rows), np.nan)
+            return rows.with_numbers(
+                **{columns.AGE: rows.number(columns.START), columns.BALANCE: unknown}
+            )
+
+        return Trial(HELD_OUT, book, lambda rows: rows.take(rows.integer(PART) != TEST), from_entry)
+
+    def outcomes(self, rows: Columns) -> Spells:
+        """Time runs from the forecast. The one column is the principal lost."""
+        return Spells.of(
+            self.book.principal_lost(rows)[:, None],
+            stop=rows.number(columns.STOP) - rows.number(columns.AGE),
+            status=np.minimum(rows.number(columns.STATUS), columns.SOLD).astype(int) % columns.SOLD,
+        )
+
+    def horizon(self) -> Fit[int]:
+        """The last month to which at least half of the loans would have been followed."""
+        table = yield from through(self.outcomes, risk_table(also=range(1, MAX_MONTHS)))
+        followed = share(table.observed, table.at_risk[:1]) >= _LEAST_OBSERVED
+        months = table.grid.times[followed & (table.at_risk > 0)]
+        return int(max(months.max(initial=0), 0))
+
+
+def back_test(fitter: Fitter, trial: Trial) -> Fit[dict[str, pd.DataFrame] | str]:
+    """The trial's tables, or the reason that it could not be run."""
+    horizon = yield from through(trial.followed, trial.horizon())
+    if not horizon:
+        return "no open loan was followed for a month"
+    try:
+        treatments = yield from through(trial.training, fitter.treat(trial.book))
+        fitted = yield from through(
+            trial.training, fitter.forecasts(trial.book, treatments, fitter.everyone())
+        )
+    except ObligorError as failure:
+        return str(failure)
+    forecasts = {name: each for name, each in fitted.items() if isinstance(each, Forecast)}
+    scenarios, macro = NO_SCENARIOS, fitter.config.macro
+    if macro:
+        scenarios = without_foresight(
+            known_by(fitter.history, trial.book.month), macro.reversion_months
+        )
+
+    def forecast(rows: Columns) -> tuple[Stack, np.ndarray]:
+        by_loan, by_month = (
+            np.zeros((len(forecasts), 2, len(rows))),
+            np.zeros((len(forecasts), horizon)),
+        )
+        for place, each in enumerate(forecasts.values()):
+            for part in each.parts(rows, scenarios, horizon):
+                by_loan[place][:, part.rows] = part.totals[:2]
+                by_month[place, : part.flows.shape[2]] += part.flows[1].sum(axis=0)
+        outcomes = trial.outcomes(rows)
+        x = np.vstack([outcomes.x.T, *by_loan]).T
+        return replace(outcomes, x=x).stacked(), by_month
+
+    stack, by_month = yield from through(trial.followed, total(forecast))
+    tables = _judge(Spells(*stack.arrays()), list(forecasts), by_month, horizon)
+    return {name: table.assign(date=trial.name) for name, table in tables.items()}
+
+
+def _judge(
+    loans: Spells, names: list[str], by_month: np.ndarray, horizon: int
+) -> dict[str, pd.DataFrame]:
+    happened, weight = run(accuracy.Censoring.fit([horizon]), [loans]).weights(horizon, loans)
+    lost = weight * happened * loans.x[:, 0]
+    actual = np.bincount(loans.stop.clip(0, horizon).astype(int), lost, horizon + 1)[1:]
+    figures, bands = [], []
+    for place, name in enumerate(names):
+        own = [replace(loans, x=loans.x[:, [1 + 2 * place, 2 + 2 * place, 0]])]
+        chance = replace(own[0], x=own[0].x[:, :1])
+        figures.append(
+            {
+                "model": name,
+                "months": horizon,
+                "loans": len(loans),
+                "forecast_events": chance.x.sum(),
+                "actual_events": weight @ happened,
+                "forecast_principal": by_month[place].sum(),
+                "actual_principal": lost.sum(),
+                "ratio": by_month[place].sum() / (lost.sum() or np.nan),
+                "auc": run(accuracy.horizon_ranking(horizon), own).auc,
+                "brier": run(accuracy.brier_scores([horizon]), [chance])[0],
+                "concordance": run(exact_concordance(accuracy.comparable_pairs), own).value,
+            }
+        )
+        bands.append(run(accuracy.calibration(horizon), own).assign(model=name))
+    paths = pd.DataFrame(np.cumsum([*by_month, actual], axis=1).T, columns=[*names, "actual"])
+    paths = paths.assign(month=np.arange(1, horizon + 1)).melt(
+        "month", var_name="model", value_name="principal"
+    )
+    return {
+        "backtest": pd.DataFrame(figures),
+        "backtest_calibration": pd.concat(bands),
+        "backtest_paths": paths,
+    }
+
+
+def compare_today(
+    fitter: Fitter, book: Book, scenarios: tuple[Scenario, ...], lgd: float | None
+) -> Fit[dict[str, Any]]:
+    """Every model's loss on today's loans, its terms, and the test of proportional hazards."""
+    treatments = yield from fitter.treat(book)
+    fitted = yield from fitter.forecasts(book, treatments, fitter.everyone())
+    forecasts = {
+        name: replace(each, lgd=lgd) for name, each in fitted.items() if isinstance(each, Forecast)
+    }
+
+    def sums(rows: Columns) -> tuple[np.ndarray, np.ndarray]:
+        totals = (each.totals(rows, scenarios) for each in forecasts.values())
+        losses = [[each["lifetime_pd"].sum(), each["expected_loss"].sum()] for each in totals]
+        return np.array(losses), np.array([len(rows), loans_of(rows, lgd).owed().sum()])
+
+    found = yield from through(book.followed, total(sums))
+    rates = share(*found) if found else np.full((len(forecasts), 2), np.nan)
+    table = pd.DataFrame(rates, list(forecasts), ["mean_lifetime_pd", "loss_rate"]).reindex(
+        list(fitted)
+    )
+    table["notes"] = [
+        each if isinstance(each, str) else " ".join(each.grouped.pooled.notes)
+        for each in fitted.values()
+    ]
+    terms = {name: each.grouped.pooled.summary() for name, each in forecasts.items()}
+    tables = {
+        "challengers": table.rename_axis("model").reset_index(),
+        "challenger_terms": pd.concat(terms, names=["model"]).reset_index(),
+    }
+    for name, each in forecasts.items():
+        candidate, model = fitter.everyone()[name][0], each.grouped.pooled
+        if candidate.learner == "cox" and len(model.charge_offs.names) > len(
+            model.charge_offs.dropped
+        ):
+            view = partial(before_maturity, book.panel)
+            testing = through(
+                view, check_proportional_hazards(model.charge_offs, candidate.settings)
+            )
+            tested = yield from through(
+                book.seen, through(partial(spells_of, each.design), testing)
+            )
+            tables["proportional_hazards"] = tested.reset_index()
+    return tables

@@ -1,0 +1,75 @@
+"""The book's own curves, with no model: in all, by vintage, and under each treatment of payoffs."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from obligor.lending.book import Book, spells_of
+from obligor.lending.forecasters import kept_alive
+from obligor.maths.calendar import month_name
+from obligor.maths.design import Design
+from obligor.maths.passes import Fit, View, through, together
+from obligor.maths.survival.curves import fit_curves
+from obligor.maths.survival.months import MAX_MONTHS
+from obligor.maths.survival.spells import COMPETING, Spells
+from obligor.settings.survival import CurveSettings
+
+_QUARTERLY_UP_TO, _LEAST_AT_RISK = 36, 20
+
+
+class Vintages:
+    """Years of origination, or quarters in a short history."""
+
+    def __init__(self, first: float, last: float) -> None:
+        self.names: tuple[str, ...] = ()
+        if np.isfinite(first):
+            self.width = 3 if last - first <= _QUARTERLY_UP_TO else 12
+            self.first = first // self.width
+            starts = np.arange(self.first, last // self.width + 1) * self.width
+            self.names = tuple(map(self._name, starts))
+
+    def _name(self, month: float) -> str:
+        year, dash, _ = month_name(month).partition("-")
+        if not dash or month < 0:
+            return f"from month {month:g}"
+        return year if self.width == 12 else f"{year} Q{month % 12 // 3 + 1:.0f}"
+
+    def place(self, origin: np.ndarray) -> np.ndarray:
+        if not self.names:
+            return np.zeros(len(origin), int)
+        return (origin // self.width - self.first).clip(0, len(self.names) - 1).astype(int)
+
+
+def book_curves(book: Book, vintages: Vintages) -> Fit[dict[str, pd.DataFrame]]:
+    def by_vintage(spells: Spells) -> Spells:
+        return replace(spells, stratum=vintages.place(spells.origin))
+
+    def censored(spells: Spells) -> Spells:
+        return replace(spells, status=spells.status % COMPETING)
+
+    views: dict[str, View] = {
+        "censored at payoff": censored,
+        "alive for ever": partial(kept_alive, np.inf, MAX_MONTHS),
+    }
+    if vintages.names:
+        views["alive until the snapshot"] = partial(
+            kept_alive, min(book.month, book.last_month), MAX_MONTHS
+        )
+    fits = {name: through(view, fit_curves((), CurveSettings())) for name, view in views.items()}
+    fits["a competing risk"] = through(by_vintage, fit_curves(vintages.names, CurveSettings()))
+    found = yield from through(
+        book.histories, through(partial(spells_of, Design(())), together(fits))
+    )
+
+    curves = found["a competing risk"].summary()
+    steady = curves.loc[(curves["group"] == "all") & (curves["at_risk"] >= _LEAST_AT_RISK), "time"]
+    age, rates = steady.max(), []
+    for name, each in found.items():
+        own = each.summary().query("group == 'all'")
+        rates.append((name, age, own.loc[own["time"] <= age, "incidence"].max()))
+    return {
+        "curves": curves[curves["at_risk"] >= _LEAST_AT_RISK].rename(columns={"group": "vintage"}),
+        "payoff_treatments": pd.DataFrame(rates, columns=["payoffs", "age", "default_rate"]),
+    }

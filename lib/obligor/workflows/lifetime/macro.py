@@ -1,0 +1,87 @@
+"""Reads the small tables of economic history and scenarios."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from pyspark.sql import SparkSession
+from pyspark.sql import functions as F
+
+from obligor.data.columns import assign_columns
+from obligor.data.loan_terms import number
+from obligor.data.sources import open_source
+from obligor.engine.frames import col, collected
+from obligor.errors import ObligorError, suggest
+from obligor.lending.scenarios import Scenario, scenarios_of
+from obligor.maths.calendar import month_name
+from obligor.maths.columns import category_key
+from obligor.maths.survival.months import Economy
+from obligor.settings.lifetime import Macro
+from obligor.settings.sources import Source
+from obligor.workflows.lifetime.model import whole_month
+
+_MOST_ROWS, _WIDEST_GAP = 100_000, 3
+
+
+def _read(
+    spark: SparkSession, source: Source, macro: Macro, texts: list[str], scratch: Path
+) -> tuple[pd.DataFrame, dict]:
+    names = [macro.date, *macro.columns, *texts]
+    opened = open_source(spark, source, names)
+    (wanted,) = assign_columns(names, source, [], [opened.names])
+    frame = opened.read(
+        wanted, dict.fromkeys(macro.columns, "number") | dict.fromkeys(texts, "text"), scratch
+    )
+    series = (number(frame, name).alias(f"series_{at}") for at, name in enumerate(macro.columns))
+    labels = (F.lower(F.trim(col(name).cast("string"))).alias(name) for name in texts)
+    frame = frame.select(whole_month(frame, macro.date).alias("month"), *labels, *series)
+    rows = collected(frame.limit(_MOST_ROWS + 1)).to_pandas()
+    if len(rows) > _MOST_ROWS:
+        raise ObligorError(f"{source.label} has more than {_MOST_ROWS:,} rows, which is the limit.")
+    if rows["month"].isna().any() or rows.duplicated(["month", *texts]).any():
+        raise ObligorError(
+            f"{source.label}: column {macro.date!r} has a missing or repeated month."
+        )
+    return rows.set_index("month").sort_index(), opened.version
+
+
+def _monthly(rows: pd.DataFrame, first: float, last: float, macro: Macro, label: str) -> np.ndarray:
+    """A quarterly value holds for its next two months."""
+    months = np.arange(first - _WIDEST_GAP, last + 1)
+    filled = rows.filter(like="series_").reindex(months).ffill(limit=_WIDEST_GAP - 1).loc[first:]
+    for place, column in np.argwhere(filled.isna().to_numpy()):
+        raise ObligorError(
+            f"{label} has no {macro.columns[column]!r} for {month_name(filled.index[place])}. "
+            "It must "
+            f"run from {month_name(first)} to {month_name(last)}."
+        )
+    return filled.to_numpy()
+
+
+def read_macro(
+    spark: SparkSession, macro: Macro, first: float, as_of: float, scratch: Path
+) -> tuple[Economy, tuple[Scenario, ...], list[dict]]:
+    """The history up to `as_of`, the scenarios, and the two tables' versions."""
+    past, past_version = _read(spark, macro.history, macro, [], scratch)
+    first = min(first + 1, past.dropna().index.min())
+    history = Economy(
+        macro.columns, int(first), _monthly(past, first, as_of, macro, macro.history.label)
+    )
+
+    future, version = _read(spark, macro.scenarios, macro, ["scenario"], scratch)
+    names, label = list(future["scenario"].dropna().unique()), macro.scenarios.label
+    if not macro.weights and len(names) != 1:
+        raise ObligorError(f"macro.weights: give one for each of {', '.join(names)}.")
+    weights, paths = macro.weights or {names[0]: 1.0}, {}
+    for name in weights:
+        if category_key(name) not in names:
+            raise ObligorError(f"{label} has no scenario {name!r}.{suggest(name, names)}")
+        own = future[future["scenario"] == category_key(name)]
+        rows = pd.concat([past.loc[:as_of], own[own.index > as_of]])
+        last = as_of + macro.supportable_months
+        paths[name] = _monthly(rows, as_of + 1, last, macro, f"{label}, scenario {name!r},")
+    return (
+        history,
+        scenarios_of(history, paths, weights, macro.reversion_months),
+        [past_version, version],
+    )
