@@ -15,7 +15,7 @@ test: $(VENV)/.dev
 	$(BIN)/lint-imports
 	$(BIN)/pytest
 
-bench: $(VENV)/.bench
+bench: $(VENV)/.bench $(VENV)/comprisk
 	$(BIN)/python benchmarks/speed.py
 
 docs: $(VENV)/.dev
@@ -33,6 +33,11 @@ $(VENV)/.demo $(VENV)/.dev $(VENV)/.bench: pyproject.toml constraints.txt | $(BI
 	$(INSTALL) ".[$(EXTRAS)]"
 	$(BIN)/python -c "from obligor.engine.delta_jars import main; main()"
 	touch $@
+
+# This peer needs an older Numba, so it has an environment of its own.
+$(VENV)/comprisk: | $(BIN)/python
+	$(PYTHON) -m venv $@
+	$@/bin/python -m pip install --quiet comprisk==0.8.0 pandas pyarrow
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "obligor needs Python 3.11 or later: make PYTHON=python3.12 ...")'

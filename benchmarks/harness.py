@@ -29,7 +29,18 @@ def make_rows(rows: int, seed: int) -> pd.DataFrame:
     return pd.DataFrame(x, columns=FEATURES).assign(
         label=signal + random.normal(size=rows),
         bad=(random.random(rows) < expit(signal - 3.5)).astype(float),
+        **_times(random, signal),
     )
+
+
+def _times(random: np.random.Generator, signal: np.ndarray) -> dict[str, np.ndarray]:
+    """Exact times, and the same in 60 whole months."""
+    default, left = (
+        random.exponential(600 * np.exp(-0.6 * signal)),
+        random.uniform(0, 60, len(signal)),
+    )
+    moment = np.minimum(default, left)
+    return {"moment": moment, "duration": np.ceil(moment), "event": (default < left).astype(float)}
 
 
 @dataclass

@@ -46,16 +46,19 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=20_000_000)
     parser.add_argument("--columns", help="attributes, for bad_account")
     parser.add_argument("--folder", type=Path, help="keeps the tables here, and reuses them")
+    parser.add_argument("--panel", action="store_true", help="the monthly panel, for lifetime")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         folder = arguments.folder or Path(temporary)
-        config = folder / f"{arguments.job}.yaml"
+        config = folder / f"{arguments.job}{'_panel' * arguments.panel}.yaml"
         if not config.exists():
             simulate = ["simulate", arguments.job, str(folder), "--rows", str(arguments.rows)]
             simulate += ["--columns", arguments.columns] if arguments.columns else []
             subprocess.run([*OBLIGOR, *simulate], check=True)
         measured = watch([*OBLIGOR, "run", str(config)])
-        shown = subprocess.check_output([*OBLIGOR, "show", str(folder / "runs")])
+        shown = subprocess.check_output(
+            [*OBLIGOR, "show", str(folder / ("panel-runs" if arguments.panel else "runs"))]
+        )
     print(json.dumps(measured | {"steps": json.loads(shown)["seconds"]}, indent=1))
 
 

@@ -13,10 +13,11 @@ from pyspark.ml.regression import LinearRegression
 import classification
 import obligor
 import regression
+import survival
 from harness import FEATURES, Bench, print_heading
 from obligor import models
 
-CASES = regression.CASES | classification.CASES
+CASES = regression.CASES | classification.CASES | survival.CASES
 
 
 def warm_up(bench: Bench) -> None:
@@ -25,6 +26,8 @@ def warm_up(bench: Bench) -> None:
     bench.fit_spark_ml(LinearRegression(elasticNetParam=1, regParam=1e-3), rows)
     for kind in (models.Lasso, models.MARS):
         kind(features_col=FEATURES, execution="spark").fit(bench.table(rows))
+    models.CoxPH(features_col=FEATURES, execution="spark").fit(bench.table(rows))
+    models.SurvivalForest(features_col=FEATURES, trees=2, execution="spark").fit(bench.table(rows))
     for kind in (models.LogisticRegression, models.Scorecard, models.RandomForest):
         kind(**classification.COLUMNS, execution="spark").fit(bench.table(rows))
 

@@ -3,7 +3,7 @@
 job: lifetime
 data: ../demo/lendingclub_2007_2011.csv.gz
 exclude: {outside the credit policy: "loan_status LIKE 'Does not meet%'"}
-features: [grade, annual_inc, inq_last_6mths, revol_util, pub_rec, purpose]
+features: [annual_inc, inq_last_6mths, revol_util, pub_rec, purpose]
 status: loan_status
 dates: {origination: issue_d, last_payment: last_pymnt_d}
 as_of: 2012-12

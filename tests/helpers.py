@@ -65,7 +65,7 @@ def run_notebook(job, spark, folder, rows):
         return {
             name: value
             for name, value in spark.conf.getAll.items()
-            if "lastCommitVersion" not in name
+            if "lastCommitVersion" not in name and "fieldId" not in name  # Delta sets these itself.
         }
 
     shown, before = [], settings()
@@ -79,7 +79,7 @@ def run_notebook(job, spark, folder, rows):
         "displayHTML": shown.append,
     }
     done = runpy.run_path(str(Path(__file__).parents[1] / "notebooks" / f"{job}.py"), names)
-    assert settings() == before
+    assert not settings().items() ^ before.items(), settings().items() ^ before.items()
     return SimpleNamespace(
         folder=folder, run=done["run"], page=shown[0], scores=shown[-1].toPandas()
     )

@@ -92,7 +92,7 @@ def test_rules_1_and_2_no_bias_and_no_memory_of_earlier_rows(panel):
     valued = scores(run).query("status == 'open'").join(later["days_past_due"])
     by_arrears = valued.groupby("days_past_due")["lifetime_pd"].mean()
     assert 0.02 < by_arrears[0] < 0.1 < 0.8 < by_arrears[90]
-    assert run.tables["backtest"]["ratio"][0] == pytest.approx(1, abs=0.2)
+    assert run.tables["backtest"]["ratio"][0] == pytest.approx(1, abs=0.35)  # About 70 events.
     assert "&lt;b&gt;new" in run.report.read_text()
 
 
@@ -117,7 +117,7 @@ def test_rule_4_a_loans_rows_are_not_independent(spark, panel, tmp_path):
 
     # The months 13 and more ahead hold fewer events than the tape, however often each is seen.
     assert error(run) > error(tape)
-    with pytest.raises(ObligorError, match="rows have the key .* set `snapshot`"):
+    with pytest.raises(ObligorError, match=r"rows have the key .* set `snapshot`"):
         obligor.run(config(rows.assign(age=5), tmp_path, **TAPE), spark)
 
 

@@ -153,7 +153,7 @@ class LoanReader:
     ) -> tuple[dict, list, dict]:
         config, month, age = self.config, F.floor(col(SNAPSHOT)).cast("double"), made[book.AGE]
         rows = self._find_months(frame, month, month)
-        if self.as_of is not None and not self.first_month <= F.lit(self.as_of) <= self.last_month:
+        if self.as_of is not None and not self.first_month <= self.as_of <= self.last_month:
             raise ObligorError(
                 f"as_of: the panel runs from {month_name(self.first_month)} to "
                 f"{month_name(self.last_month)}, and does not have {month_name(self.as_of)}."
@@ -178,7 +178,7 @@ class LoanReader:
         stated = F.first(
             F.when(status == book.CHARGED_OFF, number(frame, config.loan.charged_off)), True
         )
-        recovered = F.when(month <= self.as_of, number(frame, config.loan.recovered))
+        recovered = F.when(month <= F.lit(self.as_of), number(frame, config.loan.recovered))
         following = F.lead(month).over(in_order)
         own = {
             book.START: age,
