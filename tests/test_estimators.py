@@ -79,6 +79,12 @@ CLASSIFIERS = {
     selection.PlaceboSelector: {"draws": 1, "trees": 15, "cap": 1, "seed": 3},
 }
 ESTIMATORS |= {kind: settings | {"label_col": "bad"} for kind, settings in CLASSIFIERS.items()}
+SELECTORS = {
+    selection.Funnel: {"draws": 1, "trees": 10, "searches": ["stepwise", "lasso"], "resamples": 2},
+    selection.SubsetSelector: {"method": "tabu", "tabu_moves": 20, "objective": "aic"},
+    selection.PenalisedSelector: {"l1_ratios": [1], "path_length": 10, "folds": 3},
+}
+ESTIMATORS |= SELECTORS
 SURVIVAL = {
     models.CoxPH: {"ties": "breslow", "robust": True, "max_passes": 30},
     models.FineGray: {"ties": "breslow", "horizons": [3]},
@@ -203,6 +209,7 @@ def test_useless_columns_are_dropped_and_named(kind, table):
         models.BoostedTrees,
         models.RandomForest,
         models.BoostedHazards,
+        *SELECTORS,
     ):  # These keep the twin.
         assert_allclose(found, outputs(build(kind, key_col="id").fit(frame), frame), atol=1e-7)
 

@@ -225,7 +225,8 @@ def simulate(
     seed: Annotated[int, typer.Option(min=0)] = 0,
     table_format: Annotated[TableFormat, typer.Option("--format")] = TableFormat.PARQUET,
     columns: Annotated[
-        int | None, typer.Option(min=30, max=4000, help="Attributes, for bad_account.")
+        int | None,
+        typer.Option(min=30, max=4000, help="Attributes, for bad_account and selection."),
     ] = None,
 ) -> None:
     """Write raw tables with known truth, and a config that runs on them."""

@@ -13,13 +13,11 @@ from sklearn.metrics import roc_auc_score
 
 from helpers import column_blocks
 from obligor.errors import ObligorError
-from obligor.maths.binning import best_groups, evidence, fine_bins, lone_auc
-from obligor.maths.importance import select_by_placebos
+from obligor.maths.binning import best_groups, evidence
 from obligor.maths.learners import fit_learner
 from obligor.maths.passes import run, through
 from obligor.maths.survey import Roles, survey
 from obligor.maths.treatments import common_levels
-from obligor.settings.features import PlaceboSettings
 from obligor.settings.learners import BoostedScorecardSettings, ScorecardSettings
 
 
@@ -141,34 +139,3 @@ def test_the_boosted_scorecard_finds_the_pair_and_keeps_a_constraint():
     _, predict = card(rows, BoostedScorecardSettings(monotone={"a": 1}))
     sweeps = [predict(new[:200].assign(a=value)) for value in np.linspace(-3, 3, 25)]
     assert all((higher >= lower - 1e-9).all() for lower, higher in pairwise(sweeps))
-
-
-def test_placebos_keep_a_true_flag_and_stop_continuous_noise():
-    random = np.random.default_rng(0)
-    rows = pd.DataFrame(random.random((15_000, 40)), columns=[f"noise{at}" for at in range(40)])
-    rows["flag"], rows["strong"], rows["weaker"] = (
-        random.random(15_000) < 0.05,
-        *random.normal(size=(2, 15_000)),
-    )
-    rows["y"] = random.random(15_000) < expit(
-        1.2 * rows["flag"] + rows["strong"] + 0.5 * rows["weaker"] - 2
-    )
-
-    def select(shape):
-        bins, counts = yield from fine_bins(shape, 32)
-        assert lone_auc(counts[41]) == pytest.approx(
-            roc_auc_score(rows["y"], rows["strong"]), abs=0.003
-        )
-        sources = {
-            name: "capped" if name in ("strong", "weaker") else "rest" for name in shape.names
-        }
-        return (
-            yield from select_by_placebos(
-                shape, bins, counts, sources, PlaceboSettings(caps={"capped": 1})
-            )
-        )
-
-    selection, _ = on_coded(rows, select)
-    assert {"flag", "strong"} <= set(selection.selected)
-    assert len(selection.selected) <= 3
-    assert selection.dropped["weaker"] == "past the cap of 1 for capped"

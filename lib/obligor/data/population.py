@@ -18,6 +18,7 @@ from obligor.data.assembly import (
     named_rules,
     unscorable_rules,
 )
+from obligor.data.funnel_columns import funnel_columns
 from obligor.data.joins import match_flag
 from obligor.data.labels import Labelling
 from obligor.data.preparation import REASON
@@ -88,6 +89,9 @@ def prepare(
     )
     frame, labelling = assembled.frame, labeller(assembled)
 
+    labelling = replace(
+        labelling, carried=labelling.carried | funnel_columns(frame, config.selection)
+    )
     exclusions = named_rules(frame, "exclude", config.exclude)
     if split.date:
         exclusions.append((f"missing {split.date}", is_absent(frame, split.date)))

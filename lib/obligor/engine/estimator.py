@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import pandas as pd
 from pyspark.ml import Estimator, Model
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import types as T
 
 from obligor.engine.frames import col, key_hash, kinds, readable, require_numbers, vector_items
@@ -108,6 +108,10 @@ class FittingStage(Stage, Estimator):
     Columns: ClassVar[Any] = TrainingColumns
     Fitted: ClassVar[type[FittedStage]]
 
+    def _made_columns(self, dataset: DataFrame) -> dict[str, Column]:
+        """Further columns that the settings describe."""
+        return {}
+
     def _survey(self, roles: Roles, special_codes: Any) -> Fit[Survey]:
         return survey(roles, special_codes)
 
@@ -122,7 +126,9 @@ class FittingStage(Stage, Estimator):
         offset = getattr(columns, "offset_col", None)
         others = list(filter(None, columns.numbers_read()))
         require_numbers(dataset, others)
-        others += filter(None, columns.texts_read())
+        made = self._made_columns(dataset)
+        dataset = dataset.withColumns(made) if made else dataset
+        others += filter(None, [*columns.texts_read(), *made])
         for name in filter(None, [columns.label, getattr(columns, "duration_col", None)]):
             if name.lower() in map(str.lower, features):
                 raise ObligorError(f"The label {name!r} is among the features. Take it out.")

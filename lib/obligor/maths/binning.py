@@ -84,13 +84,12 @@ def count_classes(bins: Sequence[Bins], block: Block) -> dict[int, np.ndarray]:
     return counts
 
 
-def fine_bins(
-    shape: Shape, count: int, fixed_cuts: Mapping[str, Sequence[float]] = {}
-) -> Fit[tuple[list[Bins], list[np.ndarray]]]:
-    """Up to `count` bins of each number, and one for each category, with all rows' counts."""
-    rows = yield from sample(shape, _CUT_SAMPLE_ROWS, 0)
+def cut_columns(
+    shape: Shape, rows: Block, count: int, fixed_cuts: Mapping[str, Sequence[float]] = {}
+) -> list[Bins]:
+    """Up to `count` bins of each number, and one for each category."""
     bins = []
-    for term, values in zip(shape.terms, rows.x.T, strict=True):
+    for term, values in zip(shape.terms, rows.x.T, strict=False):
         if isinstance(term, LevelNumber):
             bins.append(
                 Bins(term.column, levels=term.known, groups=tuple(range(len(term.known) + 1)))
@@ -103,7 +102,14 @@ def fine_bins(
                     np.where(np.isin(values, special), np.nan, values), rows.weight, count
                 ).tolist()
             bins.append(Bins(term.column, tuple(sorted(set(cuts))), special))
-    del rows
+    return bins
+
+
+def fine_bins(
+    shape: Shape, count: int, fixed_cuts: Mapping[str, Sequence[float]] = {}
+) -> Fit[tuple[list[Bins], list[np.ndarray]]]:
+    """With all rows' counts of goods and bads."""
+    bins = cut_columns(shape, (yield from sample(shape, _CUT_SAMPLE_ROWS, 0)), count, fixed_cuts)
     counts = yield from total(count_classes, bins)
     return bins, [counts[place] for place in range(len(bins))]
 

@@ -23,6 +23,8 @@ class Draw(IntEnum):
     FOLD = 2
     EARLY_STOPPING = 3
     VALIDATION = 4
+    PLACEBO = 5
+    OUTCOME = 6
 
 
 def scramble(keys: np.ndarray) -> np.ndarray:

@@ -158,3 +158,25 @@ def add_rows(index: np.ndarray, factor: np.ndarray, x: np.ndarray, sums: np.ndar
         values, own = x[column], sums[column]
         for row in rows:
             own[np.uint64(index[np.uint64(row)])] += factor[np.uint64(row)] * values[np.uint64(row)]
+
+
+@compiled
+def add_series(codes: np.ndarray, values: np.ndarray, sums: np.ndarray) -> None:
+    """For each column of `sums` and each bin, sums `values`, which is rows by series."""
+    for first in range(0, len(values), 1024):
+        for column in range(len(sums)):
+            for row in range(first, min(first + 1024, len(values))):
+                own, source = sums[column, codes[column, row]], values[row]
+                for item in range(len(source)):
+                    own[item] += source[item]
+
+
+@compiled
+def count_by_class(
+    codes: np.ndarray, rows: np.ndarray, classes: np.ndarray, weight: np.ndarray, counts: np.ndarray
+) -> None:
+    """Columns by bins by classes. `classes` and `weight` are those of `rows`."""
+    for column in range(len(codes)):
+        own, values = counts[column], codes[column]
+        for place in range(len(rows)):
+            own[values[np.uint64(rows[place])], np.uint64(classes[place])] += weight[place]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -80,6 +80,21 @@ class IsCode:
         return columns.number(self.column) == self.code
 
 
+@stored("at_least")
+@dataclass(frozen=True)
+class AtLeast:
+    column: str
+    cut: float
+    special: tuple[float, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return f"{self.column} >= {self.cut:.10g}"
+
+    def values(self, columns: Columns) -> np.ndarray:
+        return Number(self.column, self.special).values(columns) >= self.cut
+
+
 @stored("is_level")
 @dataclass(frozen=True)
 class IsLevel:
@@ -135,8 +150,8 @@ class LevelNumber:
 class Product:
     """Both factors are centred, which keeps the product from repeating them."""
 
-    left: Number
-    right: Number
+    left: Any
+    right: Any
     left_centre: float
     right_centre: float
 
@@ -149,7 +164,7 @@ class Product:
         return (left - self.left_centre) * (right - self.right_centre)
 
 
-Term: TypeAlias = Number | IsMissing | IsCode | IsLevel | IsOther | LevelNumber | Product
+Term: TypeAlias = Number | AtLeast | IsMissing | IsCode | IsLevel | IsOther | LevelNumber | Product
 
 
 def sources(term: Term) -> tuple[str, ...]:

@@ -51,16 +51,27 @@ class LassoPath(Line):
         return table.assign(entry_order=table.index.map(places).astype("Int64"))
 
 
-class _Problem:
-    """One set of rows, with x and y scaled to unit variance."""
+Working = tuple[np.ndarray, float] | None
 
-    def __init__(self, moments: Moments, l1_ratio: float) -> None:
-        correlation = moments.correlation
-        self.used = distinct_columns(correlation[:-1, :-1])
-        self.gram = correlation[:-1, :-1] * np.outer(self.used, self.used)
-        self.target = correlation[:-1, -1] * self.used
+
+class Scaled:
+    """One set of rows, with x and y scaled to unit variance.
+
+    For a GLM's working response, `working` has x's spread under the rows' own weights, and the
+    rows for each unit of working weight. Then y is not scaled.
+    """
+
+    def __init__(self, moments: Moments, l1_ratio: float, working: Working = None) -> None:
         self.moments, self.l1_ratio = moments, l1_ratio
-        self.y_spread = moments.spread[-1] or 1.0
+        spread, rows = working or (moments.spread[:-1], 1.0)
+        self.y_spread = 1.0 if working else moments.spread[-1] or 1.0
+        self.used = distinct_columns(moments.correlation[:-1, :-1])
+        self.scale = reciprocal(spread) * self.used
+        products = moments.scatter[:-1] * self.scale[:, None] / (moments.weight * rows)
+        self.gram, self.target = (
+            products[:, :-1] * self.scale,
+            products[:, -1] * bool(moments.spread[-1]) / self.y_spread,
+        )
 
     def largest_penalty(self) -> float:
         strongest = np.abs(self.target).max(initial=0) or 1.0
@@ -79,7 +90,7 @@ class _Problem:
         return np.array(betas[1:])
 
     def in_user_units(self, betas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        slopes = betas * reciprocal(self.moments.spread[:-1]) * self.y_spread
+        slopes = betas * self.scale * self.y_spread
         return self.moments.mean[-1] - slopes @ self.moments.mean[:-1], slopes
 
     def knot(self, column: int, high: float, low: float, start: np.ndarray) -> float:
@@ -98,11 +109,11 @@ class _Problem:
 def fit_lasso(shape: Shape, settings: LassoSettings) -> Fit[LassoPath]:
     folds = settings.folds if settings.penalty is None else 1
     by_fold = yield from total(fold_moments, folds, settings.seed)
-    problem = _Problem(pooled(by_fold), settings.l1_ratio)
+    problem = Scaled(pooled(by_fold), settings.l1_ratio)
     depth = 1e-4 if problem.moments.weight > len(shape.names) else 1e-2
     penalties = problem.largest_penalty() * np.geomspace(1, depth, settings.path_length)
     betas = problem.path(penalties, _EXACT)
-    error, standard_error = _cross_validate(by_fold, penalties, settings.l1_ratio)
+    error, standard_error = cross_validate(by_fold, penalties, settings.l1_ratio)
 
     penalty = settings.penalty
     if penalty is None:
@@ -142,14 +153,14 @@ def choose_penalty(error: np.ndarray, standard_error: np.ndarray, rule: str) -> 
     return int(np.argmax(error <= error[best] + slack))
 
 
-def _cross_validate(
-    by_fold: dict[int, Moments], penalties: np.ndarray, l1_ratio: float
+def cross_validate(
+    by_fold: dict[int, Moments], penalties: np.ndarray, l1_ratio: float, working: Working = None
 ) -> tuple[np.ndarray, np.ndarray]:
     if len(by_fold) < 2:
         return np.full(len(penalties), np.nan), np.full(len(penalties), np.nan)
     errors = []
     for fold, held_out in by_fold.items():
-        problem = _Problem(pooled(by_fold, without=fold), l1_ratio)
+        problem = Scaled(pooled(by_fold, without=fold), l1_ratio, working)
         lines = problem.in_user_units(problem.path(penalties, _CLOSE_ENOUGH_FOR_FOLDS))
         errors.append(held_out.squared_error(*lines) / held_out.weight)
     weights = [held_out.weight for held_out in by_fold.values()]

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit, logit, xlogy
 
 Loss: TypeAlias = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray, np.ndarray]]
 """From scores and y: each row's loss, with its first and second derivatives in the score."""
@@ -31,3 +31,20 @@ def squared_hinge(score: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 def log_odds(chance: np.ndarray | float) -> np.ndarray:
     return logit(np.clip(chance, LEAST_PD, 1 - LEAST_PD))
+
+
+def tweedie(
+    power: float, score: np.ndarray, y: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """With a log link and the expected curvature. Power 1 is Poisson's, and 2 the gamma."""
+    score = np.clip(score, -200, 200)
+    mean, curvature = np.exp(score), np.exp((2 - power) * score)
+    if power == 1:
+        loss = xlogy(y, y / mean) - y + mean
+    elif power == 2:
+        loss = y / mean - np.log(y / mean) - 1
+    else:
+        loss = y ** (2 - power) / (1 - power) / (2 - power) + curvature * (
+            1 / (2 - power) - y / mean / (1 - power)
+        )
+    return loss, curvature * (1 - y / mean), curvature

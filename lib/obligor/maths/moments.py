@@ -44,9 +44,7 @@ class Moments:
 
     @property
     def spread(self) -> np.ndarray:
-        """Population standard deviations, exactly zero where all that varies is rounding."""
-        spread = np.sqrt(np.diag(self.scatter) / self.weight)
-        return np.where(spread > 1e-13 * np.abs(self.mean), spread, 0.0)
+        return _spread(np.diag(self.scatter), self.weight, self.mean)
 
     @property
     def correlation(self) -> np.ndarray:
@@ -135,3 +133,41 @@ def distinct_columns(correlation: np.ndarray) -> np.ndarray:
     """Marks those that vary and repeat no earlier one. A penalised fit can use all of these."""
     repeats = (np.abs(np.tril(correlation, -1)) > 1 - 1e-12).any(axis=1)
     return (np.diag(correlation) > 0) & ~repeats
+
+
+@dataclass(frozen=True)
+class Spreads:
+    """The diagonal of `Moments` alone, for x."""
+
+    weight: float
+    mean: np.ndarray
+    squares: np.ndarray
+
+    @staticmethod
+    def of(block: Block) -> "Spreads":
+        weight = block.weight.sum()
+        mean = block.weight @ block.x / weight
+        squares = [
+            block.weight @ (column - centre) ** 2
+            for column, centre in zip(block.x.T, mean, strict=True)
+        ]
+        return Spreads(weight, mean, np.array(squares))
+
+    def __add__(self, other: "Spreads") -> "Spreads":
+        weight, gap = self.weight + other.weight, other.mean - self.mean
+        between = gap**2 * (self.weight * other.weight / weight)
+        return Spreads(
+            weight,
+            self.mean + gap * (other.weight / weight),
+            self.squares + other.squares + between,
+        )
+
+    @property
+    def spread(self) -> np.ndarray:
+        return _spread(self.squares, self.weight, self.mean)
+
+
+def _spread(squares: np.ndarray, weight: float, mean: np.ndarray) -> np.ndarray:
+    """Population standard deviations, exactly zero where all that varies is rounding."""
+    spread = np.sqrt(squares / weight)
+    return np.where(spread > 1e-13 * np.abs(mean), spread, 0.0)

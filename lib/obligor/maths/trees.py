@@ -231,17 +231,17 @@ def _logistic(plan: _Plan, bad_rate: float) -> _Plan:
 
 
 def grow_on_codes(rows: Block, trees: int, seed: int) -> Forest:
-    """A quick classifier of columns that are bin numbers already."""
+    """A quick regression on columns that are bin numbers already."""
     highest = np.where(rows.x == MISSING_BIN, 0, rows.x).max(axis=0, initial=0)
-    encoder = _Encoder(tuple(np.arange(1.0, top + 1.0) for top in highest), 0.0, 1.0, seed)
+    rows = replace(rows, weight=rows.weight / (rows.weight.mean() if len(rows) else 1))
+    spread = float(np.sqrt(rows.weight @ rows.y**2 / max(len(rows), 1))) or 1.0
+    encoder = _Encoder(tuple(np.arange(1.0, top + 1.0) for top in highest), 0.0, spread, seed)
     settings = BoostedTreesSettings(
         trees=trees, max_depth=3, learning_rate=0.15, column_share=0.5, seed=seed
     )
-    bad_rate = _bad_rate(rows)
-    plan = _logistic(_boosting_plans(Shape((), len(rows)), settings, len(rows))[0], bad_rate)
-    return encoder.decode(
-        _grow(plan, encoder.matrices(rows, 0)).booster, float(log_odds(bad_rate))
-    )[0]
+    (plan,) = _boosting_plans(Shape((), len(rows)), settings, len(rows))
+    matrices = encoder.matrices(replace(rows, y=rows.y / spread), 0)
+    return encoder.decode(_grow(plan, matrices).booster, 0.0)[0]
 
 
 def _bad_rate(rows: Block) -> float:

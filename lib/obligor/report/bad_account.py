@@ -266,27 +266,10 @@ def _label(tables: Tables, config: Mapping[str, Any]) -> Parts:
 def _selection(tables: Tables) -> Parts:
     columns: dict[str, tuple[str, Format]] = {
         "column": ("Column", str),
-        "source": ("Source", str),
         "auc_alone": ("AUC alone", THREE),
         "iv": ("IV", THREE),
-        "importance": ("Importance", "{:.5f}".format),
-        "beat_placebos": ("Beat the placebos", "{:.0%}".format),
-        "fate": ("Fate", str),
     }
-    found = tables["selection"]
-    kept = found["fate"] == "kept"
-    if "importance" not in found:
-        return [
-            f"All {len(found)} columns were kept, without selection.",
-            folded("Each column by itself", table(found, columns)),
-        ]
-    return [
-        f"Of {len(found)} columns, {kept.sum()} beat shuffled placebos within their source and "
-        "fit under its cap. "
-        "Importance is the rise in held-out log loss without the column's contribution.",
-        folded("The columns kept", table(found[kept], columns)),
-        folded("The columns dropped", table(found[~kept], columns)),
-    ]
+    return [folded("Each column by itself", table(tables["alone"], columns))]
 
 
 def _models(results: Mapping[str, Any], tables: Tables) -> Parts:

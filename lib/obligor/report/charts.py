@@ -32,12 +32,17 @@ _STYLE: Any = {
 
 
 def chart(
-    description: str, draw: Callable[..., None], *data: Any, panels: int = 1, height: float = 3.1
+    description: str,
+    draw: Callable[..., None],
+    *data: Any,
+    panels: int = 1,
+    height: float = 3.1,
+    width: float | None = None,
 ) -> Part:
     """Calls `draw(*axes, *data)`."""
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|constrained_layout")  # The browser draws the text.
-        figure = Figure((9.6 if panels > 1 else 7.2, height), layout="constrained")
+        figure = Figure((width or (9.6 if panels > 1 else 7.2), height), layout="constrained")
         draw(*figure.subplots(1, panels, squeeze=False)[0], *data)
         svg = BytesIO()
         figure.savefig(

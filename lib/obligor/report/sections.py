@@ -75,6 +75,77 @@ def data(results: Mapping[str, Any], tables: Tables) -> Parts:
     return parts
 
 
+def fates(found: pd.DataFrame) -> Parts:
+    columns = {
+        "column": ("Column", str),
+        "source": ("Source", str),
+        "chi_square": ("Chi-square", WHOLE),
+        "beat_placebos": ("Beat the placebos", "{:.0%}".format),
+        "chosen_share": ("Chosen in resamples", "{:.0%}".format),
+        "missing_share": ("Missing", PERCENT),
+        "psi": ("PSI", THREE),
+        "step": ("Fell at", str),
+        "reason": ("Reason", str),
+    }
+    found = found.drop(columns="source") if found["source"].nunique() < 2 else found
+    found = (
+        found.sort_values("chi_square", ascending=False, kind="stable")
+        if "chi_square" in found
+        else found
+    )
+    kept, fallen = (
+        found[found["selected"]].replace({"reason": {"": None}}),
+        found[~found["selected"]],
+    )
+    fallen = fallen.drop(columns="chi_square", errors="ignore").sort_values(
+        "beat_placebos", ascending=False, kind="stable"
+    )
+    return [
+        f"The funnel kept {len(kept):,} of {len(found):,} columns.",
+        *([table(kept.drop(columns="step"), columns)] if len(kept) else []),
+        folded("Every other column, and why it fell", table(fallen, columns)),
+    ]
+
+
+_PLACEBOS = {"placebos": ("Placebos", WHOLE), "placebos_let_through": ("Let through", WHOLE)}
+
+
+def filters(found: pd.DataFrame) -> Parts:
+    columns = {
+        "method": ("Filter", str),
+        "source": ("Source", str),
+        "columns_passed": ("Columns above the placebos", WHOLE),
+        "usually_kept": ("Kept by its usual rule", WHOLE),
+    }
+    return [
+        "Placebos are shuffled copies of real columns, and pure noise. Those let through "
+        "passed the "
+        "filter's usual rule, such as a p-value of 0.05, AIC, or a place in the pruned tree.",
+        table(found, columns | _PLACEBOS),
+    ]
+
+
+def searches(found: pd.DataFrame) -> Parts:
+    columns = {
+        "method": ("Search", words),
+        "objective": ("Objective", "{:,.1f}".format),
+        "terms": ("Terms", WHOLE),
+        "columns": ("Columns", WHOLE),
+        **_PLACEBOS,
+        "subsets_tried": ("Subsets tried", WHOLE),
+        "seconds": ("Seconds", "{:.2f}".format),
+        "deviance": ("Test deviance", FIVE),
+        "auc": ("Test AUC", "{:.4f}".format),
+    }
+    return [
+        (
+            "Each objective is that of an exact refit. Penalised fits are judged by k-fold error "
+            "instead."
+        ),
+        table(found, columns),
+    ]
+
+
 def variables(tables: Tables) -> Parts:
     terms = tables["variables"]
     columns = {
@@ -86,7 +157,14 @@ def variables(tables: Tables) -> Parts:
         "vif": ("VIF", "{:.1f}".format),
         "fate": ("Fate", str),
     }
+    selection = {"columns": fates, "filters": filters, "searches": searches}
     return [
+        *(
+            part
+            for name, show in selection.items()
+            if f"selection_{name}" in tables
+            for part in show(tables[f"selection_{name}"])
+        ),
         f"The treatments made {len(terms)} terms, and pruning kept "
         f"{(terms['fate'] == 'kept').sum()}. Trees and segments read every column untreated, with "
         "special codes and categories taken apart.",

@@ -5,19 +5,14 @@ from typing import Any, ClassVar, Self
 from pydantic import Field, model_validator
 
 from obligor.settings.base import Share
-from obligor.settings.features import PlaceboSettings
 from obligor.settings.histories import Label
 from obligor.settings.job import JobConfig
 from obligor.settings.learners import PointsSettings
 from obligor.settings.segments import ClassifierCompetitionSettings
+from obligor.settings.selection import FunnelSettings, PlaceboSettings
 from obligor.settings.sources import Names
 
-
-class SelectionSettings(PlaceboSettings):
-    """Selection in a job."""
-
-    from_columns: int = Field(40, ge=0)
-    """With fewer features than this, all are kept."""
+_PAPERS = PlaceboSettings(from_columns=40).model_dump()
 
 
 class BadAccountConfig(JobConfig):
@@ -37,8 +32,8 @@ class BadAccountConfig(JobConfig):
     """If goods or bads were sampled, the true bad rate. Rows are weighted back to it."""
     protected: Names = ()
     """Columns that are refused as features, and by which outcomes are compared."""
-    selection: SelectionSettings | None = SelectionSettings()
-    """Selection against placebos. `false` turns it off."""
+    selection: FunnelSettings | None = None
+    """By default the paper's, from 40 features on. `true` is the whole funnel, and `false` none."""
     model: ClassifierCompetitionSettings = Field(default_factory=ClassifierCompetitionSettings)
     """Segments and learners."""
     points: PointsSettings = PointsSettings()
@@ -56,7 +51,10 @@ class BadAccountConfig(JobConfig):
         if given.get("label") is not None and "target" in given:
             raise ValueError("give `target` or `label`, not both.")
         implied = {"target": "bad label"} if given.get("label") is not None else {}
-        return given | implied | ({"selection": None} if given.get("selection") is False else {})
+        stated = given.get("selection", {})
+        return (
+            given | implied | ({"selection": _PAPERS | stated} if isinstance(stated, dict) else {})
+        )
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

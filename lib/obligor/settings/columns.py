@@ -90,3 +90,11 @@ class VectorColumns(TrainingColumns):
 
 class CodedVectorColumns(VectorColumns, CodedColumns):
     pass
+
+
+class SelectorColumns(CodedVectorColumns):
+    offset_col: str | None = None
+    """An existing model's score, on the scale of the link: log odds, or a log."""
+
+    def numbers_read(self) -> list[str | None]:
+        return [*super().numbers_read(), self.offset_col]

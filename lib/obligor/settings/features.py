@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from obligor.settings.base import Seed, Settings, matches
+from obligor.settings.base import Seed, Settings
 
 
 class PruningSettings(Settings):
@@ -35,26 +35,3 @@ class TreatmentSettings(PruningSettings):
     """Medians, caps, transforms and interactions come from a sample of this size."""
     seed: Seed = 0
     """Changes the sample."""
-
-
-class PlaceboSettings(Settings):
-    """Selection by boosted importance against placebos."""
-
-    groups: dict[str, tuple[str, ...]] = {}
-    """Sources, each with its columns or patterns. In a job, the rest count under their table."""
-    cap: int = Field(50, ge=1)
-    """The most columns kept from one source."""
-    caps: dict[str, int] = {}
-    """Another cap for some sources."""
-    draws: int = Field(3, ge=1, le=99)
-    """A column must beat every placebo in most of these draws."""
-    trees: int = Field(80, ge=1)
-    """Boosting rounds in each draw."""
-    max_rows: int = Field(100_000, ge=100)
-    """The draws use a sample of this size."""
-    seed: Seed = 0
-    """Changes the sample and the placebos."""
-
-    def group_of(self, column: str) -> str | None:
-        found = (name for name, patterns in self.groups.items() if matches(column, patterns))
-        return next(found, None)

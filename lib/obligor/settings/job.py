@@ -11,6 +11,7 @@ from obligor.settings.base import Seed, Settings, Share, matches, validated
 from obligor.settings.expressions import Expression, columns_in, is_made_from, trace
 from obligor.settings.features import TreatmentSettings
 from obligor.settings.histories import History, Label, Month, Plan, Snapshot, WideHistory
+from obligor.settings.selection import FunnelSettings
 from obligor.settings.sources import Join, Linked, Names, Output, Source
 
 
@@ -73,6 +74,8 @@ class JobConfig(Settings):
     """Named conditions under which a row gets no score, in training and ever after."""
     split: Split = Split()
     """The samples."""
+    selection: FunnelSettings | None = None
+    """The selection funnel, on development rows. `true` runs it with its defaults."""
     treatments: TreatmentSettings = TreatmentSettings()
     """How raw columns become model inputs."""
     benchmark: str | None = None
@@ -92,6 +95,11 @@ class JobConfig(Settings):
         if isinstance(split, dict) and "out_of_time_from" in split and date:
             return given | {"split": {"date": date} | split}
         return given
+
+    @field_validator("selection", mode="before")
+    @classmethod
+    def _on_or_off(cls, given: Any) -> Any:
+        return {} if given is True else None if given is False else given
 
     @model_validator(mode="after")
     def _has_features(self) -> Self:
@@ -214,15 +222,17 @@ class JobConfig(Settings):
 
     def training_columns(self) -> list[str]:
         in_rules = [name for sql in self.exclude.values() for name in columns_in(sql)]
+        in_rules += self.selection.columns_read() if self.selection else []
         optional = filter(None, [self.split.date, self.benchmark])
         return [*self.scoring_columns(), self.target, *optional, *in_rules]
 
     def reserved_columns(self) -> list[str]:
         """Those that no pattern of features takes in."""
         roles = self.model_copy(
-            update={"features": (), "exclude": {}, "unscorable": {}}
+            update={"features": (), "exclude": {}, "unscorable": {}, "selection": None}
         ).training_columns()
         keys = [key for each in (*self.joins, *self.histories) for key in each.key or ()]
+        roles += filter(None, [self.selection.date if self.selection else None])
         return [*roles, *keys, *trace(list(self.barred()), self.derive)[0]]
 
     def text_columns(self) -> list[str]:

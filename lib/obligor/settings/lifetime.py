@@ -243,11 +243,18 @@ class LifetimeConfig(JobConfig):
 
     @model_validator(mode="before")
     @classmethod
-    def _own_treatments(cls, given: Any) -> Any:
-        stated = given.get("treatments")
-        if isinstance(stated, dict):
-            return given | {"treatments": _TREATMENTS | stated}
-        return given
+    def _own_defaults(cls, given: Any) -> Any:
+        """Selection sees charge-offs as a rate for each month at risk."""
+        given = given | ({"selection": {}} if given.get("selection") is True else {})
+        defaults = {
+            "treatments": _TREATMENTS,
+            "selection": {"family": "poisson", "overdispersion": False},
+        }
+        return given | {
+            name: each | given[name]
+            for name, each in defaults.items()
+            if isinstance(given.get(name), dict)
+        }
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

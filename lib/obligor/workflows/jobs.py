@@ -8,9 +8,11 @@ from typing import Any
 from obligor.errors import ObligorError, suggest
 
 _CONFIGS = {
-    "income": "IncomeConfig",
-    "bad_account": "BadAccountConfig",
-    "lifetime": "LifetimeConfig",
+    "income": "income.IncomeConfig",
+    "bad_account": "bad_account.BadAccountConfig",
+    "lifetime": "lifetime.LifetimeConfig",
+    "offer": "offer.OfferConfig",
+    "selection": "selection_job.SelectionConfig",
 }
 
 
@@ -22,7 +24,8 @@ class Job:
 
     @property
     def config(self) -> Any:
-        return getattr(import_module(f"obligor.settings.{self.name}"), _CONFIGS[self.name])
+        module, name = _CONFIGS[self.name].split(".")
+        return getattr(import_module(f"obligor.settings.{module}"), name)
 
     @property
     def example(self) -> str:

@@ -29,6 +29,10 @@ from obligor.workflows.jobs import find_job
 def saved_model(run: Run, challenger: str | None) -> Any:
     find_job(run.results["job"]).part("model")  # Registers the classes that the file names.
     model = read_model(run)
+    if not hasattr(model, "score"):
+        raise ObligorError(
+            "A selection run has no model to score with. `obligor show` lists its columns."
+        )
     if challenger and not hasattr(model, "challenger"):
         raise ObligorError(f"A run of the {run.results['job']} job keeps only its chosen model.")
     return model.challenger(challenger) if challenger else model

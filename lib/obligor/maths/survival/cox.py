@@ -12,7 +12,7 @@ from obligor.maths.blocks import Shape, sample
 from obligor.maths.clusters import clustered_products
 from obligor.maths.compiled import descend
 from obligor.maths.moments import (
-    Moments,
+    Spreads,
     distinct_columns,
     independent_columns,
     reciprocal,
@@ -71,9 +71,9 @@ class _Objective:
 
     longest_step = np.inf
 
-    def __init__(self, sets: RiskSets, moments: Moments, l1: float, l2: float) -> None:
+    def __init__(self, sets: RiskSets, moments: Spreads, l1: float, l2: float) -> None:
         self.sets, self.l1, self.l2 = sets, l1, l2
-        self.scale, self.weight = reciprocal(moments.spread[:-1]), moments.weight
+        self.scale, self.weight = reciprocal(moments.spread), moments.weight
         self.best: tuple[np.ndarray, Evaluation] | None = None
         self.kept: list[int] = []
 
@@ -154,7 +154,7 @@ def _risk_sets(events: Events, centre: np.ndarray, settings: CoxSettings) -> Fit
 def fit_cox(shape: Shape, settings: CoxSettings, strata: int = 1, keyed: bool = False) -> Fit[Cox]:
     first = yield from together(
         {
-            "moments": total(lambda spells: Moments.of(spells.as_block())),
+            "moments": total(lambda spells: Spreads.of(spells.as_block())),
             "rows": sample(shape, _START_ROWS, 0, Spells),
             "events": _events(strata, settings),
         }

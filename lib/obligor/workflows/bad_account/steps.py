@@ -8,7 +8,7 @@ import pyarrow as pa
 from pyspark.sql import SparkSession
 from scipy.special import expit
 
-from obligor.data.population import DEVELOPMENT, IN_TIME, PART, TARGET, prepare
+from obligor.data.population import DEVELOPMENT, IN_TIME, PART, TARGET, Part, prepare
 from obligor.engine.table import open_table
 from obligor.maths.blocks import Block
 from obligor.maths.calibration import Calibration, calibrate
@@ -21,8 +21,9 @@ from obligor.settings.base import matches
 from obligor.workflows.bad_account import drivers, evaluation, groups, screening
 from obligor.workflows.bad_account.labelling import Weighting, label_rows, roll_rates
 from obligor.workflows.bad_account.model import BadAccountModel
-from obligor.workflows.development import WEIGHT, Development
+from obligor.workflows.development import LABEL, WEIGHT, Development
 from obligor.workflows.exhibits import model_tables
+from obligor.workflows.funnel import narrowed, sources_of
 from obligor.workflows.jobs import Outcome
 from obligor.workflows.scored_rows import SCORE, ScoredRows, option_score
 
@@ -45,10 +46,18 @@ def train(
         steps("Screening the columns"),
         open_table(population.frame, population.fitting_columns, config.execution) as table,
     ):
-        screened = screening.screen(develop(population, table), config)
-        for name in screened.leaks:
-            log.warning("Likely leak: %s predicts the target suspiciously well alone", name)
-        population = population.only(screened.selected)
+        tables["alone"] = alone = screening.screen(develop(population, table), config)
+    leaks = alone.loc[alone["auc_alone"] > config.leak_auc, "column"].tolist()
+    for name in leaks:
+        log.warning("Likely leak: %s predicts the target suspiciously well alone", name)
+    population, funnel_tables, notes = narrowed(
+        population,
+        config,
+        steps,
+        lambda rows: weighting.view(Part((DEVELOPMENT,))(rows)),
+        LABEL,
+        WEIGHT,
+    )
 
     with open_table(population.frame, population.fitting_columns, config.execution) as table:
         work = develop(population, table)
@@ -72,7 +81,7 @@ def train(
             tables |= measured | groups.compare_groups(scored, outputs, config)
         with steps("Explaining the model"):
             tables |= drivers.explain(
-                work, found, ensemble, calibrations[SCORE], screened.source_of
+                work, found, ensemble, calibrations[SCORE], sources_of(population, config)
             )
         with steps("Writing the scores"):
             scored.publish(
@@ -83,7 +92,7 @@ def train(
         champion, *challengers = calibrations.values()
         tables |= (
             stability
-            | screened.tables
+            | funnel_tables
             | model_tables(population, drivers.with_final_points(ensemble, challengers, scale))
         )
         if config.refit:
@@ -91,9 +100,9 @@ def train(
                 ensemble = work.refit(ensemble)
         results |= work.facts(ensemble) | {
             "selected": population.features,
-            "likely_leaks": screened.leaks,
+            "likely_leaks": leaks,
         }
-        results["notes"] += [*screened.notes, *weighting.notes(config)]
+        results["notes"] += [*notes, *weighting.notes(config)]
         results["calibration"] = {"intercept": champion.intercept, "slope": champion.slope}
         ensemble = work.save_members(ensemble, built, challengers=True)
         wording = _wording(config, population.features)

@@ -32,6 +32,7 @@ from obligor.progress import Steps
 from obligor.settings.income import IncomeConfig
 from obligor.workflows.development import LABEL, Development
 from obligor.workflows.exhibits import model_tables
+from obligor.workflows.funnel import narrowed
 from obligor.workflows.income import evaluation
 from obligor.workflows.income.model import COVERAGE, OUTPUTS, IncomeModel, in_money
 from obligor.workflows.jobs import Outcome
@@ -45,6 +46,14 @@ def train(
 ) -> Outcome:
     with steps("Reading, joining and sampling"):
         population = prepare(spark, config, partial(_labelling, config.target), scratch)
+    population, selected, notes = narrowed(
+        population,
+        config,
+        steps,
+        lambda rows: _with_label(AmountScale(0.0), Part((DEVELOPMENT,))(rows)),
+        LABEL,
+    )
+
     with open_table(population.frame, population.fitting_columns, config.execution) as table:
         roles = Roles(population.numbers, population.texts, TARGET, key=HASH)
         scale = _choose_scale(table, roles, config)
@@ -74,11 +83,13 @@ def train(
             scored.publish(
                 in_dollars, schema.append(pa.field("segment", pa.int32())), built / "scores"
             )
-        tables |= model_tables(population, ensemble) | stability
+        tables |= model_tables(population, ensemble) | stability | selected
         if config.refit:
             with steps("Refitting on all labelled rows"):
                 ensemble = work.refit(ensemble)
         results |= work.facts(ensemble) | {"target_power": scale.power}
+        results["notes"] += notes
+        results["selected"] = population.features
         model = IncomeModel(work.preparation(), work.save_members(ensemble, built), calibration)
     return Outcome(model, results, tables)
 

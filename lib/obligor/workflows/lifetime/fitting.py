@@ -20,7 +20,16 @@ from obligor.maths.treatments import FittedTreatments, fit_treatments
 from obligor.settings.lifetime import LGD_FROM_RECOVERIES, MONTHLY, LifetimeConfig
 from obligor.settings.segments import Candidate
 
-_CHARGED_OFF = "_obligor_charged_off"
+_CHARGED_OFF, _LOG_MONTHS = "_obligor_charged_off", "_obligor_log_months"
+COUNT_ROLES = (_CHARGED_OFF, None, _LOG_MONTHS)
+
+
+def as_counts(book: Book, rows: Columns) -> Columns:
+    """One row for each loan: whether it was charged off, with its log months at risk as offset."""
+    rows = book.histories(rows)
+    months = rows.number(columns.STOP) - rows.number(columns.START)
+    flag = (rows.number(columns.STATUS) == columns.CHARGED_OFF).astype(float)
+    return rows.with_numbers(**{_CHARGED_OFF: flag, _LOG_MONTHS: np.log(months)})
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The lifetime job, step by step."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,11 +23,12 @@ from obligor.maths.survival.months import Economy
 from obligor.progress import Steps
 from obligor.settings.lifetime import LifetimeConfig
 from obligor.workflows.exhibits import baseline_table, population_tables
+from obligor.workflows.funnel import narrowed
 from obligor.workflows.jobs import Outcome
 from obligor.workflows.lifetime import backtest
 from obligor.workflows.lifetime.allowance import Valuer, add_up
 from obligor.workflows.lifetime.curves import Vintages, book_curves
-from obligor.workflows.lifetime.fitting import Fitter
+from obligor.workflows.lifetime.fitting import COUNT_ROLES, Fitter, as_counts
 from obligor.workflows.lifetime.loans import LoanReader
 from obligor.workflows.lifetime.macro import read_macro
 from obligor.workflows.lifetime.model import LifetimeModel, LoanColumns
@@ -49,6 +51,10 @@ def train(
             )
             inputs = [*inputs, *versions]
         previous = Previous.find(config, reader.as_of)
+    population = replace(population, frame=frame)
+    population, selected, notes = narrowed(
+        population, config, steps, partial(as_counts, book), *COUNT_ROLES
+    )
     fitter, vintages = (
         Fitter(config, population.numbers, population.texts, history),
         Vintages(*origins),
@@ -117,18 +123,20 @@ def train(
     tables |= outlook | allowance | population_tables(population) | _model_tables(model)
     del tables["samples"]  # The model learns from all of them.
     tables["baseline"] = baseline_table(treatments.bins, counts)
-    notes = [
+    tables |= selected
+    notes += (
         *treatments.notes,
         *forecast.grouped.pooled.notes,
         *_notes(reader, model, previous, share),
-    ]
-    notes += [
+    )
+    notes += tuple(
         f"No back-test on {date}: {why}" for date, why in tested.items() if isinstance(why, str)
-    ]
+    )
     results |= facts | {
         "as_of": None if reader.as_of is None else month_name(reader.as_of),
         "as_of_month": reader.as_of,
         "key": list(config.key),
+        "selected": population.features,
         "model": name,
         "lgd": lgd,
         "arrears_months": forecast.rules.arrears,
@@ -216,6 +224,10 @@ def _notes(
         notes.append("The data runs past as_of. Later events were hidden from the model.")
     if cut_back and config.loan.balance and not config.is_panel:
         notes.append("The tape's balances are from after as_of, so scheduled ones stand in.")
+    if config.selection:
+        notes.append(
+            "Columns were selected on all that is known today, which flatters the back-tests."
+        )
     if not config.is_dated:
         notes.append(
             "Without dates there can be no back-test at past dates, so loans were held out."

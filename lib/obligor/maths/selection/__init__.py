@@ -1,0 +1,1 @@
+"""Choosing columns: filters checked by placebos, and searches on cached cross-products."""

@@ -1,0 +1,56 @@
+"""What the selectors' models share."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import pandas as pd
+
+from obligor.features.treatments import VectorModel
+from obligor.maths.design import Design, Inputs, sources
+from obligor.maths.selection.funnel import Selection
+from obligor.maths.stored import stored
+from obligor.maths.survey import Survey
+from obligor.settings.columns import SelectorColumns
+
+
+@stored("selected")
+@dataclass(frozen=True)
+class Selected:
+    design: Design
+    selection: Selection
+
+    @staticmethod
+    def of(found: Survey, inputs: Inputs, selection: Selection) -> tuple[Inputs, "Selected"]:
+        terms = found.design(inputs.levels, impute=True).terms
+        kept = tuple(term for term in terms if sources(term)[0] in selection.selected)
+        return inputs, Selected(Design(kept), selection)
+
+    @property
+    def dropped(self) -> dict[str, str]:
+        return self.selection.dropped
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self.selection.notes
+
+    def summary(self) -> pd.DataFrame:
+        return self.selection.summary()
+
+
+class SelectorModel(VectorModel):
+    """`summary` has each column's fate. `transform` adds the selected ones as a vector."""
+
+    Columns: ClassVar[Any] = SelectorColumns
+
+    @property
+    def selected(self) -> list[str]:
+        return list(self._learned.fitted.selection.selected)
+
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """The ranks, terms, traces, paths and the like."""
+        return self._learned.fitted.selection.tables()
+
+    @property
+    def _design(self) -> Design:
+        return self._learned.fitted.design

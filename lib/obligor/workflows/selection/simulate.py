@@ -1,0 +1,55 @@
+"""Simulated accounts whose first 20 columns matter, among noise.
+
+x000 and x001 matter only together, x002 is a rare flag, x003 matters by its square, x004 by its
+log, x005 by being missing and x006 by its category. From x020 to x039 the noise is correlated with
+a true column.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+from scipy.special import expit
+
+TABLES = ("accounts",)
+CHUNK_ROWS = 10_000
+TRUE_COLUMNS = 20
+
+
+def table_maker(columns: int | None) -> Callable[[str, int, int, int], pa.RecordBatch]:
+    return partial(make_table, columns or 100)
+
+
+def make_table(
+    count: int, name: str, first: int, rows: int, seed: int, signal: float = 1.0
+) -> pa.RecordBatch:
+    random = np.random.default_rng([seed, first])
+    z = random.standard_normal((count, rows), np.float32).astype(float)
+    proxies = np.arange(TRUE_COLUMNS, min(count, 2 * TRUE_COLUMNS))
+    z[proxies] = 0.6 * z[proxies - TRUE_COLUMNS] + 0.8 * z[proxies]
+    flag, gap, level = z[2] > 2.58, random.random(rows) < 0.15, np.digitize(z[6], [-0.8, 0, 0.8])
+    effect = 0.4 * z[0] * z[1] + 1.8 * flag + 0.2 * (z[3] ** 2 - 1) + 0.3 * z[4] + 0.5 * gap
+    effect += np.array([0.3, -0.3, 0.3, -0.3])[level]
+    effect += (
+        np.linspace(0.45, 0.15, TRUE_COLUMNS - 7)
+        * (-1) ** np.arange(TRUE_COLUMNS - 7)
+        @ z[7:TRUE_COLUMNS]
+    )
+
+    columns = {}
+    for place, values in enumerate(z):
+        if place >= 2 * TRUE_COLUMNS:
+            values = (values, np.exp(values), np.floor(np.exp(values / 2)), 1.0 * (values > 2))[
+                place % 4
+            ]
+        missing = random.random(rows) < 0.1 if place >= TRUE_COLUMNS and place % 5 == 0 else None
+        columns[f"x{place:03d}"] = pa.array(values.round(3), mask=missing)
+    columns |= {
+        "x002": flag.astype(np.int32),
+        "x004": np.exp(7 + 1.5 * z[4]).round(),
+        "x005": pa.array(z[5].round(3), mask=gap),
+        "x006": np.array(["north", "east", "south", "west"])[level],
+    }
+    bad = (random.random(rows) < expit(signal * effect - 2.2)).astype(np.int32)
+    return pa.record_batch({"account_id": np.arange(first, first + rows), "bad": bad} | columns)

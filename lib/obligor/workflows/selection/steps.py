@@ -1,0 +1,107 @@
+"""The selection job, step by step."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from pyspark.sql import SparkSession
+from pyspark.sql import functions as F
+
+from obligor.data.assembly import Assembled, is_absent
+from obligor.data.labels import Labelling, ready_made
+from obligor.data.loan_terms import number, unless
+from obligor.data.population import DEVELOPMENT, IN_TIME, TARGET, TEST, Part, prepare
+from obligor.engine.frames import col, kinds
+from obligor.engine.table import open_table
+from obligor.maths.columns import Columns
+from obligor.maths.passes import Fit, through, together, total
+from obligor.maths.ranking import Flagged, rank_scores
+from obligor.maths.selection.families import Family
+from obligor.maths.selection.funnel import Selection
+from obligor.progress import Steps
+from obligor.settings.selection_job import SelectionConfig
+from obligor.workflows.development import WEIGHT
+from obligor.workflows.exhibits import population_tables
+from obligor.workflows.funnel import funnel_of
+from obligor.workflows.jobs import Outcome
+
+_OFFSET = "_obligor_offset"
+
+
+def train(
+    spark: SparkSession, config: SelectionConfig, steps: Steps, built: Path, scratch: Path
+) -> Outcome:
+    with steps("Reading, joining and sampling"):
+        population = prepare(spark, config, partial(_labelling, config), scratch)
+    with open_table(population.frame, population.fitting_columns, config.execution) as table:
+        with steps("Filtering and searching"):
+            funnel = funnel_of(population, config, TARGET, WEIGHT, _OFFSET)
+            selection = table.run(through(Part((DEVELOPMENT, IN_TIME)), funnel))
+        tables, family = selection.tables(), Family.named(selection.family, config.selection)
+        with steps("Measuring on the test sample"):
+            tested = table.run(through(Part((TEST,)), _measure(selection, family)))
+
+    if len(tested):
+        tables["searches"] = tables["searches"].merge(tested, "left", "method")
+    count = len(selection.selected)
+    results = {
+        "summary": f"{count:,} of {len(population.features):,} columns were selected.",
+        "selected": list(selection.selected),
+        "dropped": selection.dropped,
+        "family": selection.family,
+        "test": tested.iloc[0, 1:].to_dict() if len(tested) else {},
+        "notes": list(selection.notes),
+        "inputs": population.assembled.inputs,
+    }
+    return Outcome(selection, results, tables | population_tables(population))
+
+
+def _labelling(config: SelectionConfig, assembled: Assembled) -> Labelling:
+    frame, target = assembled.frame, config.target
+    labelling = Labelling(number(frame, target), [(f"missing {target}", is_absent(frame, target))])
+    if kinds(frame, [target])[target] == "text":
+        labelling = ready_made(target)
+    weight = number(frame, config.weight) if config.weight else F.lit(1.0)
+    offset = number(frame, config.offset) if config.offset else F.lit(0.0)
+    refusals = {
+        f"have a negative or missing {config.weight!r}": unless(weight >= 0),
+        f"have no {config.offset!r}": offset.isNull(),
+    }
+    exclusions = [
+        *labelling.exclusions,
+        *([("zero weight", col(config.weight) == 0)] if config.weight else []),
+    ]
+    return Labelling(
+        labelling.target,
+        exclusions,
+        labelling.refusals | refusals,
+        {WEIGHT: weight, _OFFSET: offset},
+    )
+
+
+def _measure(selection: Selection, family: Family) -> Fit[pd.DataFrame]:
+    """Each search's own model, on rows that played no part."""
+    if not selection.lines:
+        return pd.DataFrame()
+    lines, names = np.array(list(selection.lines.values())), list(selection.lines)
+    columns = [f"_obligor_line_{at}" for at in range(len(names))]
+
+    def scored(rows: Columns) -> Columns:
+        scores = lines[:, :1] + lines[:, 1:] @ selection.terms.matrix(rows).T + rows.number(_OFFSET)
+        return rows.with_numbers(**dict(zip(columns, scores, strict=True)))
+
+    def deviances(rows: Columns) -> np.ndarray:
+        halves = [family.loss(rows.number(name), rows.number(TARGET))[0] for name in columns]
+        return np.array([*halves, np.full(len(rows), 0.5)]) @ rows.number(WEIGHT)
+
+    fits: dict = {"deviance": total(deviances)}
+    if family.name == "binomial":
+        fits["auc"] = rank_scores(
+            Flagged(TARGET, tuple(columns), WEIGHT), len(columns), errors=False
+        )
+    found = yield from through(scored, together(fits))
+    table = pd.DataFrame(
+        {"method": names, "deviance": found["deviance"][:-1] / found["deviance"][-1]}
+    )
+    return table.assign(auc=[each.auc for each in found["auc"].each]) if "auc" in found else table
