@@ -75,6 +75,7 @@ CLASSIFIERS = {
         "seed": 3,
     },
     models.SegmentedClassifier: TREATING | {"candidates": ["logistic"], "min_rows": 50},
+    models.StagedClassifier: {"stage_cols": ["rate"], "signs": {"rate": 1}, "recipe": "joint"},
     features.Binning: {"max_bins": 4, "fine_bins": 12, "min_bin_share": 0.1},
     selection.PlaceboSelector: {"draws": 1, "trees": 15, "cap": 1, "seed": 3},
 }
@@ -118,6 +119,7 @@ def make_rows(count=500):
             "home": home,
             "label": label,
             "duration": np.ceil(np.exp(2 - label / 2)),
+            "rate": np.arange(count) % 7 / 50,
             "event": np.arange(count) % 4 % 3,
             "bad": label + random.logistic(size=count) > 1.5,
         }
@@ -281,7 +283,7 @@ def test_odd_names_and_decimal_columns(kind, fitted, clean):
         F.col("a").cast("decimal(12,3)").alias("a.b c"),
         F.col("b").alias("`b`"),
         "home",
-        *("label", "bad", "duration", "event"),
+        *("label", "bad", "duration", "event", "rate"),
     )
     model = build(kind, features_col=["a.b c", "`b`", "HOME"]).fit(odd)
     assert_allclose(outputs(model, odd), fitted(kind)[1], atol=1e-9)

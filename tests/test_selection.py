@@ -21,7 +21,7 @@ def test_the_notebook(spark, tmp_path):
 @pytest.mark.parametrize("job", ["selection", "income"])
 def test_any_job_runs_the_funnel_on_its_own_rows(spark, tmp_path, job):
     rows = borrowers(3000)
-    rows = rows.assign(noise=rows["balance"].sample(frac=1, random_state=0).to_numpy())
+    rows = rows.assign(noise=rows["balance"].sample(frac=1, random_state=1).to_numpy())
     filters = ["profile", {"method": "iv", "rows": "home = 'RENT'"}]
     config = {"job": job, "data": rows, "key": "id", "target": "income", "features": "*"}
     config |= {"output": {"path": tmp_path, "format": "parquet"}}

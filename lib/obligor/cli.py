@@ -139,6 +139,9 @@ def score(
     as_of: Annotated[
         str | None, typer.Option(help="The month at which dated loans are aged.")
     ] = None,
+    grid: Annotated[
+        bool, typer.Option("--grid", help="For offers: a row for every applicant and offer.")
+    ] = False,
 ) -> None:
     """Score raw rows with a run's model, and print the counts as JSON."""
     with _as_command():
@@ -154,6 +157,7 @@ def score(
             sources=_pairs("--source", source),
             challenger=challenger,
             as_of=as_of,
+            grid=grid,
         )
         typer.echo(json.dumps(counts, indent=1))
 

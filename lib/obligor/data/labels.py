@@ -1,8 +1,10 @@
 """A job's target, and the rows that cannot be learned from on its account."""
 
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from pyspark.sql import Column
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from obligor.data.assembly import Assembled
@@ -13,6 +15,7 @@ from obligor.engine.frames import col
 from obligor.settings.histories import Label
 from obligor.settings.job import Split
 
+_GAP = r"[\s_-]+"
 _BAD, _GOOD = ("1", "y", "yes", "true", "t", "bad"), ("0", "n", "no", "false", "f", "good")
 
 
@@ -27,6 +30,8 @@ class Labelling:
     """Further columns for the prepared table."""
     shown: dict[str, Column] = field(default_factory=dict)
     """What a refusal quotes of its first row, after the key."""
+    frame: DataFrame | None = None
+    """The assembled frame with further columns that these refer to, if they do."""
 
 
 def ready_made(name: str) -> Labelling:
@@ -75,3 +80,15 @@ def purge_rule(assembled: Assembled, split: Split, months: int) -> list[tuple[st
     )
     name = f"label matures after the test sample starts ({months} months)"
     return [(name, (when < start) & (when + months > start + 1e-9))]
+
+
+def coded_labels(name: str, labels: Mapping[int, Sequence[str]]) -> tuple[Column, Column]:
+    """The first code that lists a row's label, and whether that is blank. `*` is any text."""
+    text = F.regexp_replace(F.lower(F.trim(col(name).cast("string"))), r"\.0*$", "")
+    text, codes = F.regexp_replace(text, _GAP, " "), []
+    for code, own in labels.items():
+        spelled = (re.escape(re.sub(_GAP, " ", each.strip().lower())) for each in own)
+        pattern = "|".join(spelled).replace(r"\*", ".*")
+        codes.append(F.when(text.rlike(f"^({pattern})$"), float(code)))
+    blank = F.coalesce(text, F.lit("")).isin("", "nan")
+    return F.when(~blank, F.coalesce(*codes)), blank

@@ -5,6 +5,7 @@ from pyspark.sql import functions as F
 
 from obligor.data.assembly import is_present
 from obligor.engine.frames import col
+from obligor.errors import ObligorError
 from obligor.maths.survival.months import MAX_MONTHS
 
 MAX_TERM = MAX_MONTHS // 2
@@ -45,3 +46,9 @@ def unusable_terms(
     if not revolving:
         faults[f"have no positive {term!r}"] = unless(number(frame, term) > 0)
     return faults
+
+
+def refuse_unclear_rates(frame: DataFrame, name: str, unit: str | None, block: str) -> None:
+    for message, unclear in unclear_rates(frame, name, unit, block).items():
+        if count := frame.where(unclear).count():
+            raise ObligorError(f"{count:,} rows {message}, and train again; or correct them.")

@@ -87,7 +87,8 @@ def prepare(
     assembled = assemble(
         spark, main, plan, names, config.expected_kinds(), scratch, config.outcome()
     )
-    frame, labelling = assembled.frame, labeller(assembled)
+    labelling = labeller(assembled)
+    frame = assembled.frame if labelling.frame is None else labelling.frame
 
     labelling = replace(
         labelling, carried=labelling.carried | funnel_columns(frame, config.selection)
@@ -95,6 +96,7 @@ def prepare(
     exclusions = named_rules(frame, "exclude", config.exclude)
     if split.date:
         exclusions.append((f"missing {split.date}", is_absent(frame, split.date)))
+    refusals = range(len(exclusions) + 1, len(exclusions) + len(labelling.refusals) + 1)
     exclusions += [*labelling.refusals.items(), *labelling.exclusions]
     attributes = () if config.scores_blank_rows else config.features
     unscorable = unscorable_rules(assembled, attributes, config.unscorable)
@@ -111,7 +113,8 @@ def prepare(
     described = F.concat_ws(
         ", ", *(F.concat(F.lit(f"{name} "), each.cast("string")) for name, each in shown.items())
     )
-    refused = F.greatest(F.lit(False), F.lit(False), *labelling.refusals.values())
+    frame = frame.withColumn(PART, F.coalesce(excluded, _sample(split)).cast("short"))
+    refused = col(PART).between(1 - refusals.stop, -refusals.start)
     benchmark = col(config.benchmark) if config.benchmark else F.lit(None)
     frame = frame.select(
         *(_stored_key(frame, name).alias(name) for name in config.identifiers()),
@@ -124,7 +127,7 @@ def prepare(
         HASH,
         REASON,
         col(REASON).isNull().alias(SCORABLE),
-        F.coalesce(excluded, _sample(split)).cast("short").alias(PART),
+        PART,
     )
     with explained(config.data.label):
         frame = materialised(frame, scratch / "prepared")

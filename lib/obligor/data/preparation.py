@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
 
 from obligor.data.assembly import Assembled, assemble, first_that_holds, unscorable_rules
 from obligor.data.sources import open_source
@@ -13,7 +14,7 @@ from obligor.engine.frames import col, kinds
 from obligor.errors import ObligorError, suggest
 from obligor.maths.stored import stored
 from obligor.settings.base import validated
-from obligor.settings.expressions import columns_in
+from obligor.settings.expressions import columns_in, trace
 from obligor.settings.histories import History, Plan
 from obligor.settings.job import JobConfig
 from obligor.settings.sources import Join, Linked, Source
@@ -99,11 +100,17 @@ class Preparation:
             ) from None
 
     def apply(
-        self, spark: SparkSession, source: Source, sources: Mapping[str, Any], scratch: Path
+        self,
+        spark: SparkSession,
+        source: Source,
+        sources: Mapping[str, Any],
+        scratch: Path,
+        optional: Sequence[str] = (),
     ) -> DataFrame:
         """The identifiers, the features and why a row cannot be scored.
 
         A table is read only if the input lacks its columns, from `sources` or from where it was.
+        An `optional` column that the input cannot give is missing.
         """
         titles = [each["name"] for each in self.tables]
         for name in sources.keys() - set(titles):
@@ -119,12 +126,25 @@ class Preparation:
             for part, kind in (("joins", Join), ("histories", History))
         }
         plan = validated(Plan, self.plan | read, "The model")
-        columns = _columns(self.identifiers, list(self.features), self.unscorable)
+        joined = {name.lower() for names in self.supplied_by.values() for name in names}
+        absent = [
+            name
+            for name in optional
+            if not all(
+                main.has(each) or each.lower() in joined for each in trace([name], plan.derive)[0]
+            )
+        ]
+        present = [name for name in self.features if name not in absent]
+        columns = _columns(self.identifiers, present, self.unscorable)
         assembled = assemble(spark, main, plan, columns, self.raw_kinds, scratch)
         attributes = [] if self.scores_blank_rows else list(self.features)
         reason = first_that_holds(unscorable_rules(assembled, attributes, self.unscorable))
-        named = (col(name).alias(name) for name in (*self.identifiers, *self.features))
-        return assembled.frame.select(*named, reason.alias(REASON))
+        named = (col(name).alias(name) for name in dict.fromkeys([*self.identifiers, *present]))
+        return assembled.frame.select(
+            *named,
+            *(F.lit(None).cast("double").alias(name) for name in absent),
+            reason.alias(REASON),
+        )
 
 
 def _columns(

@@ -77,8 +77,12 @@ class Columns:
 
     def take(self, rows: np.ndarray) -> "Columns":
         index = np.flatnonzero(rows)
-        if len(index) == len(self):
-            return self
+        return self if len(index) == len(self) else self.at(index)
+
+    def with_alias(self, alias: str, name: str) -> "Columns":
+        return Columns(len(self), lambda form, own: self._get(form, name if own == alias else own))
+
+    def at(self, index: np.ndarray) -> "Columns":
 
         def fetch(form: str, name: str) -> Any:
             values = self._get(form, name)

@@ -1,6 +1,6 @@
 """Logistic regression. A fit on a sample starts it, so that about three full passes finish it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from obligor.maths.moments import (
     reciprocal,
     why_dropped,
 )
-from obligor.maths.newton import Problem, minimise
+from obligor.maths.newton import Problem, Solution, minimise
 from obligor.maths.passes import Fit, run, together, total
 from obligor.maths.stored import stored
 from obligor.settings.learners import LogisticSettings
@@ -39,7 +39,10 @@ class Logit(Line):
         return table.assign(p_value=2 * ndtr(-table["z"].abs()))
 
 
-def fit_logistic(shape: Shape, settings: LogisticSettings) -> Fit[Logit]:
+def solve_logistic(
+    shape: Shape, settings: LogisticSettings, signs: np.ndarray | None = None
+) -> Fit[tuple[Problem, Solution, list[int], Moments]]:
+    """Also gives the columns that were kept."""
     first = yield from together(
         {"moments": total(Moments.of), "rows": sample(shape, _START_ROWS, 0)}
     )
@@ -49,7 +52,7 @@ def fit_logistic(shape: Shape, settings: LogisticSettings) -> Fit[Logit]:
         kept, _ = independent_columns(moments.correlation[:-1, :-1])
     scale = reciprocal(moments.spread[:-1]) * np.isin(np.arange(len(shape.names)), kept)
     l1 = settings.penalty * settings.l1_ratio
-    problem = Problem(losses.logistic, moments.mean[:-1], scale, l1, settings.penalty - l1)
+    problem = Problem(losses.logistic, moments.mean[:-1], scale, l1, settings.penalty - l1, signs)
 
     start = np.zeros(len(scale) + 1)
     start[0] = losses.log_odds(moments.mean[-1]) - np.average(rows.offset, weights=rows.weight)
@@ -57,14 +60,20 @@ def fit_logistic(shape: Shape, settings: LogisticSettings) -> Fit[Logit]:
         solution = run(minimise(problem, start, settings.max_passes), [rows])
     else:
         # A little ridge keeps a column that separates only the sample from a wild start.
-        steadied = Problem(problem.loss, problem.mean, scale, l1, problem.l2 + 1 / len(rows))
+        steadied = replace(problem, l2=problem.l2 + 1 / len(rows))
         start = run(minimise(steadied, start, 10, 1e-3), [rows]).beta
         solution = yield from minimise(problem, start, settings.max_passes, 1e-5)
 
+    return problem, solution, kept, moments
+
+
+def fit_logistic(shape: Shape, settings: LogisticSettings) -> Fit[Logit]:
+    problem, solution, kept, moments = yield from solve_logistic(shape, settings)
+    scale = problem.scale
     used = [0, *(column + 1 for column in kept)]
     information = solution.hessian[np.ix_(used, used)]
     separating, notes = solution.diagnosis(shape.names, "the classes")
-    errors = np.full(len(start), np.nan)
+    errors = np.full(len(scale) + 1, np.nan)
     if not settings.penalty:
         covariance = np.linalg.inv(information + 1e-15 * moments.weight * np.eye(len(used)))
         at_zero = np.append(1.0, -(problem.mean * scale)[kept])

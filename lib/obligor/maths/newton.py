@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
+from scipy.optimize import lsq_linear
 
 from obligor.maths.blocks import Block
 from obligor.maths.compiled import descend
@@ -40,6 +41,8 @@ class Problem:
     """One over each column's spread, and 0 for a column that is left out."""
     l1: float = 0.0
     l2: float = 0.0
+    signs: np.ndarray | None = None
+    """For each column, 1 or -1 if its slope must have that sign. Not with a penalty."""
     longest_step = 10.0  # Far from the data, curvature vanishes.
 
     def evaluate(self, beta: np.ndarray) -> Fit[tuple[float, float, np.ndarray, np.ndarray]]:
@@ -66,6 +69,11 @@ class Problem:
         self, beta: np.ndarray, gradient: np.ndarray, hessian: np.ndarray
     ) -> np.ndarray:
         hessian = hessian + 1e-13 * np.eye(len(beta))
+        if self.signs is not None and self.signs.any():
+            signs, root = np.append(0, self.signs), np.linalg.cholesky(hessian)
+            bounds = (np.where(signs > 0, 0, -np.inf), np.where(signs < 0, 0, np.inf))
+            target = root.T @ beta - np.linalg.solve(root, gradient)
+            return lsq_linear(root.T, target, bounds, "bvls").x
         if not self.l1:
             ridge = np.append(0.0, np.full(len(beta) - 1, self.l2))
             return beta - np.linalg.solve(hessian + np.diag(ridge), gradient + ridge * beta)

@@ -28,6 +28,7 @@ from obligor.models.segmented import (
     SegmentedRegressor,
     SegmentedRegressorModel,
 )
+from obligor.models.staged import StagedClassifier, StagedClassifierModel
 from obligor.models.survival import (
     BoostedHazards,
     BoostedHazardsModel,
@@ -81,6 +82,8 @@ __all__ = [
     "SegmentedClassifierModel",
     "SegmentedRegressor",
     "SegmentedRegressorModel",
+    "StagedClassifier",
+    "StagedClassifierModel",
     "SurvivalForest",
     "SurvivalForestModel",
 ]

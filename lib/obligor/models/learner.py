@@ -19,11 +19,10 @@ from obligor.errors import ObligorError, ObligorWarning
 from obligor.maths.columns import Columns as Rows
 from obligor.maths.design import Design, Inputs
 from obligor.maths.fitted import Fitted
-from obligor.maths.learners import columns_read, fit_learner
+from obligor.maths.learners import design_for, fit_learner
 from obligor.maths.passes import Fit, through
 from obligor.maths.stored import stored
 from obligor.maths.survey import Survey
-from obligor.maths.treatments import common_levels
 from obligor.settings.columns import ClassifierColumns, PredictorColumns
 from obligor.sql.models import model_sql
 from obligor.sql.query import Query, chance
@@ -156,12 +155,8 @@ class Learner(FittingStage):
         return objective == "classification"
 
     def _learn(self, found: Survey) -> Fit[tuple[Inputs, Chain]]:
-        inputs, settings, binary = found.inputs(), self.settings, self._classifies(found)
-        if columns_read(settings) == "coded":
-            inputs = Inputs(inputs.numbers, common_levels(found))
-            design = found.coded(inputs.levels)
-        else:
-            design = found.design(inputs.levels, impute=columns_read(settings) == "treated")
+        settings, binary = self.settings, self._classifies(found)
+        inputs, design = design_for(found, settings)
         fit = fit_learner(found.shape(design, binary), settings)
         model = yield from through(partial(found.block, design), fit)
         return inputs, Chain(design, model, binary)

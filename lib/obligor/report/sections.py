@@ -12,6 +12,7 @@ from obligor.report.layout import (
     PERCENT,
     THREE,
     WHOLE,
+    Format,
     Parts,
     code,
     folded,
@@ -223,24 +224,26 @@ def competition(tables: Tables, error: str) -> Parts:
     ]
 
 
+TERMS: dict[str, tuple[str, Format]] = {
+    "term": ("Term", str),
+    "bin": ("Bin", str),
+    "rows": ("Rows", WHOLE),
+    "bad_rate": ("Bad rate", PERCENT),
+    "woe": ("WoE", THREE),
+    "iv": ("IV", "{:.4f}".format),
+    "points": ("Points", "{:.1f}".format),
+    "flag": ("Flag", str),
+    "coefficient": ("Coefficient", general),
+    "std_error": ("Standard error", general),
+    "p_value": ("p-value", p_value),
+    "standardised": ("Standardised", general),
+    "entry_order": ("Order of entry", WHOLE),
+    "gain_share": ("Share of gain", PERCENT),
+}
+
+
 def members(tables: Tables) -> Parts:
     terms, paths = tables["member_terms"], tables["lasso_paths"]
-    columns = {
-        "term": ("Term", str),
-        "bin": ("Bin", str),
-        "rows": ("Rows", WHOLE),
-        "bad_rate": ("Bad rate", PERCENT),
-        "woe": ("WoE", THREE),
-        "iv": ("IV", "{:.4f}".format),
-        "points": ("Points", "{:.1f}".format),
-        "flag": ("Flag", str),
-        "coefficient": ("Coefficient", general),
-        "std_error": ("Standard error", general),
-        "p_value": ("p-value", p_value),
-        "standardised": ("Standardised", general),
-        "entry_order": ("Order of entry", WHOLE),
-        "gain_share": ("Share of gain", PERCENT),
-    }
     parts: Parts = []
     for member in tables["members"].to_dict("records"):
         name = member["member"]
@@ -266,7 +269,7 @@ def members(tables: Tables) -> Parts:
         if isinstance(member.get("formula"), str):
             details.append(code(f"With h(z) = max(0, z):\n\n{member['formula']}"))
         elif len(terms) and (terms["member"] == name).any():
-            details.append(table(terms[terms["member"] == name], columns))
+            details.append(table(terms[terms["member"] == name], TERMS))
         if isinstance(member.get("left_out"), str) and member["left_out"]:
             details.append(f"Left out: {member['left_out']}.")
         title = (

@@ -11,7 +11,7 @@ from pyspark.sql import types as T
 from obligor.data.preparation import REASON
 from obligor.data.writing import check_replaceable, format_of, publish_scores
 from obligor.engine.frames import col, literal_path, require_numbers
-from obligor.engine.scoring import with_outputs
+from obligor.engine.scoring import with_outputs, with_several
 from obligor.engine.session import explained, session_for
 from obligor.errors import ObligorError
 from obligor.maths.calendar import month_index
@@ -46,12 +46,14 @@ def score(
     sources: Mapping[str, Any] = {},
     challenger: str | None = None,
     as_of: Any = None,
+    grid: bool = False,
 ) -> dict[str, Any]:
     """Writes the key and scores of every row of `data`, a source as in a config, and counts them.
 
     `output` is Parquet or CSV by its suffix, else Delta. `sources` replaces joined tables by name.
     `challenger` names a candidate of a bad-account run to use in place of the champion.
     `as_of` is the month at which a lifetime run ages loans that have dates and no duration.
+    With `grid`, an offer run writes a row for every applicant and offer.
     """
     found = load_run(run)
     job, model = find_job(found.results["job"]).part("model"), saved_model(found, challenger)
@@ -60,7 +62,9 @@ def score(
     for held in filter(None, [source.path, found.path]):
         if target.is_relative_to(held) or Path(held).is_relative_to(target):
             raise ObligorError(f"The output {target} would change {held}. Choose another path.")
-    check_replaceable(target, list(job.OUTPUTS))
+    if grid and not hasattr(model, "grid"):
+        raise ObligorError("Only a run of the offer job has a grid.")
+    check_replaceable(target, list(job.GRID_OUTPUTS if grid else job.OUTPUTS))
     paths = [*sources.values(), *(each["path"] for each in model.preparation.tables)]
     delta = "delta" in (format_of(target), source.found_format()) or any(
         isinstance(path, str | Path) and (Path(path) / "_delta_log").exists() for path in paths
@@ -71,16 +75,24 @@ def score(
         explained(source.label),
     ):
         log.info("Scoring")
-        rows = model.preparation.apply(session, source, sources, scratch)
+        rows = model.preparation.apply(
+            session, source, sources, scratch, getattr(model, "optional", ())
+        )
         rows, further = ready(model, rows, found, as_of)
         _scored(rows, further, model, job.OUTPUTS).write.parquet(str(scratch / "scored"))
         scored = session.read.parquet(literal_path(scratch / "scored"))
         counts = _counts(scored, list(model.treatments.inputs.levels))
-        publish_scores(
-            scored.select(*map(col, (*model.preparation.identifiers, *job.OUTPUTS))),
-            target,
-            scratch,
-        )
+        scored = scored.select(*map(col, (*model.preparation.identifiers, *job.OUTPUTS)))
+        if grid:
+            read = [*model.treatments.inputs.names, *further]
+            scored = with_several(
+                rows.where(col(REASON).isNull()),
+                model.preparation.identifiers,
+                read,
+                model.grid,
+                job.GRID_OUTPUTS,
+            )
+        publish_scores(scored, target, scratch)
     return {"output": str(target), "run": found.path.name, **counts}
 
 
@@ -115,7 +127,7 @@ def _scored(
     types = {ours: outputs[name] for ours, name in plain.items()} | dict.fromkeys(
         flags, T.BooleanType()
     )
-    read = [*inputs.names, *further]
+    read = list(dict.fromkeys([*inputs.names, *further]))
     scorable = col(REASON).isNull()
     return with_outputs(rows, read, derive, types).select(
         *map(col, model.preparation.identifiers),

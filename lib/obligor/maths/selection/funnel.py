@@ -288,12 +288,15 @@ class _Trial:
             if useful[a] and useful[b]
         ]
         more = products([each for each in pairs if each not in ranked.pairs][:_RESIDUAL_PAIRS])
+        # Or boosting on the target itself leaned on it, and it still tells something here.
+        vouched = ranked.columns["boosted_gain"].to_numpy()[finalists] > price
+        needed = (useful & (gains > price)) | (vouched & (gains > 0))
         start = Model(
             np.pad(first.best.subset, (0, len(more))),
             first.best.intercept,
             np.pad(first.best.slopes, (0, len(more))),
         )
-        return proposals + more, start, self.finalists[useful & (gains > price)].tolist()
+        return proposals + more, start, self.finalists[needed].tolist()
 
     def pictures(
         self, leaders: list[int], kept: np.ndarray, proposals: list[Proposal], best: Model

@@ -57,10 +57,8 @@ def propose(
         ]
 
     index = bins.index(values)
-    present, flags = (
-        index < bins.ordinary,
-        [*(IsCode(name, code) for code in bins.special), IsMissing(name)],
-    )
+    present = index < bins.ordinary
+    flags: list[Term] = [*(IsCode(name, code) for code in bins.special), IsMissing(name)]
     proposals = [
         Proposal(flag, "missing flag")
         for flag, used in zip(flags, seen[bins.ordinary :], strict=True)

@@ -247,11 +247,14 @@ def _judge(
     """Fells the columns that no filter backs, or that are past a cap."""
     names, records, methods, grid = table["column"].to_numpy(), [], [], []
     wins, best_rank = np.zeros(len(table)), np.full(len(table), np.inf)
+    table["boosted_gain"] = np.nan
     for wanted, columns, verdict in verdicts:
         score, won = verdict.real.mean(axis=0), verdict.wins(settings.placebo_share)
         rank = np.argsort(np.argsort(-score.round(9), kind="stable")) + 1
         wins[columns] = np.maximum(wins[columns], won)
         best_rank[columns] = np.minimum(best_rank[columns], np.where(won > 0.5, rank, np.inf))
+        if wanted == Filter(method="boosted"):
+            table.loc[columns, "boosted_gain"] = score
         source = table["source"][columns[0]] if settings.by_source else None
         labels = {"method": wanted.title, "source": source}
         records.append(

@@ -209,7 +209,7 @@ def _run(
     started = time.perf_counter()
     if method in SEARCHES:
         return SEARCHES[method](criterion, settings), time.perf_counter() - started, None
-    path = penalised_path(cached, PenaltySettings(l1_ratios=MIXES[method]))
+    path = penalised_path(cached, PenaltySettings(l1_ratios=MIXES[method], rule="min"))
     tried = len(MIXES[method]) * len(path.penalties) * len(cached.by_fold)
     found = Found((path.slopes[path.chosen] != 0) | criterion.forced, tried=tried)
     return found, time.perf_counter() - started, path

@@ -191,12 +191,12 @@ def fit_cox(shape: Shape, settings: CoxSettings, strata: int = 1, keyed: bool = 
     robust = errors.copy() if settings.robust else None
     if not settings.penalty:
         covariance = _inverse(found.information[np.ix_(kept, kept)])
-        errors[kept] = np.sqrt(np.diag(covariance))
+        errors[kept] = _roots(np.diag(covariance))
         if robust is not None:
             products = yield from _score_products(
                 objective.sets, slopes, hazard, found, shape, keyed
             )
-            robust[kept] = np.sqrt(np.diag(covariance @ products[np.ix_(kept, kept)] @ covariance))
+            robust[kept] = _roots(np.diag(covariance @ products[np.ix_(kept, kept)] @ covariance))
     separating, notes = solution.diagnosis(shape.names, "the events")
     if len(objective.sets.bands) < len(events.grid):
         notes += (
@@ -218,6 +218,10 @@ def fit_cox(shape: Shape, settings: CoxSettings, strata: int = 1, keyed: bool = 
         converged=solution.converged,
         separating=separating,
     )
+
+
+def _roots(variances: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.where(variances > 0, variances, np.nan))
 
 
 def _inverse(information: np.ndarray) -> np.ndarray:
@@ -261,7 +265,9 @@ def check_proportional_hazards(model: Cox, settings: CoxSettings) -> Fit[pd.Data
     pull = cross @ _inverse(level)
     variance = square - pull @ cross
     score = found[1].gradient[kept] - pull @ found[0].gradient[kept]
-    statistics = np.append(score**2 / np.diag(variance), score @ _inverse(variance) @ score)
+    statistics = np.append(
+        (score / _roots(np.diag(variance))) ** 2, score @ _inverse(variance) @ score
+    )
     freedom = np.array([*[1] * len(kept), len(kept)])
     return pd.DataFrame(
         {"chi_square": statistics, "df": freedom, "p_value": chdtrc(freedom, statistics)},

@@ -1,6 +1,5 @@
 """Turns a loan tape or a monthly panel into the rows of `obligor.lending.book`."""
 
-import re
 from dataclasses import dataclass
 
 from pyspark.sql import Column, DataFrame, Window
@@ -8,7 +7,7 @@ from pyspark.sql import functions as F
 
 from obligor.data.assembly import Assembled
 from obligor.data.joins import SNAPSHOT
-from obligor.data.labels import Labelling
+from obligor.data.labels import Labelling, coded_labels
 from obligor.data.loan_terms import number, unless
 from obligor.engine.frames import col, key_hash, readable
 from obligor.errors import ObligorError
@@ -18,7 +17,12 @@ from obligor.maths.survival.months import MAX_MONTHS
 from obligor.settings.lifetime import LifetimeConfig
 from obligor.workflows.lifetime.model import LoanColumns, whole_month
 
+_CODE, _BLANK, _MONTH = "_obligor_code", "_obligor_blank", "_obligor_month"
 _LANDMARK_ROWS, _WIDEST_LANDMARKS = 500_000, 12
+
+
+def _named(frame: DataFrame, columns: dict[str, Column]) -> tuple[DataFrame, dict[str, Column]]:
+    return frame.withColumns(columns), {name: col(name) for name in columns}
 
 
 @dataclass
@@ -42,23 +46,15 @@ class LoanReader:
         return book.Book(known, self.last_month, config.is_panel, config.lag)
 
     def _status(self) -> tuple[Column, Column]:
-        """The code, and whether the status is blank."""
-        text = F.lower(F.trim(col(self.config.status).cast("string")))
-        text = F.regexp_replace(F.regexp_replace(text, r"\.0*$", ""), r"[\s_-]+", " ")
-        statuses, codes = self.config.statuses, []
-        # The user's own labels come first, so that they can take over a default one.
+        """The user's own labels come first, so that they can take over a default one."""
+        statuses = self.config.statuses
         names = sorted(
             enumerate(type(statuses).model_fields),
             key=lambda each: each[1] not in statuses.model_fields_set,
         )
-        for code, name in names:
-            labels = (
-                re.sub(r"[\s_-]+", " ", each.strip().lower()) for each in getattr(statuses, name)
-            )
-            pattern = "|".join(re.escape(each).replace(r"\*", ".*") for each in labels)
-            codes.append(F.when(text.rlike(f"^({pattern})$"), float(code)))
-        blank = F.coalesce(text, F.lit("")).isin("", "nan")
-        return F.when(~blank, F.coalesce(*codes)), blank
+        return coded_labels(
+            self.config.status, {code: getattr(statuses, name) for code, name in names}
+        )
 
     def label(self, assembled: Assembled) -> Labelling:
         frame, config = assembled.frame, self.config
@@ -69,9 +65,13 @@ class LoanReader:
             if config.pool
             else made[book.GROUP].cast("string")
         )
-        own, exclusions, refusals = (self._panel if config.is_panel else self._tape)(
+        # Named once, or Spark would repeat each expression wherever it is used.
+        frame, found = _named(frame, made | {_CODE: status, _BLANK: blank})
+        made, status, blank = {name: found[name] for name in made}, found[_CODE], found[_BLANK]
+        frame, own, exclusions, refusals = (self._panel if config.is_panel else self._tape)(
             frame, made, status
         )
+        frame, own = _named(frame, own)
         age = own[book.START if config.is_panel else book.STOP]
         advice = ". Exclude them or correct the data"
         faults = columns.faults(frame, status == book.OPEN)
@@ -94,7 +94,7 @@ class LoanReader:
             missing.append(("no date of origination", made[book.ORIGIN].isNull()))
         del made[book.AGE]
         shown = {"status": col(config.status).cast("string"), "entry": own[book.START], "age": age}
-        return Labelling(status, [*missing, *exclusions], refusals, made | own, shown)
+        return Labelling(status, [*missing, *exclusions], refusals, made | own, shown, frame)
 
     def _find_months(self, frame: DataFrame, first: Column, *lasts: Column) -> int:
         """The last month is that of the first of `lasts` to have one. Returns the rows."""
@@ -105,7 +105,7 @@ class LoanReader:
 
     def _tape(
         self, frame: DataFrame, made: dict[str, Column], status: Column
-    ) -> tuple[dict, list, dict]:
+    ) -> tuple[DataFrame, dict, list, dict]:
         config, origin, stop = self.config, made[book.ORIGIN], made[book.AGE]
         dates, start = config.dates, F.lit(0.0)
         if config.entry or (dates and dates.entry):
@@ -146,12 +146,13 @@ class LoanReader:
             book.LOST: number(frame, config.loan.charged_off),
             book.RECOVERED: number(frame, config.loan.recovered),
         }
-        return own, [], refusals
+        return frame, own, [], refusals
 
     def _panel(
         self, frame: DataFrame, made: dict[str, Column], status: Column
-    ) -> tuple[dict, list, dict]:
-        config, month, age = self.config, F.floor(col(SNAPSHOT)).cast("double"), made[book.AGE]
+    ) -> tuple[DataFrame, dict, list, dict]:
+        config, month, age = self.config, col(_MONTH), made[book.AGE]
+        frame = frame.withColumn(_MONTH, F.floor(col(SNAPSHOT)).cast("double"))
         rows = self._find_months(frame, month, month)
         if self.as_of is not None and not self.first_month <= self.as_of <= self.last_month:
             raise ObligorError(
@@ -165,36 +166,37 @@ class LoanReader:
         keys = list(map(col, config.key))
         in_order = Window.partitionBy(*keys).orderBy(month)
         whole = in_order.rowsBetween(Window.unboundedPreceding, Window.unboundedFollowing)
-        ending = F.when(status > book.OPEN, status)
-        ended, last = F.min(F.when(status > book.OPEN, month)).over(whole), F.max(month).over(whole)
-        final = F.coalesce(
-            F.first(ending, ignorenulls=True).over(whole),
-            F.when(last < self.last_month, float(book.VANISHED)).otherwise(float(book.OPEN)),
-        )
-        stop = age + F.coalesce(ended, last) - month
-        last_owed = F.last(
-            F.when((status == book.OPEN) & (made[book.BALANCE] > 0), made[book.BALANCE]), True
-        )
-        stated = F.first(
-            F.when(status == book.CHARGED_OFF, number(frame, config.loan.charged_off)), True
-        )
+        owes = (status == book.OPEN) & (made[book.BALANCE] > 0)
+        stated = F.when(status == book.CHARGED_OFF, number(frame, config.loan.charged_off))
         recovered = F.when(month <= F.lit(self.as_of), number(frame, config.loan.recovered))
-        following = F.lead(month).over(in_order)
+        of_loan = {
+            "ended": F.min(F.when(status > book.OPEN, month)).over(whole),
+            "ending": F.first(F.when(status > book.OPEN, status), ignorenulls=True).over(whole),
+            "first": F.min(month).over(whole),
+            "last": F.max(month).over(whole),
+            "following": F.lead(month).over(in_order),
+            "stated": F.first(stated, ignorenulls=True).over(whole),
+            "owed": F.last(F.when(owes, made[book.BALANCE]), ignorenulls=True).over(whole),
+            "recovered": F.max(recovered).over(whole),
+        }
+        frame, named = _named(
+            frame, {f"_obligor_loan_{name}": each for name, each in of_loan.items()}
+        )
+        ended, ending, first, last, following, stated, owed, recovered = named.values()
+        unended = F.when(last < self.last_month, float(book.VANISHED)).otherwise(float(book.OPEN))
+        phase = key_hash(*keys) % 720_720 + age.cast("long")
         own = {
             book.START: age,
-            book.STOP: stop,
-            book.STATUS: final,
+            book.STOP: age + F.coalesce(ended, last) - month,
+            book.STATUS: F.coalesce(ending, unended),
             book.UNTIL: F.when(unless(month >= ended), following),
-            book.LANDMARK: F.pmod(
-                key_hash(*keys) % 720_720 + age.cast("long"), F.lit(self.landmark_months)
-            )
-            == 0,
-            book.FIRST: F.lag(month).over(in_order).isNull(),
-            book.LOST: F.coalesce(stated.over(whole), last_owed.over(whole)),
-            book.RECOVERED: F.max(recovered).over(whole),
+            book.LANDMARK: F.pmod(phase, F.lit(self.landmark_months)) == 0,
+            book.FIRST: month == first,
+            book.LOST: F.coalesce(stated, owed),
+            book.RECOVERED: recovered,
         }
         refusals = {
             "have no key": F.coalesce(*(each.cast("string") for each in keys)).isNull(),
             "share their key and month with another": following == month,
         }
-        return own, [("after the loan ended", month > ended)], refusals
+        return frame, own, [("after the loan ended", month > ended)], refusals

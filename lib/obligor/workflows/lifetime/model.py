@@ -14,7 +14,6 @@ from obligor.data.loan_terms import number, unless
 from obligor.data.months import month_number
 from obligor.data.preparation import REASON, Preparation
 from obligor.engine.frames import col, readable
-from obligor.errors import ObligorError
 from obligor.lending import book
 from obligor.lending.forecast import Forecast
 from obligor.lending.scenarios import Scenario
@@ -114,9 +113,7 @@ class LifetimeModel:
     discounted: bool
 
     def ready(self, rows: DataFrame, as_of: float | None) -> tuple[DataFrame, list[str]]:
-        for message, unclear in self.columns.unclear(rows).items():
-            if count := rows.where(unclear).count():
-                raise ObligorError(f"{count:,} rows {message}, and train again; or correct them.")
+        loan_terms.refuse_unclear_rates(rows, self.columns.rate, self.columns.rate_unit, "loan")
         made = self.columns.read(rows, self.as_of if as_of is None else as_of)
         faults = self.columns.faults(rows, F.lit(True))
         faults["have no age from 0 on"] = unless(made[book.AGE].between(0, MAX_MONTHS))

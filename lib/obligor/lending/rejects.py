@@ -1,0 +1,131 @@
+"""Corrects a risk model for the applicants whom the old policy filtered out.
+
+Each correction is a view that turns applications into labelled, weighted rows to learn from.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from scipy.special import expit
+
+from obligor.lending.pricing import OFFER
+from obligor.maths.blocks import Draw, uniform
+from obligor.maths.columns import Columns
+from obligor.maths.losses import log_odds
+from obligor.maths.moments import LeastSquares, Moments, least_squares
+from obligor.maths.passes import Fit, through, together, total
+from obligor.maths.stages import Staged
+from obligor.maths.survey import Survey
+
+BOOKED, WITHDRAWN, DECLINED = range(3)
+FATE, OUTCOME, LABEL, WEIGHT, KEY = (
+    f"_obligor_{name}" for name in ("fate", "target", "label", "weight", "hash")
+)
+CORRECTIONS = ("none", "reweighting", "fuzzy", "parcelling")
+_PARCEL_EDGES = np.arange(-7, 2.1, 0.5)
+
+
+def labelled(rows: Columns, label: np.ndarray, weight: np.ndarray | float = 1.0) -> Columns:
+    return rows.with_numbers(**{LABEL: label.astype(float), WEIGHT: np.ones(len(rows)) * weight})
+
+
+def booked(rows: Columns) -> Columns:
+    rows = rows.take((rows.number(FATE) == BOOKED) & ~np.isnan(rows.number(OUTCOME)))
+    return labelled(rows, rows.number(OUTCOME))
+
+
+def approvals(rows: Columns) -> Columns:
+    return labelled(rows, rows.number(FATE) != DECLINED)
+
+
+def take_ups(rows: Columns) -> Columns:
+    rows = rows.take(
+        (rows.number(FATE) != DECLINED) & ~np.isnan(sum(map(rows.number, OFFER.values())))
+    )
+    return labelled(rows, rows.number(FATE) == BOOKED)
+
+
+@dataclass(frozen=True)
+class Filter:
+    """The old policy, and the uncorrected model of its loans."""
+
+    approval: Staged | None
+    take_up: Staged | None
+    plain: Staged
+    usual_offers: dict[str, LeastSquares]
+    """What the old policy would have offered, by the personal terms."""
+    parcel_rates: np.ndarray
+    declined_odds: float
+    max_weight: float
+    mean_weight: float = 1.0
+
+    def with_offers(self, rows: Columns) -> Columns:
+        filled = {}
+        for stage in self.plain.stages:
+            values = rows.number(stage.column)
+            if np.isnan(values).any():
+                usual = self.usual_offers[stage.column].predict(self.plain.design.matrix(rows))
+                filled[stage.column] = np.where(
+                    np.isnan(values), usual.clip(stage.low, stage.high), values
+                )
+        return rows.with_numbers(**filled)
+
+    def inverse_chance(self, rows: Columns) -> np.ndarray:
+        """Of being booked."""
+        chance = np.ones(len(rows))
+        for model in filter(None, [self.approval, self.take_up]):
+            chance *= expit(model.log_odds(rows)[-1])
+        return 1 / np.maximum(chance, 1 / self.max_weight)
+
+    def view(self, correction: str, rows: Columns) -> Columns:
+        if correction in ("none", "reweighting"):
+            rows = booked(rows)
+            weight = self.inverse_chance(rows) / self.mean_weight if correction != "none" else 1.0
+            return labelled(rows, rows.number(OUTCOME), weight)
+        unknown = rows.number(FATE) != BOOKED
+        rows = self.with_offers(rows.take(unknown | ~np.isnan(rows.number(OUTCOME))))
+        unknown, odds = rows.number(FATE) != BOOKED, self.plain.log_odds(rows)[-1]
+        if correction == "parcelling":  # The booked bad rate of the applicant's band of score.
+            rates = self.parcel_rates[np.searchsorted(_PARCEL_EDGES, odds)]
+            odds = np.where(np.isnan(rates), odds, log_odds(rates))
+        chance = expit(odds + np.log(self.declined_odds) * (rows.number(FATE) == DECLINED))
+        if correction == "parcelling":
+            drawn = uniform(rows.integer(KEY).view(np.uint64), Draw.OUTCOME, 0) < chance
+            return labelled(rows, np.where(unknown, drawn, rows.number(OUTCOME)))
+        # Fuzzy augmentation: an unknown applicant is one good row and one bad, weighted.
+        twice = rows.at(np.append(np.arange(len(rows)), np.flatnonzero(unknown)))
+        label = np.append(np.where(unknown, 0, rows.number(OUTCOME)), np.ones(unknown.sum()))
+        return labelled(twice, label, np.append(np.where(unknown, 1 - chance, 1), chance[unknown]))
+
+
+def fit_filter(
+    found: Survey,
+    plain: Staged,
+    approval: Staged | None,
+    take_up: Staged | None,
+    declined_odds: float,
+    max_weight: float,
+) -> Fit[Filter]:
+    """Runs on applications. `found` surveyed the booked ones."""
+    policy = Filter(approval, take_up, plain, {}, np.zeros(0), declined_odds, max_weight)
+
+    def offers(column: str, rows: Columns) -> Moments:
+        return Moments.of(found.block(plain.design, labelled(rows, rows.number(column))))
+
+    def parcels(rows: Columns) -> tuple[np.ndarray, float]:
+        band = np.searchsorted(_PARCEL_EDGES, plain.log_odds(rows)[-1])
+        counts = [
+            np.bincount(band, each, len(_PARCEL_EDGES) + 1) for each in (None, rows.number(OUTCOME))
+        ]
+        return np.array(counts), policy.inverse_chance(rows).sum()
+
+    fits = {name: total(partial(offers, name)) for name in OFFER.values()} | {"": total(parcels)}
+    sums = yield from through(booked, together(fits))
+    (loans, bads), weight = sums.pop("")
+    return replace(
+        policy,
+        usual_offers={name: least_squares(each) for name, each in sums.items()},
+        parcel_rates=np.where(loans >= 30, bads / np.maximum(loans, 1), np.nan),
+        mean_weight=weight / loans.sum(),
+    )

@@ -1,0 +1,62 @@
+"""Which offers borrowers of each level of personal risk have really had."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from obligor.maths.passes import Fit, total
+from obligor.maths.stored import stored
+
+_FEW_VALUES, _TAIL, _LEAST_LOANS, _LEAST_SHARE = 8, 0.001, 5, 0.0005
+
+
+@stored("support")
+@dataclass(frozen=True)
+class Support:
+    edges: tuple[np.ndarray, ...]
+    """Of personal log odds, amount, term and rate. Beyond them are two empty bins."""
+    loans: np.ndarray
+
+    def bins(self, axis: int, values: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.edges[axis], values, side="right")
+
+    @property
+    def supported(self) -> np.ndarray:
+        in_band = self.loans.sum(axis=(1, 2, 3), keepdims=True)
+        return self.loans >= np.maximum(_LEAST_LOANS, _LEAST_SHARE * in_band)
+
+    def holds(self, values: Sequence[np.ndarray]) -> np.ndarray:
+        return self.supported[tuple(self.bins(axis, each) for axis, each in enumerate(values))]
+
+
+def _edges(values: np.ndarray, count: int, spacing: str) -> np.ndarray:
+    """With few values, each has a bin, and what lies between them has never been seen."""
+    distinct = np.unique(values)
+    if len(distinct) <= _FEW_VALUES and spacing != "quantiles":
+        return np.sort([*distinct * (1 - 1e-9) - 1e-12, *distinct * (1 + 1e-9) + 1e-12])
+    low, high = np.quantile(values, [_TAIL, 1 - _TAIL], method="nearest")
+    if spacing == "quantiles":
+        edges = np.quantile(values, np.linspace(_TAIL, 1 - _TAIL, count + 1))
+    else:
+        edges = (np.geomspace if spacing == "log" else np.linspace)(low, high, count + 1)
+    return np.unique([edges[0] - 1e-9, *edges[1:-1], edges[-1] + 1e-9])
+
+
+def fit_support(read: Callable[[Any], np.ndarray], sample: np.ndarray, rows: int) -> Fit[Support]:
+    """`read` gives a block's four axes by rows, and `sample` is the same for some rows."""
+    count = int(np.clip(np.cbrt(rows / 80), 2, 10))
+    spacings = ("quantiles", "log", "even", "even")
+    edges = tuple(
+        _edges(each, count, spacing) for each, spacing in zip(sample, spacings, strict=True)
+    )
+    empty = Support(edges, np.zeros([len(each) + 1 for each in edges], int))
+
+    def counted(block: Any) -> np.ndarray:
+        bins = [empty.bins(axis, each) for axis, each in enumerate(read(block))]
+        cells = np.ravel_multi_index(bins, empty.loans.shape)
+        return np.bincount(cells, minlength=empty.loans.size).reshape(empty.loans.shape)
+
+    inner = (yield from total(counted))[1:-1, 1:-1, 1:-1, 1:-1]
+    return replace(empty, loans=np.pad(inner, 1))

@@ -1,0 +1,87 @@
+"""The saved offer model."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import types as T
+from scipy.special import expit
+
+from obligor.data import loan_terms
+from obligor.data.preparation import REASON, Preparation
+from obligor.lending.pricing import BEST, FIGURES, OFFER, PART_OF, Pricer
+from obligor.maths.columns import Columns
+from obligor.maths.stages import Staged
+from obligor.maths.stored import stored
+from obligor.maths.treatments import FittedTreatments
+
+RISK = ("pd", *(f"log_odds_{name}" for name in ("personal", *OFFER)))
+OUTPUTS: dict[str, T.DataType] = {
+    **dict.fromkeys(RISK, T.DoubleType()),
+    "supported": T.BooleanType(),
+    **dict.fromkeys(BEST, T.DoubleType()),
+    REASON: T.StringType(),
+}
+GRID_OUTPUTS: dict[str, T.DataType] = {
+    **{f"offer_{name}": T.DoubleType() for name in OFFER},
+    **dict.fromkeys(FIGURES, T.DoubleType()),
+    **dict.fromkeys(("supported", "within_limits"), T.BooleanType()),
+}
+
+
+def offer_columns(
+    frame: DataFrame, names: tuple[str, ...], rate_unit: str | None
+) -> dict[str, Column]:
+    amount, term, rate = names
+    values = (
+        loan_terms.number(frame, amount),
+        loan_terms.number(frame, term),
+        loan_terms.annual_rate(frame, rate, rate_unit),
+    )
+    return dict(zip(OFFER.values(), values, strict=True))
+
+
+@stored("offer")
+@dataclass(frozen=True)
+class OfferModel:
+    preparation: Preparation
+    treatments: FittedTreatments
+    names: tuple[str, ...]
+    """The raw columns of amount, term and rate."""
+    rate_unit: str | None
+    staged: Staged
+    pricer: Pricer
+
+    @property
+    def optional(self) -> tuple[str, ...]:
+        """New applicants have had no offer yet."""
+        return self.names
+
+    def ready(self, rows: DataFrame, as_of: float | None) -> tuple[DataFrame, list[str]]:
+        loan_terms.refuse_unclear_rates(rows, self.names[2], self.rate_unit, "offer")
+        limits = filter(None, [self.pricer.limits.income, self.pricer.limits.max_amount])
+        return rows.withColumns(offer_columns(rows, self.names, self.rate_unit)), [
+            *OFFER.values(),
+            *limits,
+        ]
+
+    def risk(self, rows: Columns) -> dict[str, Any]:
+        """Of each row's own offer. Without one, only the personal log odds are known."""
+        odds, offer = self.staged.log_odds(rows), [rows.number(each) for each in OFFER.values()]
+        stages = ["personal", *(PART_OF[each.column] for each in self.staged.stages)]
+        supported = self.pricer.support.holds([self.pricer.personal.personal(rows), *offer])
+        by_stage = {f"log_odds_{name}": each for name, each in zip(stages, odds, strict=True)}
+        return {"pd": expit(odds[-1]), **by_stage, "supported": supported}
+
+    def score(self, rows: Columns) -> dict[str, Any]:
+        return self.risk(rows) | self.pricer.best(rows)
+
+    def grid(self, rows: Columns) -> Iterator[dict[str, np.ndarray]]:
+        """One offer for all the rows at a time."""
+        for priced in self.pricer.price(rows):
+            yield {
+                name: np.broadcast_to(priced[name.removeprefix("offer_")], len(rows))
+                for name in GRID_OUTPUTS
+            }

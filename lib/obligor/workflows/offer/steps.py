@@ -1,0 +1,210 @@
+"""The offer job, step by step."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyspark.sql import SparkSession
+
+from obligor.data.population import PART, TARGET, TEST, Part, Population, prepare
+from obligor.data.preparation import REASON, Preparation
+from obligor.engine.table import Table, open_table
+from obligor.errors import ObligorError
+from obligor.lending import rejects
+from obligor.lending.cash_flows import CashRules
+from obligor.lending.pricing import OFFER, FlatHazard, Limits, OverLife, Pricer
+from obligor.maths.columns import Columns
+from obligor.maths.design import sources
+from obligor.maths.passes import Fit, through, together, total
+from obligor.progress import Steps
+from obligor.runs.folder import load_run
+from obligor.runs.writing import read_model
+from obligor.settings.offer import OfferConfig
+from obligor.workflows.exhibits import baseline_table, population_tables
+from obligor.workflows.funnel import narrowed
+from obligor.workflows.jobs import Outcome, find_job
+from obligor.workflows.offer import evaluation
+from obligor.workflows.offer.fitting import TRAINING, Fitted, Fitter, grid_of
+from obligor.workflows.offer.labelling import label_rows
+from obligor.workflows.offer.model import RISK, OfferModel
+from obligor.workflows.scored_rows import arrow_fields, keep_scores
+
+
+def train(
+    spark: SparkSession, config: OfferConfig, steps: Steps, built: Path, scratch: Path
+) -> Outcome:
+    money = _money(config)
+    with steps("Reading, joining and sampling"):
+        population = prepare(spark, config, partial(label_rows, config), scratch)
+    population, tables, notes = narrowed(
+        population, config, steps, lambda rows: rejects.booked(Part(TRAINING)(rows)), rejects.LABEL
+    )
+    if isinstance(money, OverLife):
+        _check_lifetime_inputs(money, population)
+
+    read = [*config.identifiers(), *population.fitting_columns, *config.limits.columns(), REASON]
+    with open_table(population.frame, read, config.execution) as table:
+        with steps("Fitting the stages"):
+            fitter = Fitter(config, population, TRAINING)
+            fitted = table.run(fitter.fit())
+            model = _model(fitter, fitted, money)
+        with steps("Measuring and pricing"):
+            tested = int(population.samples["scorable"][TEST])
+            measured = table.run(
+                through(
+                    Part((TEST,)),
+                    through(partial(evaluation.thinned, tested), _measure(fitted, model, config)),
+                )
+            )
+            tables |= (
+                measured.pop("filter", {})
+                | measured
+                | evaluation.responses(fitted, fitter.correction)
+            )
+            counts = table.run(through(Part(TRAINING), total(fitted.treatments.bins.count)))
+        with steps("Writing the scores"):
+            _write_scores(table, model, population, config, scratch / "scores")
+            keep_scores(spark, scratch / "scores", built / "scores", config)
+        tables |= population_tables(population) | {
+            "support": evaluation.support_map(fitted.support),
+            "variables": fitted.treatments.summary(),
+            "terms": model.staged.first.summary().reset_index(),
+            "baseline": baseline_table(fitted.treatments.bins, counts),
+        }
+        if config.refit:
+            with steps("Refitting on all rows"):
+                fitter = replace(fitter, parts=(*TRAINING, TEST))
+                model = _model(fitter, table.run(fitter.fit()), money)
+
+    figures = tables["recipes"].set_index("model").loc[config.stages.recipe].to_dict()
+    if not figures:
+        raise ObligorError(
+            f"{config.data.label}: the test sample has no booked loan. Check `split`."
+        )
+    if tested > evaluation.JUDGED_ROWS:
+        notes += (
+            (
+                f"The test figures are from a sample of about {evaluation.JUDGED_ROWS:,} of "
+                f"{tested:,} rows."
+            ),
+        )
+    results = {
+        "summary": (
+            f"On {figures['rows']:,.0f} test loans, the {config.stages.recipe} model's AUC is "
+            f"{figures['auc']:.3f}, "
+            f"and mean PD is {figures['mean_pd']:.2%} against a bad rate of "
+            f"{figures['bad_rate']:.2%}."
+        ),
+        "metrics": {config.split.samples[TEST]: figures},
+        "test_sample": config.split.samples[TEST],
+        "correction": fitter.correction,
+        "has_take_up": model.pricer.take_up is not None,
+        "declined_without_overlap": evaluation.without_overlap(tables["overlap"])
+        if fitted.policy
+        else None,
+        "offers": len(model.pricer.grid),
+        "selected": population.features,
+        "refit": config.refit,
+        "notes": [*notes, *fitted.treatments.notes, *model.staged.notes],
+        "inputs": population.assembled.inputs,
+    }
+    return Outcome(model, results, tables)
+
+
+def _money(config: OfferConfig) -> FlatHazard | OverLife:
+    costs = dict(
+        zip(
+            ("servicing", "funding_rate", "discount_rate"),
+            config.costs.model_dump().values(),
+            strict=True,
+        )
+    )
+    if not config.lifetime:
+        return FlatHazard(CashRules(**costs), config.lgd, config.outcome_months)
+    run = load_run(config.lifetime)
+    if run.results["job"] != "lifetime":
+        raise ObligorError(f"lifetime: {run.path} is a run of the {run.results['job']} job.")
+    find_job("lifetime").part("model")
+    lifetime = read_model(run)
+    forecast, columns = lifetime.forecast, lifetime.columns
+    if forecast.lgd is None:
+        forecast = replace(forecast, lgd=config.lgd)
+    if "costs" in config.model_fields_set:
+        forecast = replace(forecast, rules=replace(forecast.rules, **costs))
+    factors = {"rate": 100.0 if columns.rate_unit == "percent" else 1.0}
+    own = {
+        getattr(columns, part): (part, factors.get(part, 1.0))
+        for part in OFFER
+        if getattr(columns, part)
+    }
+    return OverLife(forecast, lifetime.scenarios, lifetime.as_of or 0.0, own, columns.segment)
+
+
+def _check_lifetime_inputs(money: OverLife, population: Population) -> None:
+    needed = {name for term in money.forecast.design.terms for name in sources(term)}
+    missing = (needed | set(filter(None, [money.segment]))) - {
+        *money.own_names,
+        *population.features,
+    }
+    if missing:
+        raise ObligorError(
+            f"lifetime: that run also needs {', '.join(sorted(missing))}. Add them to `features`."
+        )
+
+
+def _model(fitter: Fitter, fitted: Fitted, money: FlatHazard | OverLife) -> OfferModel:
+    config, population = fitter.config, fitter.population
+    pricer = Pricer(
+        personal=fitted.recipes["personal features alone"],
+        risk=fitted.recipes["joint"],
+        take_up=fitted.policy.take_up if fitted.policy else None,
+        support=fitted.support,
+        money=money,
+        limits=Limits(**config.limits.model_dump()),
+        grid=grid_of(config, fitted.offers),
+    )
+    names = config.offer.names()
+    preparation = Preparation.of(
+        config, population.assembled, [*population.features, *names, *config.limits.columns()]
+    )
+    staged = fitted.recipes[config.stages.recipe]
+    return OfferModel(
+        preparation, fitted.treatments, tuple(names), config.offer.rate_unit, staged, pricer
+    )
+
+
+def _measure(fitted: Fitted, model: OfferModel, config: OfferConfig) -> Fit[dict[str, Any]]:
+    fits: dict[str, Fit[Any]] = {
+        "recipes": through(rejects.booked, evaluation.judge(fitted.recipes)),
+        "choices": evaluation.choices(model.pricer),
+    }
+    if fitted.policy and config.applications:
+        fits["filter"] = evaluation.corrections(
+            fitted, fitted.policy, bool(config.applications.true_outcome)
+        )
+    return together(fits)
+
+
+def _write_scores(
+    table: Table, model: OfferModel, population: Population, config: OfferConfig, folder: Path
+) -> None:
+    samples, carried = pa.array(config.split.samples), [*config.identifiers(), REASON]
+
+    def derive(rows: Columns) -> dict[str, Any]:
+        rows = rows.take(rows.integer(PART) >= 0)
+        refused = ~rows.text(REASON).among([""])
+        made = {
+            name: pa.array(each, mask=refused | np.isnan(each))
+            for name, each in model.risk(rows).items()
+        }
+        described = {"sample": samples.take(rows.integer(PART)), "actual": rows.arrow(TARGET)}
+        return {name: rows.arrow(name) for name in carried} | described | made
+
+    fields = [*arrow_fields(population.frame, config.identifiers()), ("sample", pa.string())]
+    fields += [(name, pa.float64()) for name in ("actual", *RISK)]
+    table.derive(
+        derive, pa.schema([*fields, ("supported", pa.bool_()), (REASON, pa.string())]), folder
+    )
