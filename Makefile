@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test bench docs java clean
+.PHONY: demo test test-platforms test-spark35 cluster cluster-stop bench docs java clean
 
 demo: $(VENV)/.demo demo/borrowers.csv
 	$(BIN)/obligor run conf/demo.yaml
@@ -13,7 +13,31 @@ test: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# A standalone cluster, Spark Connect, S3, faults and the Databricks bundle.
+test-platforms: $(VENV)/.platforms environment.tar.gz
+	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/pytest tests/platforms/test_*.py
+
+# The oldest libraries that obligor supports: those of Databricks 16.4.
+test-spark35: | java
+	$(PYTHON) -m venv $(VENV)-spark35
+	$(VENV)-spark35/bin/python -m pip install --quiet --editable ".[demo,dev]" setuptools \
+		"pyspark==3.5.*" "delta-spark==3.3.*" "pandas==1.5.*" "numpy==1.26.*" "pyarrow==15.*" \
+		"xgboost-cpu==2.1.*"
+	OMP_NUM_THREADS=1 $(VENV)-spark35/bin/pytest --numprocesses 2 --dist loadfile
+
+cluster: $(VENV)/.demo
+	PATH="$(abspath $(BIN)):$$PATH" sh conf/cluster.sh start
+
+cluster-stop:
+	sh conf/cluster.sh stop
+
+# obligor and its libraries, for spark-submit --archives.
+environment.tar.gz: $(shell find lib -name '*.py') | $(VENV)/.platforms
+	$(PYTHON) -m venv $(VENV)-packed
+	$(VENV)-packed/bin/python -m pip install --quiet --constraint constraints.txt .
+	$(BIN)/venv-pack --quiet --force --prefix $(VENV)-packed --compress-level 1 --output $@
 
 bench: $(VENV)/.bench $(VENV)/comprisk
 	$(BIN)/python benchmarks/speed.py
@@ -28,8 +52,9 @@ demo/borrowers.csv: | $(VENV)/.demo
 # Each stamp has its own extras of pyproject.toml.
 $(VENV)/.demo: EXTRAS := local,demo
 $(VENV)/.dev: EXTRAS := local,demo,dev
+$(VENV)/.platforms: EXTRAS := local,demo,dev,platforms
 $(VENV)/.bench: EXTRAS := local,demo,dev,bench
-$(VENV)/.demo $(VENV)/.dev $(VENV)/.bench: pyproject.toml constraints.txt | $(BIN)/python java
+$(VENV)/.demo $(VENV)/.dev $(VENV)/.platforms $(VENV)/.bench: pyproject.toml constraints.txt | $(BIN)/python java
 	$(INSTALL) ".[$(EXTRAS)]"
 	$(BIN)/python -c "from obligor.engine.delta_jars import main; main()"
 	touch $@
@@ -47,4 +72,4 @@ java:
 	@sh conf/install-java.sh
 
 clean:
-	rm -rf $(VENV) demo
+	rm -rf $(VENV) $(VENV)-* .cluster environment.tar.gz demo

@@ -11,6 +11,9 @@ from obligor.maths.columns import Columns
 from obligor.maths.learners import fit_learner
 from obligor.maths.passes import run
 from obligor.maths.survival.spells import Spells
+from obligor.workflows.lifetime import simulate as lifetime
+from obligor.workflows.offer import simulate as offer
+from obligor.workflows.selection import simulate as selection
 
 
 def block(x, y, weight=None):
@@ -95,3 +98,55 @@ def spells(x, stop, status, **more):
 
 def spell_blocks(rows, count):
     return [rows.take(part) for part in np.array_split(np.arange(len(rows))[::-1], count)]
+
+
+def small_job(job, folder, rows=2500):
+    """A quick config of any job on a CSV file, and its rows."""
+    make = {
+        "lifetime": lambda: lifetime.make_table("loans", 0, rows, 0),
+        "selection": lambda: selection.make_table(30, "", 0, rows, 0),
+    }.get(job, lambda: offer.make_table("", 0, rows, 0))
+    data = make().to_pandas().rename(columns=lambda name: "id" if name.endswith("_id") else name)
+    personal, terms = (
+        ["bureau_score", "utilisation", "home"],
+        {name: name for name in ("amount", "term", "rate")},
+    )
+    trees = {"learner": "boosted_trees", "trees": 5, "max_depth": 2, "row_share": 1}
+    settings = {
+        "income": {
+            "target": "income",
+            "features": ["amount", *personal],
+            "model": {"candidates": ["linear", trees], "second_layer": 1},
+        },
+        "bad_account": {
+            "target": "would_be_bad",
+            "features": personal,
+            "model": {"candidates": ["scorecard", trees]},
+        },
+        "lifetime": {
+            "features": ["bureau_score", "product"],
+            "duration": "age",
+            "status": "status",
+            "loan": terms,
+            "lgd": 0.9,
+            "challengers": [],
+        },
+        "offer": {"target": "would_be_bad", "features": personal, "offer": terms},
+        "selection": {
+            "target": "bad",
+            "features": "x*",
+            "selection": {"filters": ["profile"], "searches": ["stepwise"], "trees": 5},
+        },
+    }[job]
+    folder.mkdir(exist_ok=True)
+    data.to_csv(folder / "rows.csv", index=False)
+    output = {"path": str(folder / "runs"), "format": "parquet"}
+    return {
+        "job": job,
+        "data": str(folder / "rows.csv"),
+        "key": "id",
+        "output": output,
+    } | settings, data
+
+
+JOBS = ("income", "bad_account", "lifetime", "offer", "selection")

@@ -73,7 +73,7 @@ ouptut: runs
         ("model.learners=[lasso]", "each of the 4 segments"),
         ("treatments.categorical=[hom_ownership]", "not among the features"),
         ("job=incom", "Did you mean 'income'"),
-        ("output=s3://bucket/runs", "local or mounted disk"),
+        ("output=s3a://me:hunter2@bucket/runs", "must not hold a password"),
         ("split", "key=value"),
     ],
 )
@@ -81,6 +81,7 @@ def test_one_clear_message(conf, override, message):
     done = obligor("check", conf, "--set", override)
     assert done.exit_code == 1
     assert message in done.stderr
+    assert "hunter2" not in done.stderr
 
 
 def test_missing_files(tmp_path):

@@ -29,7 +29,8 @@ def read(folder, *contents, names=NAMES, suffix=".csv", **options):
         )
     source = Source(path=str(folder / "in"), **options)
     layouts = [find_layout(file, source.encoding, names) for file in source.files()]
-    file, skipped = csv_to_parquet(source, layouts, names, {"id": "text"}, folder / "scratch")
+    file = folder / "typed.parquet"
+    skipped = csv_to_parquet(source, layouts, names, {"id": "text"}, file)
     return [tuple(row.values()) for row in pq.read_table(file).to_pylist()], skipped
 
 
@@ -113,7 +114,7 @@ def test_a_bad_file_names_the_cause(tmp_path, content, message):
 
 def test_formulas_stay_text_in_csv_output(tmp_path):
     pd.DataFrame({"id": ["=1+1", "-5", "@x", "+A1"], "x": -1.5}).to_parquet(tmp_path / "0.parquet")
-    parquet_to_csv(tmp_path, tmp_path / "out.csv", tmp_path)
+    parquet_to_csv(tmp_path, tmp_path / "out.csv")
     assert (tmp_path / "out.csv").read_text().split()[1:] == [
         "'=1+1,-1.5",
         "-5,-1.5",

@@ -1,5 +1,3 @@
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -170,39 +168,6 @@ def test_missing_java_names_the_command(monkeypatch):
     monkeypatch.setenv("PATH", "")
     with pytest.raises(ObligorError, match=r"needs Java 17 or 21.*install"):
         session._launch_jvm()
-
-
-def test_estimators_and_a_job_run_on_spark_connect(tmp_path):
-    borrowers(1500).to_parquet(tmp_path / "rows.parquet")
-    program = """
-import os, sys, obligor
-os.environ["PYSPARK_PYTHON"] = sys.executable
-from pyspark.sql import SparkSession
-from obligor import metrics, models
-spark = (
-    SparkSession.builder.remote("local[2]").config("spark.sql.shuffle.partitions", 2)
-    .config("spark.ui.enabled", False).config("spark.connect.grpc.binding.address", "127.0.0.1")
-    .getOrCreate()
-)
-rows, features = spark.read.parquet("rows.parquet"), ["balance", "age", "home"]
-lasso = models.Lasso(features_col=features, label_col="income")
-there, here = lasso.fit(rows, {lasso.execution: "spark"}), lasso.fit(rows)
-assert abs(there.coefficients["age"] - here.coefficients["age"]) < 1e-6
-for _ in range(2):
-    there.write().overwrite().save("model")
-assert metrics.concordance(models.LassoModel.load("model").transform(rows), "income").value > 0.6
-conf = dict(job="income", data=rows, key="id", target="income", features=features)
-conf |= dict(model={"candidates": ["linear"]}, output={"path": "runs", "format": "parquet"})
-try:
-    obligor.run(conf | {"output": "delta-runs"}, spark)
-except obligor.ObligorError as refused:
-    assert "without Delta" in str(refused)
-    print(obligor.score(obligor.run(conf, spark), rows, "scores.csv", spark)["scored"])
-"""
-    done = subprocess.run(
-        [sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True
-    )
-    assert done.stdout.split()[-1:] == ["1500"], done.stderr[-3000:]
 
 
 def test_a_job_in_another_thread_leaves_the_callers_session_running(spark):

@@ -9,6 +9,8 @@ __version__ = "0.1.0"
 _HOMES = {
     "run": "obligor.workflows.training",
     "score": "obligor.workflows.scoring",
+    "monitor": "obligor.workflows.monitoring",
+    "load_model": "obligor.workflows.local_model",
     "export_sql": "obligor.workflows.export",
     "simulate": "obligor.workflows.simulation",
     "load_run": "obligor.runs.folder",

@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -17,13 +17,14 @@ import typer
 
 from obligor import __version__
 from obligor.errors import ObligorError
+from obligor.places import is_address
 from obligor.progress import log
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 Conf = Annotated[Path, typer.Argument(metavar="CONF", help="A job's YAML config.")]
 RunFolder = Annotated[
-    Path, typer.Argument(metavar="RUN", help="A run, or an output folder for its latest run.")
+    str, typer.Argument(metavar="RUN", help="A run, or an output folder for its latest run.")
 ]
 JobName = Annotated[
     str, typer.Argument(metavar="JOB", help="income, bad_account, lifetime, offer or selection.")
@@ -37,6 +38,21 @@ Challenger = Annotated[
     str | None,
     typer.Option("--model", help="A candidate of a bad-account run, in place of its champion."),
 ]
+
+
+Rows = Annotated[str, typer.Argument(metavar="INPUT", help="Raw rows: a path, or table:NAME.")]
+Sources = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME=PATH", help="Reads a joined table from another place."),
+]
+InputOptions = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set", metavar="KEY=VALUE", help="A setting of INPUT, as in date_format=%d/%m/%Y."
+    ),
+]
+Month = Annotated[str | None, typer.Option(help="The month of these rows, as in 2026-03.")]
+DRIFT_EXIT_CODE = 3
 
 
 class ExportFormat(StrEnum):
@@ -121,24 +137,17 @@ def run(conf: Conf, overrides: Overrides = None) -> None:
 @app.command()
 def score(
     run: RunFolder,
-    data: Annotated[str, typer.Argument(metavar="INPUT", help="Raw rows: a path, or table:NAME.")],
+    data: Rows,
     output: Annotated[
-        str, typer.Argument(metavar="OUTPUT", help="Parquet or CSV by its suffix, else Delta.")
-    ],
-    source: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME=PATH", help="Reads a joined table from another place."),
-    ] = None,
-    options: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--set", metavar="KEY=VALUE", help="A setting of INPUT, as in date_format=%d/%m/%Y."
+        str,
+        typer.Argument(
+            metavar="OUTPUT", help="table:NAME; Parquet or CSV by its suffix; else Delta."
         ),
-    ] = None,
+    ],
+    source: Sources = None,
+    options: InputOptions = None,
     challenger: Challenger = None,
-    as_of: Annotated[
-        str | None, typer.Option(help="The month at which dated loans are aged.")
-    ] = None,
+    month: Month = None,
     grid: Annotated[
         bool, typer.Option("--grid", help="For offers: a row for every applicant and offer.")
     ] = False,
@@ -147,19 +156,60 @@ def score(
     with _as_command():
         from obligor.workflows import scoring
 
-        place = (
-            {"table": data.removeprefix("table:")} if data.startswith("table:") else {"path": data}
-        )
-        counts = scoring.score(
-            run,
-            place | _pairs("--set", options),
-            output,
-            sources=_pairs("--source", source),
-            challenger=challenger,
-            as_of=as_of,
-            grid=grid,
-        )
+        rows, sources = _input(data, options), _pairs("--source", source)
+        counts = scoring.score(run, rows, output, None, sources, challenger, month, grid)
         typer.echo(json.dumps(counts, indent=1))
+
+
+@app.command()
+def monitor(
+    run: RunFolder,
+    data: Rows,
+    month: Month = None,
+    limit: Annotated[float, typer.Option(min=0, help="A PSI above this gives exit code 3.")] = 0.25,
+    output: Annotated[str | None, typer.Option(help="The history's folder.")] = None,
+    source: Sources = None,
+    options: InputOptions = None,
+) -> None:
+    """Print drift, and accuracy where outcomes are known, as JSON, and add them to a history."""
+    with _as_command():
+        from obligor.workflows import monitoring
+
+        found = monitoring.monitor(
+            run, _input(data, options), None, month, limit, _pairs("--source", source), output
+        )
+        typer.echo(json.dumps(found, indent=1))
+    if found["alerts"]:
+        typer.echo(f"Past a PSI of {limit:g}: {', '.join(found['alerts'])}.", err=True)
+        raise typer.Exit(DRIFT_EXIT_CODE)
+
+
+@app.command()
+def compare(
+    first: RunFolder,
+    second: RunFolder,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of tables.")] = False,
+) -> None:
+    """Set two runs side by side."""
+    with _as_command(), _spark_if_remote(first, second):
+        from obligor.runs import comparison
+        from obligor.runs.folder import load_run
+
+        found = comparison.compare(load_run(first), load_run(second))
+        typer.echo(json.dumps(found, indent=1) if as_json else comparison.as_text(found))
+
+
+def _spark_if_remote(*runs: str) -> AbstractContextManager:
+    if not any(map(is_address, runs)):
+        return nullcontext()
+    from obligor.engine.session import session_for
+
+    return session_for(None, delta=False)
+
+
+def _input(data: str, options: list[str] | None) -> dict[str, str]:
+    place = {"table": data.removeprefix("table:")} if data.startswith("table:") else {"path": data}
+    return place | _pairs("--set", options)
 
 
 def _pairs(option: str, given: list[str] | None) -> dict[str, str]:
@@ -178,7 +228,7 @@ def export(
     challenger: Challenger = None,
 ) -> None:
     """Print a run's treatments and model as one SQL query."""
-    with _as_command():
+    with _as_command(), _spark_if_remote(run):
         from obligor.workflows.export import export_sql
 
         typer.echo(export_sql(run, dialect, table, challenger))
@@ -187,7 +237,7 @@ def export(
 @app.command()
 def show(run: RunFolder) -> None:
     """Print a run's results as JSON."""
-    with _as_command():
+    with _as_command(), _spark_if_remote(run):
         from obligor.runs.folder import load_run
 
         results = load_run(run).results
@@ -239,3 +289,9 @@ def simulate(
 
         config = simulation.simulate(job, folder, rows, seed, table_format.value, columns=columns)
         typer.echo(f"Wrote {config} and its tables. Next: obligor run {config}")
+
+
+def task() -> None:
+    """The command line for a Databricks wheel task, which must return rather than exit."""
+    if code := app(standalone_mode=False):
+        raise RuntimeError(f"obligor ended with code {code}: see its output.")

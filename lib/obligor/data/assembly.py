@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from pyspark.sql import Column, DataFrame, SparkSession
@@ -17,6 +16,7 @@ from obligor.data.sources import Opened, conform, open_source
 from obligor.engine.frames import col, field, kind_of
 from obligor.engine.session import explained
 from obligor.errors import ObligorError
+from obligor.places import Place
 from obligor.settings.expressions import for_spark
 from obligor.settings.histories import Label, Plan, Snapshot
 
@@ -25,7 +25,7 @@ from obligor.settings.histories import Label, Plan, Snapshot
 class Assembled:
     frame: DataFrame
     plan: Plan
-    inputs: list[dict[str, Any]]
+    opened: list[Opened]
     raw_kinds: dict[str, str]
     supplied_by: dict[str, list[str]]
     """The columns that each join and history gave."""
@@ -36,6 +36,10 @@ class Assembled:
     other_months: int
     """Rows of the main table that are not at a chosen snapshot."""
 
+    @property
+    def inputs(self) -> list[dict[str, Any]]:
+        return [each.version for each in self.opened]
+
 
 def assemble(
     spark: SparkSession,
@@ -43,10 +47,14 @@ def assemble(
     plan: Plan,
     names: list[str],
     expected: Mapping[str, str],
-    scratch: Path,
+    scratch: Place,
     label: Label | None = None,
+    features: Sequence[str] = (),
 ) -> Assembled:
-    """A frame with `names`, raw or derived. `expected` gives the kind of some raw columns."""
+    """A frame with `names`, raw or derived. `expected` gives the kind of some raw columns.
+
+    Any other of `features` that holds amounts as text is read as numbers.
+    """
     needs = plan.needs(names)
     opened = [open_source(spark, join, hints(join, needs.raw)) for join in plan.joins]
     headers = [each.names for each in (main, *opened)]
@@ -57,12 +65,12 @@ def assemble(
         spelled.get(name.lower(), name): kind for name, kind in (keys | dict(expected)).items()
     }
     frame, other_months = _at_snapshots(
-        main.read(from_main, expected, scratch), plan.snapshot, main
+        main.read(from_main, expected, scratch, features), plan.snapshot, main
     )
     facts: list[dict[str, Any]] = []
     for join, source, wanted in zip(plan.joins, opened, from_joins, strict=True):
         with explained(join.label):
-            link = Link(frame, join, source, join.as_of, wanted, expected, scratch)
+            link = Link(frame, join, source, join.as_of, wanted, expected, scratch, features)
             frame, fact = join_table(frame, link, join, match_flag(len(facts)))
         facts.append(fact)
     raw_kinds: dict[str, str] = {
@@ -73,9 +81,9 @@ def assemble(
     }
 
     last_statement = None
-    for history, features in zip(plan.histories, needs.long, strict=True):
+    for history, made in zip(plan.histories, needs.long, strict=True):
         own_label = label_of(history, label)
-        columns = history_columns(history, features, own_label)
+        columns = history_columns(history, made, own_label)
         opened.append(open_source(spark, history, history_hints(history, columns)))
         assign_columns(history_hints(history, columns), history, [], [opened[-1].names])
         with explained(history.label):
@@ -89,7 +97,7 @@ def assemble(
                 scratch,
             )
             frame, fact = with_history(
-                frame, link, history, features, own_label, match_flag(len(facts))
+                frame, link, history, made, own_label, match_flag(len(facts))
             )
         last_statement = fact["last_month"] if own_label else last_statement
         facts.append(fact)
@@ -114,7 +122,7 @@ def assemble(
     return Assembled(
         conform(frame, derived, "derive"),
         plan,
-        [each.version for each in (main, *opened)],
+        [main, *opened],
         raw_kinds,
         {table.title: columns for table, columns in supplied},
         facts,

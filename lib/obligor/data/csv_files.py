@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import duckdb
 
@@ -22,12 +23,16 @@ _FAULTS = {
 
 
 @contextmanager
-def _database(scratch: Path) -> Iterator[duckdb.DuckDBPyConnection]:
-    scratch.mkdir(parents=True, exist_ok=True)
-    settings = {"memory_limit": "2GB", "temp_directory": str(scratch / "spill")}
-    with duckdb.connect(config=settings) as database:  # type: ignore[arg-type]
-        database.execute("SET enable_progress_bar = false")
-        yield database
+def _database(beside: Path) -> Iterator[tuple[duckdb.DuckDBPyConnection, Path]]:
+    """With a folder for what does not fit in memory."""
+    with TemporaryDirectory(dir=beside.parent) as folder:
+        settings = {"memory_limit": "2GB", "temp_directory": f"{folder}/spill"}
+        try:
+            with duckdb.connect(config=settings) as database:  # type: ignore[arg-type]
+                database.execute("SET enable_progress_bar = false")
+                yield database, Path(folder)
+        except duckdb.IOException as failure:
+            raise OSError(str(failure).splitlines()[0]) from None
 
 
 def _file(path: Path) -> str:
@@ -66,11 +71,10 @@ def csv_to_parquet(
     layouts: Sequence[CsvLayout],
     names: Sequence[str],
     expected: dict[str, str],
-    scratch: Path,
-) -> tuple[Path, dict[str, int]]:
-    """Writes the named columns, typed, as c0, c1, ... Also counts the lines that held no row."""
-    typed = scratch / "typed.parquet"
-    with _database(scratch) as database:
+    typed: Path,
+) -> dict[str, int]:
+    """Writes the named columns, typed, as c0, c1, ... Counts the lines that held no row."""
+    with _database(typed) as (database, scratch):
         texts = [scratch / f"text-{number}.parquet" for number in range(len(layouts))]
         blank = sum(
             _copy_as_text(database, layout, _select(layout, source.encoding, names), text)
@@ -92,7 +96,7 @@ def csv_to_parquet(
         sql = reader.conversions(columns, expected)
         converted = ", ".join(f"{sql[column]} AS {column}" for column in columns)
         database.execute(f"COPY (SELECT {converted} FROM cells) TO {literal(str(typed))}")
-    return typed, {cause: count for cause, count in skipped.items() if cause and count}
+    return {cause: count for cause, count in skipped.items() if cause and count}
 
 
 def _copy_as_text(
@@ -101,6 +105,8 @@ def _copy_as_text(
     """Returns how many lines held only spaces. No error quotes a line, which is a borrower's."""
     try:
         database.execute(f"COPY ({select}) TO {literal(str(target))}")
+    except duckdb.IOException:
+        raise
     except duckdb.Error as failure:
         mixed = "state machine" in str(failure)
         cause = (
@@ -120,13 +126,14 @@ def _copy_as_text(
     return blank
 
 
-def parquet_to_csv(folder: Path, target: Path, scratch: Path) -> None:
+def parquet_to_csv(folder: Path, target: Path) -> None:
     """One file, in which no text is taken for a formula by a spreadsheet."""
-    with _database(scratch) as database:
+    with _database(target) as (database, _):
         rows = database.read_parquet([str(each) for each in sorted(folder.glob("*.parquet"))])
         columns = []
         for name, kind in zip(rows.columns, rows.types, strict=True):
             quoted = '"' + name.replace('"', '""') + '"'
-            guarded = rf"regexp_replace({quoted}, {literal(FORMULA_START)}, '''\0') AS {quoted}"
-            columns.append(guarded if str(kind) == "VARCHAR" else quoted)
+            guarded = rf"regexp_replace({quoted}, {literal(FORMULA_START)}, '''\0')"
+            heading = re.sub(FORMULA_START, r"'\1", name).replace('"', '""')
+            columns.append(f'{guarded if str(kind) == "VARCHAR" else quoted} AS "{heading}"')
         rows.project(", ".join(columns)).write_csv(str(target), header=True)

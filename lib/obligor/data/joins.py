@@ -1,7 +1,6 @@
 """Joins on checked keys, plain or as of each row's snapshot."""
 
-from collections.abc import Mapping
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pyspark.sql import Column, DataFrame, Window
@@ -12,6 +11,7 @@ from obligor.data.months import month_number
 from obligor.data.sources import Opened
 from obligor.engine.frames import col, field, kind_of
 from obligor.errors import ObligorError
+from obligor.places import Place
 from obligor.settings.sources import Join, Linked
 
 SNAPSHOT, TIME = "_obligor_snapshot", "_obligor_time"
@@ -33,7 +33,8 @@ class Link:
         date: str | None,
         wanted: Mapping[str, str],
         expected: Mapping[str, str],
-        scratch: Path,
+        scratch: Place,
+        features: Sequence[str] = (),
     ) -> None:
         pairs = linked.key or {}
         self.keys = [f"_obligor_on_{place}" for place in range(len(pairs))]
@@ -41,7 +42,10 @@ class Link:
         kinds = ["date" if kind_of(field(left, ours)) == "date" else "text" for ours in pairs]
         read = dict(zip(self.keys, pairs.values(), strict=True)) | ({TIME: date} if date else {})
         right = source.read(
-            read | dict(wanted), dict(expected) | dict(zip(self.keys, kinds, strict=True)), scratch
+            read | dict(wanted),
+            dict(expected) | dict(zip(self.keys, kinds, strict=True)),
+            scratch,
+            features,
         )
         self.same = []
         for ours, theirs in zip(pairs, self.keys, strict=True):

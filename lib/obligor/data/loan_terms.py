@@ -1,11 +1,13 @@
 """Amount, rate and term as numbers, with the faults that would make their money wrong."""
 
+import numpy as np
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from obligor.data.assembly import is_present
 from obligor.engine.frames import col
 from obligor.errors import ObligorError
+from obligor.maths.columns import Columns
 from obligor.maths.survival.months import MAX_MONTHS
 
 MAX_TERM = MAX_MONTHS // 2
@@ -48,7 +50,11 @@ def unusable_terms(
     return faults
 
 
-def refuse_unclear_rates(frame: DataFrame, name: str, unit: str | None, block: str) -> None:
-    for message, unclear in unclear_rates(frame, name, unit, block).items():
-        if count := frame.where(unclear).count():
-            raise ObligorError(f"{count:,} rows {message}, and train again; or correct them.")
+def annual_rates(rows: Columns, name: str, unit: str | None, block: str) -> np.ndarray:
+    if not unit and (rows.number(name) > 1).any():
+        raise ObligorError(
+            f"Column {name!r} has rates above 1, and in training it had none. Correct them to "
+            "fractions, "
+            f"or set `{block}.rate_unit` and train again."
+        )
+    return rows.number(name) / (100 if unit == "percent" else 1)

@@ -1,8 +1,10 @@
 """Prepares a job's rows once: exclusions, samples and counts. Every later step reads this table."""
 
+import json
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
-from pathlib import Path
+from hashlib import sha256
+from secrets import token_hex
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,7 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from obligor import __version__
 from obligor.data.assembly import (
     Assembled,
     assemble,
@@ -28,10 +31,13 @@ from obligor.engine.frames import col, key_hash, kinds, literal_path, readable, 
 from obligor.engine.session import explained
 from obligor.errors import ObligorError
 from obligor.maths.columns import Columns
+from obligor.places import Place
+from obligor.progress import log
 from obligor.settings.job import JobConfig, Split
 
 HASH, TARGET, BENCHMARK = (f"_obligor_{name}" for name in ("hash", "target", "benchmark"))
 DEVELOPMENT, IN_TIME, TEST = range(3)
+PREPARED = "prepared-"
 SCORABLE = "_obligor_scorable"
 _STRADDLES = "key on both sides of the out-of-time date"
 
@@ -80,12 +86,19 @@ def prepare(
     spark: SparkSession,
     config: JobConfig,
     labeller: Callable[[Assembled], Labelling],
-    scratch: Path,
+    scratch: Place,
 ) -> Population:
     names, split, plan = config.training_columns(), config.split, config.plan()
     main = open_source(spark, config.data, plan.needs(names).raw)
     assembled = assemble(
-        spark, main, plan, names, config.expected_kinds(), scratch, config.outcome()
+        spark,
+        main,
+        plan,
+        names,
+        config.expected_kinds(),
+        scratch,
+        config.outcome(),
+        config.features,
     )
     labelling = labeller(assembled)
     frame = assembled.frame if labelling.frame is None else labelling.frame
@@ -130,7 +143,14 @@ def prepare(
         PART,
     )
     with explained(config.data.label):
-        frame = materialised(frame, scratch / "prepared")
+        folder = scratch / _prepared_name(config, assembled)
+        if (folder / "_SUCCESS").exists():
+            log.info("  resuming from the table that an interrupted run prepared")
+            frame = spark.read.schema(frame.schema).parquet(literal_path(folder))
+        else:
+            frame = materialised(frame, folder)
+        for each in assembled.opened:
+            each.check_unchanged()
         steps = [name for name, _ in exclusions]
         if split.date and config.key:
             steps.append(_STRADDLES)
@@ -150,6 +170,13 @@ def prepare(
             frame, config, assembled, steps, [name for name, _ in unscorable], labelling.refusals
         ),
     )
+
+
+def _prepared_name(config: JobConfig, assembled: Assembled) -> str:
+    """The same only for the same settings on the same data, so it is random for a DataFrame."""
+    pinned = all("version" in each or "modified" in each for each in assembled.inputs)
+    recipe = [__version__, config.model_dump(mode="json"), assembled.inputs, pinned or token_hex()]
+    return f"{PREPARED}{sha256(json.dumps(recipe).encode()).hexdigest()[:16]}"
 
 
 def _row_hash(frame: DataFrame, config: JobConfig) -> Column:
@@ -186,12 +213,12 @@ def _sample(split: Split) -> Column:
     return F.when(tested, TEST).when(draw < in_time, IN_TIME).otherwise(DEVELOPMENT)
 
 
-def materialised(frame: DataFrame, folder: Path) -> DataFrame:
+def materialised(frame: DataFrame, folder: Place) -> DataFrame:
     frame.write.option("maxRecordsPerFile", 500_000).parquet(str(folder))
     return frame.sparkSession.read.schema(frame.schema).parquet(literal_path(folder))
 
 
-def _one_side_only(frame: DataFrame, split: Split, excluded: int, folder: Path) -> DataFrame:
+def _one_side_only(frame: DataFrame, split: Split, excluded: int, folder: Place) -> DataFrame:
     """A key with rows before and after the date keeps those of one side, drawn by its hash."""
     tested = col(PART) == TEST
     sides = (

@@ -2,24 +2,26 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from obligor.data.assembly import Assembled, assemble, first_that_holds, unscorable_rules
+from obligor.data.columns import label_of
+from obligor.data.labels import from_history
 from obligor.data.sources import open_source
 from obligor.engine.frames import col, kinds
 from obligor.errors import ObligorError, suggest
 from obligor.maths.stored import stored
+from obligor.places import Place
 from obligor.settings.base import validated
 from obligor.settings.expressions import columns_in, trace
-from obligor.settings.histories import History, Plan
+from obligor.settings.histories import History, Label, Plan
 from obligor.settings.job import JobConfig
 from obligor.settings.sources import Join, Linked, Source
 
-REASON = "unscorable_reason"
+REASON, BUILT_LABEL = "unscorable_reason", "_obligor_built_label"
 
 
 @stored("preparation")
@@ -33,9 +35,13 @@ class Preparation:
     raw_kinds: dict[str, str]
     plan: dict[str, Any]
     supplied_by: dict[str, tuple[str, ...]]
+    label: dict[str, Any] | None = None
+    """For `obligor monitor`: how the target is built from a history."""
 
     @staticmethod
-    def of(config: JobConfig, assembled: Assembled, features: Sequence[str]) -> "Preparation":
+    def of(
+        config: JobConfig, assembled: Assembled, features: Sequence[str], label: Label | None = None
+    ) -> "Preparation":
         """Keeps only what these features need."""
         identifiers = tuple(config.identifiers())
         needs = config.plan().needs(_columns(identifiers, features, config.unscorable))
@@ -52,7 +58,9 @@ class Preparation:
             used = [
                 each
                 for each in tables
-                if supplied[each.title] or getattr(each, "how", "") == "inner"
+                if supplied[each.title]
+                or getattr(each, "how", "") == "inner"
+                or (isinstance(each, History) and label_of(each, label))
             ]
             return [each.model_dump(exclude={"version"}) | {"name": each.title} for each in used]
 
@@ -78,6 +86,7 @@ class Preparation:
             },
             plan=plan,
             supplied_by=supplied,
+            label=label.model_dump(exclude={"observed_until"}) if label else None,
         )
 
     @property
@@ -104,7 +113,7 @@ class Preparation:
         spark: SparkSession,
         source: Source,
         sources: Mapping[str, Any],
-        scratch: Path,
+        scratch: Place,
         optional: Sequence[str] = (),
     ) -> DataFrame:
         """The identifiers, the features and why a row cannot be scored.
@@ -121,11 +130,13 @@ class Preparation:
                 self._table(kind, saved, sources.get(saved["name"]))
                 for saved in self.plan[part]
                 if saved["name"] in sources
+                or (self.label and kind is History)
                 or not any(map(main.has, self.supplied_by[saved["name"]]))
             ]
             for part, kind in (("joins", Join), ("histories", History))
         }
         plan = validated(Plan, self.plan | read, "The model")
+        label = validated(Label, self.label, "The model") if self.label else None
         joined = {name.lower() for names in self.supplied_by.values() for name in names}
         absent = [
             name
@@ -136,11 +147,20 @@ class Preparation:
         ]
         present = [name for name in self.features if name not in absent]
         columns = _columns(self.identifiers, present, self.unscorable)
-        assembled = assemble(spark, main, plan, columns, self.raw_kinds, scratch)
+        assembled = assemble(spark, main, plan, columns, self.raw_kinds, scratch, label)
         attributes = [] if self.scores_blank_rows else list(self.features)
         reason = first_that_holds(unscorable_rules(assembled, attributes, self.unscorable))
         named = (col(name).alias(name) for name in dict.fromkeys([*self.identifiers, *present]))
+        built = []
+        if label:
+            labelling = from_history(assembled, label)
+            built = [
+                F.when(first_that_holds(labelling.exclusions).isNull(), labelling.target).alias(
+                    BUILT_LABEL
+                )
+            ]
         return assembled.frame.select(
+            *built,
             *named,
             *(F.lit(None).cast("double").alias(name) for name in absent),
             reason.alias(REASON),

@@ -1,10 +1,10 @@
 """Opens a source at one version, and reads the columns that a job needs in its spelling."""
 
-import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 from uuid import uuid4
 
@@ -15,10 +15,14 @@ from pyspark.sql import functions as F
 
 from obligor.data.csv_files import csv_to_parquet
 from obligor.data.csv_layout import CsvLayout, find_layout, name_key
+from obligor.data.spreadsheets import sheet_to_csv
+from obligor.data.text_numbers import as_number, is_filled, numeric_texts
 from obligor.engine.frames import col, kind_of, literal_path
 from obligor.engine.session import explained
 from obligor.errors import ObligorError
-from obligor.settings.sources import Source, is_address
+from obligor.places import Place, Remote, is_address, place, staged
+from obligor.settings.base import matches
+from obligor.settings.sources import Source
 
 
 @dataclass
@@ -31,12 +35,27 @@ class Opened:
     version: dict[str, Any]
     frame: DataFrame | None = None
     layouts: list[CsvLayout] = field(default_factory=list)
+    stamps: dict[Path, tuple[int, int]] = field(default_factory=dict)
+    """Of the files that Spark reads later."""
+    copies: TemporaryDirectory | None = None
+    """Holds the CSV form of an Excel or remote file for as long as this object lives."""
+
+    def check_unchanged(self) -> None:
+        for file, stamp in self.stamps.items():
+            if not file.exists() or _stamp(file) != stamp:
+                raise ObligorError(
+                    f"{file} changed while it was being read. Run again, or read a Delta table."
+                )
 
     def has(self, name: str) -> bool:
         return name_key(name) in map(name_key, self.names)
 
     def read(
-        self, wanted: Mapping[str, str], expected: Mapping[str, str], scratch: Path
+        self,
+        wanted: Mapping[str, str],
+        expected: Mapping[str, str],
+        scratch: Place,
+        features: Collection[str] = (),
     ) -> DataFrame:
         """`wanted` maps the job's names to the source's. `expected` is by the former."""
         label, places = self.source.label, {}
@@ -51,19 +70,23 @@ class Opened:
             theirs_expected = {
                 wanted[name]: kind for name, kind in expected.items() if name in wanted
             }
-            file, skipped = csv_to_parquet(
-                self.source,
-                self.layouts,
-                list(wanted.values()),
-                theirs_expected,
-                scratch / uuid4().hex,
-            )
+            file = scratch / f"{uuid4().hex}.parquet"
+            with staged(file) as local:
+                skipped = csv_to_parquet(
+                    self.source, self.layouts, list(wanted.values()), theirs_expected, local
+                )
             self.version |= {"skipped": skipped} if skipped else {}
             return self.spark.read.parquet(literal_path(file)).toDF(*wanted)
         plain = self.frame.toDF(*(f"c{place}" for place in range(len(self.names))))
         frame = plain.select(*(F.col(f"c{place}").alias(name) for name, place in places.items()))
         with explained(label):
-            return conform(frame, expected, label)
+            undeclared = [
+                name
+                for name in wanted
+                if name in features and name not in expected and not matches(name, self.source.text)
+            ]
+            amounts = dict.fromkeys(numeric_texts(frame, undeclared), "number")
+            return conform(frame, amounts | dict(expected), label)
 
 
 def conform(frame: DataFrame, expected: Mapping[str, str], label: str) -> DataFrame:
@@ -73,22 +96,22 @@ def conform(frame: DataFrame, expected: Mapping[str, str], label: str) -> DataFr
         wanted = expected.get(each.name)
         if wanted in ("number", "date") and kind_of(each) == "text":
             quoted = "`" + each.name.replace("`", "``") + "`"
-            casts[each.name] = F.expr(f"try_cast({quoted} AS {wanted.replace('number', 'double')})")
+            dates = F.expr(f"try_cast({quoted} AS date)")
+            casts[each.name] = as_number(each.name) if wanted == "number" else dates
         elif {wanted, wanted and kind_of(each)} == {"number", "date"}:
             raise ObligorError(
                 f"{label}: column {each.name!r} holds {kind_of(each)}s, not {wanted}s."
             )
     if not casts:
         return frame
-    unread = [
-        F.when(cast.isNull() & (F.trim(col(name)) != ""), col(name)) for name, cast in casts.items()
-    ]
+    unread = [F.when(cast.isNull() & is_filled(name), col(name)) for name, cast in casts.items()]
     (found,) = frame.agg(*(F.struct(F.count(each), F.min(each)) for each in unread)).collect()
     for name, (rows, example) in zip(casts, found, strict=True):
         if rows:
             raise ObligorError(
                 f"{label}: column {name!r} has {rows:,} values that are not {expected[name]}s, "
-                f"such as {example[:40]!r}. Correct them, or convert the column under `derive`."
+                f"such as {example[:40]!r}. Correct them, convert the column under `derive`, "
+                "or list it under the source's `text`."
             )
     return frame.withColumns(casts)
 
@@ -96,21 +119,56 @@ def conform(frame: DataFrame, expected: Mapping[str, str], label: str) -> DataFr
 def open_source(spark: SparkSession, source: Source, wanted: Collection[str]) -> Opened:
     """`wanted` are names to look for, by which a CSV file's header is found."""
     file_format = source.found_format()
-    # An address may carry a password or a signature.
-    version: dict[str, Any] = {"source": re.sub(r"(?<=//)[^/]*:[^/]*@|\?.*", "", source.label)}
+    if source.path and is_address(source.path) and file_format in ("delta", "parquet"):
+        file_format = _remote_format(spark, source, file_format)
+    version: dict[str, Any] = {"source": source.label}
     version["format"] = file_format or ("table" if source.table else "DataFrame")
+    stamps = {}
     if source.path and file_format != "delta" and not is_address(source.path):
-        stats = [file.stat() for file in source.files()]
-        changed = datetime.fromtimestamp(max(each.st_mtime for each in stats), UTC)
-        version |= {"files": len(stats), "bytes": sum(each.st_size for each in stats)}
-        version["modified"] = changed.isoformat(timespec="seconds")
-    if source.path and file_format == "csv":
-        layouts = [find_layout(file, source.encoding, wanted) for file in source.files()]
-        return Opened(spark, source, layouts[0].names, version, layouts=layouts)
+        stamps = {file: _stamp(file) for file in source.files()}
+        sizes, times = zip(*stamps.values(), strict=True)
+        changed = datetime.fromtimestamp(max(times) / 1e9, UTC).isoformat(timespec="milliseconds")
+        version |= {"files": len(stamps), "bytes": sum(sizes), "modified": changed}
+    if source.path and file_format in ("csv", "excel"):
+        copies = TemporaryDirectory()
+        layouts = [
+            find_layout(file, source.encoding, wanted)
+            for file in _csv_files(source, Path(copies.name))
+        ]
+        return Opened(spark, source, layouts[0].names, version, layouts=layouts, copies=copies)
+
     with explained(source.label):
         frame, delta_version = _frame(spark, source, file_format)
         version |= {} if delta_version is None else {"version": delta_version}
-        return Opened(spark, source, frame.columns, version, frame)
+        return Opened(spark, source, frame.columns, version, frame, stamps=stamps)
+
+
+def _stamp(file: Path) -> tuple[int, int]:
+    return file.stat().st_size, file.stat().st_mtime_ns
+
+
+def _remote_format(spark: SparkSession, source: Source, by_name: str) -> str:
+    if "connect" in type(spark).__module__:
+        return by_name
+    is_delta = (place(source.path) / "_delta_log").exists()
+    if is_delta and source.format == "parquet":
+        raise ObligorError(
+            f"{source.path} is a Delta table. Read it as Delta: its files hold deleted rows."
+        )
+    return source.format or ("delta" if is_delta else "parquet")
+
+
+def _csv_files(source: Source, copies: Path) -> list[Path]:
+    found = place(source.path)
+    if isinstance(found, Remote):
+        found.download(copies / found.name)
+        source = source.model_copy(
+            update={"path": str(copies / found.name), "format": source.found_format()}
+        )
+    if source.found_format() == "csv":
+        return source.files()
+    sheet_to_csv(source.files()[0], source.sheet, copies / f"{found.name}.csv")
+    return [copies / f"{found.name}.csv"]
 
 
 def _frame(

@@ -19,7 +19,7 @@ from obligor.errors import ObligorError, ObligorWarning, suggest
 from obligor.maths.design import Inputs
 from obligor.maths.passes import Fit, total
 from obligor.maths.stored import stored
-from obligor.maths.survey import Roles, Survey, survey
+from obligor.maths.survey import Roles, Survey, looks_numeric, survey
 from obligor.settings.columns import TrainingColumns
 
 _KEY = "_obligor_key"
@@ -163,6 +163,15 @@ class FittingStage(Stage, Estimator):
 
         with open_table(dataset, [*features, *others], columns.execution, vectors) as table:
             found = table.run(self._survey(roles, special_codes))
+            for name in (
+                name
+                for name, levels in found.levels.items()
+                if name not in categorical and looks_numeric(levels)
+            ):
+                raise ObligorError(
+                    f"Column {name!r} holds numbers as text. Cast it, or list it under "
+                    "`categorical`."
+                )
             inputs, fitted = table.run(self._learn(found))
         model = self.Fitted()
         model._restore(

@@ -52,7 +52,7 @@ def with_several(
     carried = [col(name).alias(f"k{place}") for place, name in enumerate(kept)]
     selected = frame.select(*carried, *positional(frame, inputs))
     schema = T.StructType(
-        [*selected.schema[: len(kept)], *(T.StructField(*each) for each in outputs.items())]
+        [*selected.schema.fields[: len(kept)], *(T.StructField(*each) for each in outputs.items())]
     )
 
     def expand(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

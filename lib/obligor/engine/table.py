@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Literal, TypeAlias, TypeVar
 
 import pyarrow as pa
@@ -18,6 +17,7 @@ from obligor.engine.tasks import Work, answer, answer_on_gang, gang_size
 from obligor.maths import passes
 from obligor.maths.columns import Columns, as_arrow
 from obligor.maths.passes import Ask, Fit
+from obligor.places import Place, staged
 from obligor.progress import timed_pass
 
 T = TypeVar("T")
@@ -64,7 +64,7 @@ class Table:
     def run(self, fit: Fit[T]) -> T:
         raise NotImplementedError
 
-    def derive(self, derivation: Derivation, schema: pa.Schema, folder: Path) -> None:
+    def derive(self, derivation: Derivation, schema: pa.Schema, folder: Place) -> None:
         """Writes `derivation` of every block as Parquet, in a new folder."""
         raise NotImplementedError
 
@@ -82,10 +82,11 @@ class LocalTable(Table):
     def run(self, fit: Fit[T]) -> T:
         return passes.run(fit, self._blocks)
 
-    def derive(self, derivation: Derivation, schema: pa.Schema, folder: Path) -> None:
+    def derive(self, derivation: Derivation, schema: pa.Schema, folder: Place) -> None:
         batches = [_derived(derivation, schema, block) for block in self._blocks]
         folder.mkdir(parents=True)
-        pq.write_table(pa.Table.from_batches(batches, schema), folder / "part-0.parquet")
+        with staged(folder / "part-0.parquet") as file:
+            pq.write_table(pa.Table.from_batches(batches, schema), file)
 
 
 class SparkTable(Table):
@@ -128,7 +129,7 @@ class SparkTable(Table):
     def run(self, fit: Fit[T]) -> T:
         return passes.drive(fit, self._answer)
 
-    def derive(self, derivation: Derivation, schema: pa.Schema, folder: Path) -> None:
+    def derive(self, derivation: Derivation, schema: pa.Schema, folder: Place) -> None:
         from pyspark.sql.pandas.types import from_arrow_schema
 
         work = self._work()

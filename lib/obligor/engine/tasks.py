@@ -1,6 +1,8 @@
 """Answers a fit's asks from Spark tasks. Kernels and sums travel pickled; nothing is saved so."""
 
+import json
 import pickle
+import socket
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import reduce
@@ -116,22 +118,22 @@ def gang_size(spark: SparkSession) -> int:
 
 
 def answer_on_gang(work: Work, request: Ask) -> Any:
-    from xgboost.tracker import RabitTracker
-
-    host = work.carrier.sparkSession.conf.get("spark.driver.host")
-    tracker = RabitTracker(n_workers=work.tasks, host_ip=host, sortby="task")
-    tracker.start()
-    Thread(target=tracker.wait_for, daemon=True).start()
-    address, read = tracker.worker_args(), work.read
+    read = work.read
 
     def task(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         from pyspark import BarrierTaskContext
-        from xgboost import collective, config_context
+        from xgboost import RabitTracker, collective, config_context
 
         (own,) = sum_kernels([request], read(batches))
         context = BarrierTaskContext.get()
-        context.barrier()
-        rank = context.partitionId()
+        rank, tasks, address = context.partitionId(), context.getTaskInfos(), {}
+        if rank == 0:  # In a task, so that Spark's next attempt at the stage gets a new tracker.
+            host = socket.gethostbyname(tasks[0].address.rpartition(":")[0] or tasks[0].address)
+            tracker = RabitTracker(n_workers=len(tasks), host_ip=host, sortby="task")
+            tracker.start()
+            Thread(target=tracker.wait_for, daemon=True).start()
+            address = tracker.worker_args()
+        address = json.loads(context.allGather(json.dumps(address))[0])
         with (
             config_context(verbosity=0),
             collective.CommunicatorContext(dmlc_task_id=str(rank), **address),

@@ -138,9 +138,10 @@ class Pricer:
         )
         for parts in self.grid:
             offer = dict(zip(OFFER, parts.tolist(), strict=True))
-            inside = supported[
-                :, *(self.support.bins(axis, each) for axis, each in enumerate(parts, 1))
-            ][band]
+            amount, term, rate = (
+                self.support.bins(axis, each) for axis, each in enumerate(parts, 1)
+            )
+            inside = supported[band, amount, term, rate]
             priced = inside | (not supported_only)
             own, index = rows.take(priced), np.flatnonzero(priced)
             if not len(index):

@@ -1,7 +1,8 @@
 """The first pass of every fit: what each raw column holds, and which rows can be learned from."""
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,9 +26,19 @@ from obligor.maths.passes import Fit, total
 MAX_COLUMNS = 5_000
 MAX_CATEGORIES = 10_000
 MAX_INDICATORS = 1_000
+_FEW_CATEGORIES = 20
 
 # More copies of one row than this are a coincidence of coarse columns, not one borrower repeated.
 _MOST_COPIES = 16
+
+
+def looks_numeric(levels: Collection[str]) -> bool:
+    """Many distinct texts, nearly all of them amounts. A leading zero marks a code."""
+    bare = [re.sub(r"[\s$€£%,]|months?\s*$", "", each.lower()) for each in levels]
+    amounts = sum(bool(re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", each)) for each in bare)
+    return amounts > max(_FEW_CATEGORIES, 0.8 * len(bare)) and not any(
+        re.fullmatch(r"0\d+", each) for each in bare
+    )
 
 
 @dataclass(frozen=True)

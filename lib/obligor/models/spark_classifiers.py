@@ -1,7 +1,6 @@
 """Fits Spark ML's classifiers and turns them into plain data, which gives them reasons and SQL."""
 
 from itertools import groupby, pairwise
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from obligor.maths.mlp import Perceptron
 from obligor.maths.moments import reciprocal
 from obligor.maths.network import Network
 from obligor.maths.trees import Trees
+from obligor.places import Place
 
 _SCALED = "_obligor_scaled"
 _TREES = (classification.GBTClassifier, classification.RandomForestClassifier)
@@ -38,7 +38,7 @@ def check_classifier(estimator: Estimator, name: str, weighted: bool) -> None:
 
 
 def fit_classifier(
-    estimator: Any, rows: DataFrame, names: tuple[str, ...], scratch: Path
+    estimator: Any, rows: DataFrame, names: tuple[str, ...], scratch: Place
 ) -> Fitted:
     """`estimator` has its column Params set. A network's `layers` are its hidden ones."""
     if isinstance(estimator, _TREES):
@@ -80,7 +80,7 @@ def _as_tanh(flat: np.ndarray, sizes: list[int]) -> np.ndarray:
     return np.concatenate(layers)
 
 
-def _trees(model: Any, rows: DataFrame, names: tuple[str, ...], scratch: Path) -> Trees:
+def _trees(model: Any, rows: DataFrame, names: tuple[str, ...], scratch: Place) -> Trees:
     """From the saved form, the only public one that has a forest's class counts."""
     model.write().overwrite().save(str(scratch))
     saved = sorted(

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from importlib import import_module
-from pathlib import Path
 
 from pyspark.ml import Estimator, PipelineModel, Transformer
 from pyspark.ml.functions import array_to_vector
@@ -15,6 +14,7 @@ from obligor.errors import ObligorError, suggest
 from obligor.maths.columns import Columns
 from obligor.maths.ensemble import Ensemble
 from obligor.models.spark_classifiers import fit_classifier
+from obligor.places import Place
 from obligor.settings.segments import Candidate, SparkLearner
 
 _VECTOR, _SEGMENT = "_obligor_vector", "_obligor_routed"
@@ -51,7 +51,7 @@ def fit_spark_members(
     roles: dict[str, str],
     ensemble: Ensemble,
     candidates: dict[int, Candidate],
-    scratch: Path,
+    scratch: Place,
 ) -> tuple[Ensemble, dict[int, Transformer]]:
     """Fits those of the candidates that are Spark's, on the treated columns.
 
@@ -100,11 +100,11 @@ def with_member_scores(
     return scored.select(*map(col, frame.columns), *(ensemble.members[at].column for at in fitted))
 
 
-def save_members(fitted: dict[int, Transformer], folder: Path) -> None:
+def save_members(fitted: dict[int, Transformer], folder: Place) -> None:
     for place, model in fitted.items():
         PipelineModel([model]).save(str(folder / f"member-{place}"))
 
 
-def load_members(ensemble: Ensemble, folder: Path) -> dict[int, Transformer]:
+def load_members(ensemble: Ensemble, folder: Place) -> dict[int, Transformer]:
     places = [place for place in ensemble.in_use() if ensemble.members[place].model is None]
     return {place: PipelineModel.load(str(folder / f"member-{place}")) for place in places}

@@ -2,18 +2,15 @@
 
 import json
 import re
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 from html import escape
 from pathlib import Path
-from secrets import token_hex
 from typing import TYPE_CHECKING, Any
 
 from obligor.errors import ObligorError
+from obligor.places import Place, place, remove
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,14 +21,20 @@ _RUN_NAME = re.compile(r"\d{8}-\d{6}-\d{6}")
 
 @dataclass(frozen=True)
 class Run:
-    path: Path
+    path: Place
 
     @cached_property
     def results(self) -> dict[str, Any]:
         return read_json(self.path / RESULTS)
 
+    @cached_property
+    def config(self) -> dict[str, Any]:
+        import yaml
+
+        return yaml.safe_load((self.path / CONFIG).read_text("utf-8"))
+
     @property
-    def report(self) -> Path:
+    def report(self) -> Place:
         return self.path / REPORT
 
     @cached_property
@@ -48,23 +51,27 @@ class Run:
         return f'<iframe sandbox srcdoc="{page}" style="width:100%;height:900px;border:0"></iframe>'
 
 
-def read_json(path: Path) -> Any:
+def read_json(path: Place) -> Any:
     try:
         return json.loads(path.read_text(encoding="utf-8"))
     except (OSError, ValueError) as failure:
         raise ObligorError(f"{path} cannot be read, so the run is damaged: {failure}") from None
 
 
-def finished_runs(output: Path) -> list[Run]:
+def finished_runs(output: Place) -> list[Run]:
     """Oldest first."""
-    folders = sorted(each.parent for each in output.glob(f"*/{RESULTS}"))
-    return [Run(each) for each in folders if _RUN_NAME.fullmatch(each.name)]
+    folders = (
+        [each for each in output.iterdir() if _RUN_NAME.fullmatch(each.name)]
+        if output.is_dir()
+        else []
+    )
+    return [Run(each) for each in sorted(folders, key=str) if (each / RESULTS).exists()]
 
 
-def load_run(path: str | Path | Run) -> Run:
+def load_run(path: str | Place | Run) -> Run:
     """One run's folder, or an output folder's latest finished run."""
-    folder = Path(path).expanduser().resolve()
-    if (folder / RESULTS).is_file():
+    folder = place(path)
+    if folder.is_dir() and (folder / RESULTS).exists():
         return Run(folder)
     runs = finished_runs(folder)
     if not runs:
@@ -72,24 +79,20 @@ def load_run(path: str | Path | Run) -> Run:
     return runs[-1]
 
 
-@contextmanager
-def scratch_folder(parent: Path) -> Iterator[Path]:
-    """A hidden folder that is gone afterwards, whatever happens."""
-    folder = parent / f".pending-{token_hex(4)}"
-    try:
-        folder.mkdir(parents=True)
-    except OSError as failure:
-        raise ObligorError(f"Nothing can be written in {parent}: {failure.strerror}.") from None
-    try:
-        yield folder
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
-
-
 def new_run_name() -> str:
     """Names sort by the time, in UTC, at which runs finished."""
     return datetime.now(UTC).strftime("%Y%m%d-%H%M%S-%f")
 
 
-def publish(built: Path, output: Path, name: str) -> Run:
-    return Run(built.rename(output / name))
+def publish(built: Place, output: Place, name: str) -> Run:
+    if isinstance(built, Path):
+        return Run(built.rename(str(output / name)))
+    # Object storage has no atomic rename, so the file that marks a finished run goes last.
+    results = (built / RESULTS).rename(built.parent / RESULTS)
+    try:
+        built.rename(output / name)
+        results.rename(output / name / RESULTS)
+    except BaseException:
+        remove(output / name)
+        raise
+    return Run(output / name)

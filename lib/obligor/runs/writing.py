@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,20 +10,21 @@ import pandas as pd
 import yaml
 
 from obligor.maths.stored import FORMAT_VERSION, check_format, decode, encode
+from obligor.places import Place
 from obligor.runs.folder import CONFIG, MODEL, RESULTS, Run, read_json
 from obligor.settings.sources import FORMULA_START
 
 
-def _plain(value: Any) -> Any:
+def as_json(value: Any) -> Any:
     """Strict JSON has no NaN: an undefined figure is null."""
     if isinstance(value, pd.DataFrame):
-        return _plain(value.to_dict("records"))
+        return as_json(value.to_dict("records"))
     if isinstance(value, dict):
-        return {str(name): _plain(item) for name, item in value.items()}
+        return {str(name): as_json(item) for name, item in value.items()}
     if isinstance(value, list | tuple | np.ndarray):
-        return [_plain(item) for item in value]
+        return [as_json(item) for item in value]
     if isinstance(value, np.generic):
-        return _plain(value.item())
+        return as_json(value.item())
     return (
         None if value is pd.NA or (isinstance(value, float) and not np.isfinite(value)) else value
     )
@@ -35,30 +35,31 @@ def _as_text(cell: Any) -> Any:
 
 
 def write_results(
-    folder: Path,
+    folder: Place,
     results: Mapping[str, Any],
     tables: Mapping[str, pd.DataFrame],
     config: Mapping[str, Any],
 ) -> None:
-    everything = _plain({**results, "tables": dict(tables)})
+    everything = as_json({**results, "tables": dict(tables)})
     (folder / RESULTS).write_text(json.dumps(everything, indent=1, allow_nan=False) + "\n", "utf-8")
     (folder / CONFIG).write_text(
         yaml.safe_dump(dict(config), sort_keys=False, allow_unicode=True), "utf-8"
     )
     (folder / "tables").mkdir()
     for name, table in tables.items():
-        table.apply(lambda column: column.map(_as_text)).to_csv(
-            folder / "tables" / f"{name}.csv", index=False
-        )
+        guarded = table.apply(lambda column: column.map(_as_text)).rename(columns=_as_text)
+        (folder / "tables" / f"{name}.csv").write_text(guarded.to_csv(index=False), "utf-8")
 
 
-def write_model(folder: Path, model: Any) -> None:
+def write_model(folder: Place, model: Any, outcomes: Any) -> None:
     (folder / MODEL).mkdir(exist_ok=True)
-    saved = {"format_version": FORMAT_VERSION, "model": encode(model)}
-    (folder / MODEL / "model.json").write_text(json.dumps(saved, allow_nan=False), "utf-8")
+    for name, value in {"model": model, "outcomes": outcomes}.items():
+        saved = {"format_version": FORMAT_VERSION, name: encode(value)}
+        (folder / MODEL / f"{name}.json").write_text(json.dumps(saved, allow_nan=False), "utf-8")
 
 
-def read_model(run: Run) -> Any:
-    saved = read_json(run.path / MODEL / "model.json")
+def read_model(run: Run, part: str = "model") -> Any:
+    """Or with `outcomes`, the `Preparation` that also reads what `obligor monitor` judges by."""
+    saved = read_json(run.path / MODEL / f"{part}.json")
     check_format(saved.get("format_version"), f"The model in {run.path}")
-    return decode(saved["model"])
+    return decode(saved[part])

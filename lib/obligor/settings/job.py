@@ -40,6 +40,15 @@ class Split(Settings):
         return "development", "in_time", "out_of_time" if self.date else "test"
 
 
+class Tracking(Settings):
+    """Where MLflow logs a run. Its server is set by MLFLOW_TRACKING_URI."""
+
+    experiment: str | None = None
+    """If unset, the current one."""
+    registered_model: str | None = None
+    """Registers the model under this name."""
+
+
 class JobConfig(Settings):
     """The keys of every job."""
 
@@ -86,6 +95,8 @@ class JobConfig(Settings):
     """Where fits run. `auto` fits small tables on the driver and others in Spark tasks."""
     output: Output
     """Where runs go."""
+    mlflow: Tracking | None = None
+    """Also log the run to MLflow. `true` does so with the defaults."""
 
     @model_validator(mode="before")
     @classmethod
@@ -96,7 +107,7 @@ class JobConfig(Settings):
             return given | {"split": {"date": date} | split}
         return given
 
-    @field_validator("selection", mode="before")
+    @field_validator("selection", "mlflow", mode="before")
     @classmethod
     def _on_or_off(cls, given: Any) -> Any:
         return {} if given is True else None if given is False else given
@@ -189,6 +200,10 @@ class JobConfig(Settings):
         """Those that the job adds to the user's."""
         return []
 
+    def outcome_columns(self) -> list[str]:
+        """Those from which `obligor monitor` reads outcomes."""
+        return [] if self.outcome() else [self.target]
+
     def barred(self) -> dict[str, str]:
         """The columns that no feature may be made from, each with what it is."""
         return {self.target: "the target"}
@@ -249,7 +264,7 @@ class JobConfig(Settings):
 
     def uses_delta(self) -> bool:
         formats = [source.found_format() for source in (self.data, *self.joins, *self.histories)]
-        return "delta" in (self.output.format, *formats)
+        return "delta" in (self.output.format, *formats) or bool(self.output.table)
 
 
 def _refuse_target(name: str, columns: list[str], info: ValidationInfo) -> None:

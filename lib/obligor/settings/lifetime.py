@@ -319,6 +319,9 @@ class LifetimeConfig(JobConfig):
             later += [self.dates.end, self.dates.last_payment] if self.dates else []
         return dict.fromkeys(filter(None, later), "known only later in the loan's life")
 
+    def outcome_columns(self) -> list[str]:
+        return [self.status]
+
     def forecast_columns(self) -> list[str]:
         """Those that scoring reads besides the features."""
         origination = self.dates.origination if self.dates else None

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
 from obligor.errors import ObligorError
+from obligor.places import is_address
 from obligor.settings.base import Settings
 
 # Text that a spreadsheet would run as a formula. In CSV output it gets an apostrophe in front.
@@ -16,14 +17,14 @@ FORMULA_START = r"^([=@\t\r]|[+-].*[^0-9.])"
 _CSV_NAME = re.compile(r"\.(csv|tsv|txt)(\.gz)?$", re.IGNORECASE)
 
 
-def is_address(path: str) -> bool:
-    """True of `s3://...` or `dbfs:/...`, which only Spark can open."""
-    return bool(re.match(r"[a-zA-Z][a-zA-Z0-9+]+:/", path))
-
-
 def _from_config_folder(path: str, info: ValidationInfo) -> str:
     path = re.sub("^file:(//)?", "", path)
     if is_address(path):
+        if re.search(r"//[^/]*:[^/]*@|\?", path):  # It would be copied into every run and message.
+            raise ValueError(
+                "an address must not hold a password or a signature. Give those to Spark's "
+                "settings."
+            )
         return path
     return str(((info.context or {}).get("folder", Path()) / Path(path).expanduser()).resolve())
 
@@ -50,15 +51,17 @@ class Source(Settings):
     """A table. A plain string is its path, and from Python it may be a DataFrame."""
 
     path: Annotated[Location, AfterValidator(_existing)] | None = None
-    """A Delta or Parquet folder, a Parquet or CSV file, or a folder or pattern of CSV files."""
+    """A Delta or Parquet folder; a Parquet, CSV or Excel file; or several CSV files."""
     table: str | None = None
     """A catalog table, as `catalog.schema.name`."""
     frame: Any = Field(None, exclude=True)
     """A Spark or pandas DataFrame."""
-    format: Literal["delta", "parquet", "csv"] | None = None
+    format: Literal["delta", "parquet", "csv", "excel"] | None = None
     """If unset, taken from the files."""
     version: int | None = Field(None, ge=0)
     """The Delta version to read. If unset, the latest when the run starts."""
+    sheet: str | None = None
+    """Of an Excel workbook that has several."""
     encoding: Literal["utf-8", "utf-16", "latin-1"] = "utf-8"
     """Of a CSV file."""
     decimal: Literal[".", ","] | None = None
@@ -85,8 +88,6 @@ class Source(Settings):
             raise ValueError("`frame` must be a DataFrame.")
         if self.version is not None and self.found_format() != "delta" and not self.table:
             raise ValueError("only a Delta table has a `version`.")
-        if self.found_format() == "csv" and is_address(self.path or ""):
-            raise ValueError("a CSV file must be on a local or mounted disk.")
         return self
 
     @property
@@ -108,6 +109,8 @@ class Source(Settings):
     def found_format(self) -> str | None:
         if self.path is None:
             return self.format
+        if self.path.lower().endswith((".xlsx", ".xlsm", ".xls")):
+            return self.format or "excel"
         if is_address(self.path):
             return self.format or ("csv" if _CSV_NAME.search(self.path) else _by_suffix(self.path))
         path = Path(self.path)
@@ -180,22 +183,15 @@ class Join(Linked):
         return self
 
 
-def _on_disk(path: str) -> str:
-    if is_address(path):
-        raise ValueError(f"{path} must be on a local or mounted disk, such as a Databricks volume.")
-    return path
-
-
-OutputPath = Annotated[Location, AfterValidator(_on_disk)]
-
-
 class Output(Settings):
     """Where runs go. A plain string is its path."""
 
-    path: OutputPath
+    path: Location
     """The folder that gets one folder for each run."""
     format: Literal["delta", "parquet"] = "delta"
     """Of a run's table of scores."""
+    table: str | None = None
+    """A catalog table that gets a copy of the latest run's scores."""
 
     @model_validator(mode="before")
     @classmethod

@@ -10,9 +10,10 @@ import yaml
 from obligor.data.columns import assign_columns, hints, history_columns, history_hints, label_of
 from obligor.data.csv_layout import find_layout
 from obligor.errors import ObligorError
+from obligor.places import is_address
 from obligor.settings.base import validated
 from obligor.settings.job import JobConfig
-from obligor.settings.sources import Source, is_address
+from obligor.settings.sources import Source
 from obligor.workflows.jobs import find_job
 
 
@@ -93,7 +94,12 @@ def check_columns(config: JobConfig) -> bool:
 
 
 def _header(source: Source, wanted: Sequence[str]) -> list[str] | None:
-    if not source.path or is_address(source.path) or source.version is not None:
+    if (
+        not source.path
+        or is_address(source.path)
+        or source.version is not None
+        or source.found_format() == "excel"
+    ):
         return None
     if source.found_format() == "delta":
         return _delta_header(Path(source.path))

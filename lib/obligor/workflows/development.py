@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any, TypeVar
 
 import pandas as pd
@@ -24,6 +23,7 @@ from obligor.maths.survey import Roles, Survey, survey
 from obligor.maths.treatments import FittedTreatments, fit_treatments
 from obligor.models import spark_members
 from obligor.models.spark_classifiers import check_classifier
+from obligor.places import Place
 from obligor.runs.folder import MODEL
 from obligor.settings.job import JobConfig
 from obligor.settings.segments import Candidate, CompetitionSettings, SparkLearner
@@ -46,7 +46,7 @@ class Development:
     """Adds `LABEL`, and `WEIGHT` if the job has weights."""
     label_columns: dict[str, Column]
     """The same, for Spark ML's learners."""
-    scratch: Path
+    scratch: Place
     _candidates: dict[int, Candidate] = field(default_factory=dict)
     _spark_models: dict[int, Transformer] = field(default_factory=dict)
 
@@ -161,7 +161,7 @@ class Development:
     def preparation(self) -> Preparation:
         return Preparation.of(self.config, self.population.assembled, self.population.features)
 
-    def save_members(self, ensemble: Ensemble, run: Path, challengers: bool = False) -> Ensemble:
+    def save_members(self, ensemble: Ensemble, run: Place, challengers: bool = False) -> Ensemble:
         """Saves the Spark ML members in use, and returns the ensemble without unused models."""
         used = ensemble.in_use()
         spark_members.save_members(

@@ -54,3 +54,5 @@ class Outcome:
     results: dict[str, Any]
     """With `summary`, a sentence."""
     tables: dict[str, Any]
+    assembled: Any = None
+    """The sources, if the job has a model that scores."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -18,6 +17,7 @@ from obligor.engine.table import Table, open_table
 from obligor.maths.columns import Columns
 from obligor.maths.ensemble import Ensemble, Option
 from obligor.maths.passes import Fit
+from obligor.places import Place
 from obligor.runs.folder import Run
 from obligor.settings.job import JobConfig
 
@@ -39,14 +39,16 @@ class ScoredRows:
 
     frame: DataFrame
     config: JobConfig
-    scratch: Path
+    scratch: Place
 
     def run(self, fit: Fit[T]) -> T:
         measured = [name for name in self.frame.columns if name.startswith("_obligor")]
         with open_table(self.frame, measured, self.config.execution) as table:
             return table.run(fit)
 
-    def publish(self, outputs: Callable[[Columns], Columns], schema: pa.Schema, path: Path) -> None:
+    def publish(
+        self, outputs: Callable[[Columns], Columns], schema: pa.Schema, path: Place
+    ) -> None:
         """Writes the key, the sample, the actual target and the job's outputs."""
         config, samples = self.config, pa.array(self.config.split.samples)
 
@@ -72,9 +74,9 @@ class ScoredRows:
         keep_scores(self.frame.sparkSession, self.scratch / "scores", path, config)
 
 
-def keep_scores(spark: SparkSession, parquet: Path, path: Path, config: JobConfig) -> None:
+def keep_scores(spark: SparkSession, parquet: Place, path: Place, config: JobConfig) -> None:
     if config.output.format == "parquet":
-        parquet.rename(path)
+        parquet.rename(path)  # type: ignore[arg-type]
     else:
         delta_writer(spark.read.parquet(literal_path(parquet))).save(str(path))
 
@@ -96,7 +98,7 @@ def score_rows(
     ensemble: Ensemble,
     also: Sequence[Option],
     config: JobConfig,
-    scratch: Path,
+    scratch: Place,
 ) -> ScoredRows:
     carried, names = (
         carried_columns(config, population),

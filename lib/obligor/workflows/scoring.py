@@ -1,32 +1,39 @@
 """`obligor score`: raw rows through a run's model."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from pyspark.sql import DataFrame, SparkSession
+import numpy as np
+from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from obligor.data.preparation import REASON
-from obligor.data.writing import check_replaceable, format_of, publish_scores
+from obligor.data.writing import ScoresPath, ScoresTable, format_of
 from obligor.engine.frames import col, literal_path, require_numbers
 from obligor.engine.scoring import with_outputs, with_several
 from obligor.engine.session import explained, session_for
 from obligor.errors import ObligorError
-from obligor.maths.calendar import month_index
+from obligor.maths.calendar import month_index, month_name
 from obligor.maths.columns import Columns
 from obligor.models.spark_members import load_members, with_member_scores
+from obligor.places import Place, Remote, place
 from obligor.progress import log
-from obligor.runs.folder import MODEL, Run, load_run, scratch_folder
+from obligor.runs.folder import MODEL, Run, load_run
+from obligor.runs.scratch import scratch_folder
 from obligor.runs.writing import read_model
 from obligor.settings.base import validated
 from obligor.settings.histories import parse_month
 from obligor.settings.sources import Output, Source
 from obligor.workflows.jobs import find_job
 
+TABLE = "table:"
 
-def saved_model(run: Run, challenger: str | None) -> Any:
+
+def saved_model(run: Run, challenger: str | None = None) -> Any:
     find_job(run.results["job"]).part("model")  # Registers the classes that the file names.
     model = read_model(run)
     if not hasattr(model, "score"):
@@ -38,6 +45,18 @@ def saved_model(run: Run, challenger: str | None) -> Any:
     return model.challenger(challenger) if challenger else model
 
 
+def needs_delta(run: Any, source: Source, sources: Mapping[str, Any]) -> bool:
+    """A run on object storage cannot be read before Spark has started, so it is taken to."""
+    if isinstance(place(run), Remote) or source.found_format() == "delta":
+        return True
+    paths = [
+        *sources.values(),
+        *(each["path"] for each in saved_model(load_run(run)).preparation.tables),
+    ]
+    found = (place(each) for each in paths if isinstance(each, str | PathLike))
+    return any(isinstance(each, Path) and (each / "_delta_log").exists() for each in found)
+
+
 def score(
     run: str | Path | Run,
     data: Any,
@@ -45,100 +64,120 @@ def score(
     spark: SparkSession | None = None,
     sources: Mapping[str, Any] = {},
     challenger: str | None = None,
-    as_of: Any = None,
+    month: Any = None,
     grid: bool = False,
 ) -> dict[str, Any]:
     """Writes the key and scores of every row of `data`, a source as in a config, and counts them.
 
-    `output` is Parquet or CSV by its suffix, else Delta. `sources` replaces joined tables by name.
-    `challenger` names a candidate of a bad-account run to use in place of the champion.
-    `as_of` is the month at which a lifetime run ages loans that have dates and no duration.
-    With `grid`, an offer run writes a row for every applicant and offer.
+    `output` is `table:NAME`, or Parquet or CSV by its suffix, or else Delta. With `month`, only
+    that month is replaced, and a lifetime run ages dated loans to then. `sources` replaces joined
+    tables by name. `challenger` names a bad-account candidate to use in place of the champion. With
+    `grid`, an offer run writes a row for every applicant and offer.
     """
-    found = load_run(run)
-    job, model = find_job(found.results["job"]).part("model"), saved_model(found, challenger)
-    source = validated(Source, data, "The input")
-    target = Path(validated(Output, {"path": output}, "The output").path)
-    for held in filter(None, [source.path, found.path]):
-        if target.is_relative_to(held) or Path(held).is_relative_to(target):
-            raise ObligorError(f"The output {target} would change {held}. Choose another path.")
-    if grid and not hasattr(model, "grid"):
-        raise ObligorError("Only a run of the offer job has a grid.")
-    check_replaceable(target, list(job.GRID_OUTPUTS if grid else job.OUTPUTS))
-    paths = [*sources.values(), *(each["path"] for each in model.preparation.tables)]
-    delta = "delta" in (format_of(target), source.found_format()) or any(
-        isinstance(path, str | Path) and (Path(path) / "_delta_log").exists() for path in paths
+    source, as_of = (
+        validated(Source, data, "The input"),
+        None if month is None else month_index(parse_month(month)),
     )
+    target = _target(output, None if as_of is None else month_name(as_of), source)
+    delta = isinstance(target, ScoresTable) or format_of(target.path) == "delta"
     with (
-        scratch_folder(target.parent) as scratch,
-        session_for(spark, delta) as session,
+        session_for(spark, needs_delta(run, source, sources) or delta) as session,
         explained(source.label),
     ):
-        log.info("Scoring")
-        rows = model.preparation.apply(
-            session, source, sources, scratch, getattr(model, "optional", ())
-        )
-        rows, further = ready(model, rows, found, as_of)
-        _scored(rows, further, model, job.OUTPUTS).write.parquet(str(scratch / "scored"))
-        scored = session.read.parquet(literal_path(scratch / "scored"))
-        counts = _counts(scored, list(model.treatments.inputs.levels))
-        scored = scored.select(*map(col, (*model.preparation.identifiers, *job.OUTPUTS)))
-        if grid:
-            read = [*model.treatments.inputs.names, *further]
-            scored = with_several(
-                rows.where(col(REASON).isNull()),
-                model.preparation.identifiers,
-                read,
-                model.grid,
-                job.GRID_OUTPUTS,
+        found = load_run(run)
+        job, model = find_job(found.results["job"]).part("model"), saved_model(found, challenger)
+        if grid and not hasattr(model, "grid"):
+            raise ObligorError("Only a run of the offer job has a grid.")
+        if isinstance(target, ScoresPath):
+            tables = (each["path"] for each in model.preparation.tables)
+            _refuse_overlap(target.path, [source.path, found.path, *tables])
+        target.check(session, list(job.GRID_OUTPUTS if grid else job.OUTPUTS))
+
+        beside = target.path if isinstance(target, ScoresPath) else found.path
+        with scratch_folder(beside.parent) as scratch:
+            log.info("Scoring")
+            rows = model.preparation.apply(
+                session, source, sources, scratch, getattr(model, "optional", ())
             )
-        publish_scores(scored, target, scratch)
+            with_scores(rows, found, model, job.OUTPUTS, as_of).write.parquet(
+                str(scratch / "scored")
+            )
+            scored = session.read.parquet(literal_path(scratch / "scored"))
+            counts = _counts(scored, list(model.treatments.inputs.levels))
+            identifiers = model.preparation.identifiers
+            scored = scored.select(*map(col, (*identifiers, *job.OUTPUTS)))
+            if grid:
+                rows, read = rows.where(col(REASON).isNull()), list(model.preparation.features)
+                scored = with_several(rows, identifiers, read, model.grid, job.GRID_OUTPUTS)
+            target.publish(scored, scratch)
     return {"output": str(target), "run": found.path.name, **counts}
+
+
+def _target(output: str | Path, month: str | None, source: Source) -> ScoresPath | ScoresTable:
+    if not str(output).startswith(TABLE):
+        return ScoresPath(place(validated(Output, {"path": output}, "The output").path), month)
+    name = str(output).removeprefix(TABLE)
+    if name.lower() == (source.table or "").lower():
+        raise ObligorError(f"The output {name} would change the input. Choose another table.")
+    return ScoresTable(name, month)
+
+
+def _refuse_overlap(target: Place, held: list[Any]) -> None:
+    for each in filter(None, held):
+        shorter, longer = sorted([f"{target}/", f"{each}/"], key=len)
+        if longer.startswith(shorter):
+            raise ObligorError(f"The output {target} would change {each}. Choose another path.")
 
 
 def _unseen_flag(place: int) -> str:
     return f"_obligor_unseen_{place}"
 
 
-def ready(model: Any, rows: DataFrame, run: Run, as_of: Any = None) -> tuple[DataFrame, list[str]]:
-    """The rows with what else the model reads besides its features, and those columns' names."""
-    require_numbers(rows, model.treatments.inputs.numbers)
-    if hasattr(model, "ready"):
-        return model.ready(rows, None if as_of is None else month_index(parse_month(as_of)))
-    members = load_members(model.ensemble, run.path / MODEL)
-    names = [model.ensemble.members[place].column for place in members]
-    return with_member_scores(rows, model.ensemble, members), names
-
-
-def _scored(
-    rows: DataFrame, further: list[str], model: Any, outputs: Mapping[str, T.DataType]
+def with_scores(
+    rows: DataFrame,
+    run: Run,
+    model: Any,
+    outputs: Mapping[str, T.DataType],
+    as_of: float | None,
+    carried: Mapping[str, Column] = {},
 ) -> DataFrame:
-    inputs = model.treatments.inputs
+    """The identifiers, the outputs, each text column's fallback flag, and what is `carried`."""
+    inputs, read = model.treatments.inputs, list(model.preparation.features)
+    require_numbers(rows, inputs.numbers)
+    if ensemble := getattr(model, "ensemble", None):
+        members = load_members(ensemble, run.path / MODEL)
+        rows = with_member_scores(rows, ensemble, members)
+        read += [ensemble.members[at].column for at in members]
+    if as_of is not None and hasattr(model, "as_of"):
+        model = replace(model, as_of=as_of)
     # Under names of our own, since a feature may be called what an output is.
-    plain = {f"_obligor_out_{name}": name for name in outputs if name != REASON}
-    flags = {_unseen_flag(place): name for place, name in enumerate(inputs.levels)}
+    plain = {name: f"_obligor_out_{name}" for name in outputs}
+    flags = {_unseen_flag(at): name for at, name in enumerate(inputs.levels)}
 
     def derive(block: Columns) -> dict[str, Any]:
-        made = model.score(block)
-        return {ours: made[name] for ours, name in plain.items()} | {
-            flag: inputs.unseen(name, block) for flag, name in flags.items()
-        }
+        made = {REASON: np.full(len(block), None)} | model.score(block)
+        unseen = {flag: inputs.unseen(name, block) for flag, name in flags.items()}
+        return {ours: made[name] for name, ours in plain.items()} | unseen
 
-    types = {ours: outputs[name] for ours, name in plain.items()} | dict.fromkeys(
+    types = {ours: outputs[name] for name, ours in plain.items()} | dict.fromkeys(
         flags, T.BooleanType()
     )
-    read = list(dict.fromkeys([*inputs.names, *further]))
-    scorable = col(REASON).isNull()
+    reason = F.coalesce(col(REASON), col(plain[REASON]))
     return with_outputs(rows, read, derive, types).select(
         *map(col, model.preparation.identifiers),
-        *(F.when(scorable, col(ours)).alias(name) for ours, name in plain.items()),
-        REASON,
+        *(
+            F.when(reason.isNull(), col(ours)).alias(name)
+            for name, ours in plain.items()
+            if name != REASON
+        ),
+        reason.alias(REASON),
         *flags,
+        *(each.alias(name) for name, each in carried.items()),
     )
 
 
 def _counts(scored: DataFrame, texts: list[str]) -> dict[str, Any]:
-    unseen = [F.count(F.when(col(_unseen_flag(place)), 1)) for place in range(len(texts))]
+    unseen = [F.count(F.when(col(_unseen_flag(at)), 1)) for at in range(len(texts))]
     by_reason = {
         row[0]: row[1:] for row in scored.groupBy(REASON).agg(F.count("*"), *unseen).collect()
     }

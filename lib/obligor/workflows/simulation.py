@@ -11,7 +11,7 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from obligor.engine.session import explained, session_for
 from obligor.errors import ObligorError
 from obligor.progress import log
-from obligor.runs.folder import scratch_folder
+from obligor.runs.scratch import scratch_folder
 from obligor.workflows.jobs import find_job
 
 _CHUNKS_A_TASK = 10
@@ -52,7 +52,7 @@ def simulate(
         for name, text in texts.items():
             (scratch / name).write_text(text, "utf-8")
         for name in (*world.TABLES, *texts):
-            (scratch / name).rename(folder / name)
+            Path(str(scratch / name)).rename(folder / name)
     return folder / config
 
 

@@ -8,13 +8,20 @@ from pyspark.sql import SparkSession
 
 from obligor import __version__
 from obligor.data.features import with_listed_features
+from obligor.data.population import PREPARED
+from obligor.data.preparation import Preparation
+from obligor.data.writing import ScoresTable
 from obligor.engine.session import explained, session_for
 from obligor.maths.stored import FORMAT_VERSION
-from obligor.progress import Steps
-from obligor.runs.folder import REPORT, Run, new_run_name, publish, scratch_folder
+from obligor.places import place
+from obligor.progress import Steps, log
+from obligor.runs.folder import REPORT, Run, new_run_name, publish
+from obligor.runs.scratch import scratch_folder
 from obligor.runs.writing import write_model, write_results
 from obligor.workflows.config import check_columns, load_config
 from obligor.workflows.jobs import find_job
+from obligor.workflows.scored_rows import read_scores
+from obligor.workflows.tracking import log_run, require_mlflow
 
 
 def run(
@@ -25,14 +32,20 @@ def run(
     """Prepares, trains, validates, and writes a new run under the config's `output`."""
     config = load_config(conf, overrides)
     check_columns(config)  # A misspelt column should not cost Spark's start-up.
-    job, output, steps = find_job(config.job), Path(config.output.path), Steps()
-    with scratch_folder(output) as scratch:
-        built = scratch / "run"
+    if config.mlflow:
+        require_mlflow()
+    job, output, steps = find_job(config.job), place(config.output.path), Steps()
+    with (
+        session_for(spark, config.uses_delta()) as session,
+        explained("Spark failed"),
+        scratch_folder(output, PREPARED) as scratch,
+    ):
+        copy = ScoresTable(config.output.table) if config.output.table else None
+        if copy:
+            copy.check(session, ())
+        built, listed = scratch / "run", with_listed_features(session, config)
         built.mkdir()
-        with session_for(spark, config.uses_delta()) as session, explained("Spark failed"):
-            listed = with_listed_features(session, config)
-            outcome = job.part("steps").train(session, listed, steps, built, scratch)
-            spark_version = session.version
+        outcome = job.part("steps").train(session, listed, steps, built, scratch)
         with steps("Writing the report"):
             name = new_run_name()
             results = {
@@ -41,11 +54,23 @@ def run(
                 **outcome.results,
                 "seconds": steps.seconds,
                 "obligor_version": __version__,
-                "spark_version": spark_version,
+                "spark_version": session.version,
                 "format_version": FORMAT_VERSION,
             }
-            settings = config.model_dump(mode="json")
-            write_model(built, outcome.model)
+            settings, outcomes = config.model_dump(mode="json"), None
+            if outcome.assembled:
+                read = [*outcome.model.preparation.features, *listed.outcome_columns()]
+                outcomes = Preparation.of(listed, outcome.assembled, read, listed.outcome())
+            write_model(built, outcome.model, outcomes)
             write_results(built, results, outcome.tables, settings)
             (built / REPORT).write_text(job.report.page(results, outcome.tables, settings), "utf-8")
-        return publish(built, output, name)
+        finished = publish(built, output, name)
+        if copy and outcome.assembled:
+            copy.publish(read_scores(session, finished), scratch)
+        if config.mlflow:
+            log.info("Logged to MLflow as run %s", log_run(finished, config.mlflow))
+        _ = (
+            finished.results,
+            finished.config,
+        )  # On object storage they cannot be read without Spark.
+    return finished

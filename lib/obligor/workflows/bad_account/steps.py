@@ -1,7 +1,6 @@
 """The bad-account job, step by step."""
 
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +14,7 @@ from obligor.maths.calibration import Calibration, calibrate
 from obligor.maths.columns import Columns
 from obligor.maths.passes import through, together
 from obligor.maths.points import PointsScale
+from obligor.places import Place
 from obligor.progress import Steps, log
 from obligor.settings.bad_account import BadAccountConfig
 from obligor.settings.base import matches
@@ -29,7 +29,7 @@ from obligor.workflows.scored_rows import SCORE, ScoredRows, option_score
 
 
 def train(
-    spark: SparkSession, config: BadAccountConfig, steps: Steps, built: Path, scratch: Path
+    spark: SparkSession, config: BadAccountConfig, steps: Steps, built: Place, scratch: Place
 ) -> Outcome:
     with steps("Reading, joining and labelling"):
         population = prepare(spark, config, partial(label_rows, config), scratch)
@@ -110,6 +110,7 @@ def train(
         BadAccountModel(work.preparation(), ensemble, champion, tuple(challengers), scale, wording),
         results,
         tables,
+        population.assembled,
     )
 
 

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -28,6 +27,7 @@ from obligor.maths.blocks import Shape, sample
 from obligor.maths.columns import Columns
 from obligor.maths.passes import through
 from obligor.maths.survey import Roles, survey
+from obligor.places import Place
 from obligor.progress import Steps
 from obligor.settings.income import IncomeConfig
 from obligor.workflows.development import LABEL, Development
@@ -42,7 +42,7 @@ _POWER_SAMPLE_ROWS, _POWER_LEVELS = 50_000, 20
 
 
 def train(
-    spark: SparkSession, config: IncomeConfig, steps: Steps, built: Path, scratch: Path
+    spark: SparkSession, config: IncomeConfig, steps: Steps, built: Place, scratch: Place
 ) -> Outcome:
     with steps("Reading, joining and sampling"):
         population = prepare(spark, config, partial(_labelling, config.target), scratch)
@@ -91,7 +91,7 @@ def train(
         results["notes"] += notes
         results["selected"] = population.features
         model = IncomeModel(work.preparation(), work.save_members(ensemble, built), calibration)
-    return Outcome(model, results, tables)
+    return Outcome(model, results, tables, population.assembled)
 
 
 def _labelling(target: str, assembled: Assembled) -> Labelling:

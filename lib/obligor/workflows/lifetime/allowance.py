@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,6 +19,7 @@ from obligor.lending.cash_flows import FLOWS
 from obligor.maths.columns import Columns, category_key
 from obligor.maths.passes import Fit, through, total
 from obligor.maths.survival.months import MAX_MONTHS
+from obligor.places import Place
 from obligor.settings.lifetime import LifetimeConfig, Overlay
 from obligor.workflows.lifetime.curves import Vintages
 from obligor.workflows.lifetime.model import SCORES, LifetimeModel
@@ -61,7 +61,7 @@ class Valuer:
         rows = self.book.current(rows)
         status = rows.number(columns.STATUS).astype(int)
         loans = rows.take(status == columns.OPEN)
-        totals = self.model.score(loans)
+        totals = self.model.forecast.totals(loans, self.model.scenarios)
         totals |= {
             "allowance": self.model.allowance(totals),
             "balance": loans_of(loans, 1.0).owed(),
@@ -89,7 +89,7 @@ class Valuer:
             }
         )
 
-    def write(self, table: Table, frame: DataFrame, folder: Path) -> DataFrame:
+    def write(self, table: Table, frame: DataFrame, folder: Place) -> DataFrame:
         """One row for each loan. One that has ended has no forecast."""
         texts = [(name, pa.string()) for name in ("pool", "vintage", "status")]
         numbers = [(name, pa.float64()) for name in (*_MONEY, *self.also)]

@@ -14,11 +14,19 @@ from obligor.errors import ObligorError
 from obligor.lending import book
 from obligor.maths.calendar import month_index, month_name
 from obligor.maths.survival.months import MAX_MONTHS
-from obligor.settings.lifetime import LifetimeConfig
+from obligor.settings.lifetime import LifetimeConfig, Statuses
 from obligor.workflows.lifetime.model import LoanColumns, whole_month
 
 _CODE, _BLANK, _MONTH = "_obligor_code", "_obligor_blank", "_obligor_month"
 _LANDMARK_ROWS, _WIDEST_LANDMARKS = 500_000, 12
+
+
+def status_code(column: str, statuses: Statuses) -> tuple[Column, Column]:
+    """The user's own labels come first, so that they can take over a default one."""
+    names = sorted(
+        enumerate(Statuses.model_fields), key=lambda each: each[1] not in statuses.model_fields_set
+    )
+    return coded_labels(column, {code: getattr(statuses, name) for code, name in names})
 
 
 def _named(frame: DataFrame, columns: dict[str, Column]) -> tuple[DataFrame, dict[str, Column]]:
@@ -45,21 +53,13 @@ class LoanReader:
         known = month if month is not None and config.is_dated else float("inf")
         return book.Book(known, self.last_month, config.is_panel, config.lag)
 
-    def _status(self) -> tuple[Column, Column]:
-        """The user's own labels come first, so that they can take over a default one."""
-        statuses = self.config.statuses
-        names = sorted(
-            enumerate(type(statuses).model_fields),
-            key=lambda each: each[1] not in statuses.model_fields_set,
-        )
-        return coded_labels(
-            self.config.status, {code: getattr(statuses, name) for code, name in names}
-        )
-
     def label(self, assembled: Assembled) -> Labelling:
         frame, config = assembled.frame, self.config
-        columns, (status, blank) = LoanColumns.of(config), self._status()
-        made = columns.read(frame, None)
+        columns, (status, blank) = (
+            LoanColumns.of(config),
+            status_code(config.status, config.statuses),
+        )
+        made = columns.read(frame)
         made[book.POOL] = (
             readable(frame, config.pool).cast("string")
             if config.pool

@@ -1,7 +1,5 @@
 """Reads the small tables of economic history and scenarios."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 from pyspark.sql import SparkSession
@@ -16,6 +14,7 @@ from obligor.lending.scenarios import Scenario, scenarios_of
 from obligor.maths.calendar import month_name
 from obligor.maths.columns import category_key
 from obligor.maths.survival.months import Economy
+from obligor.places import Place
 from obligor.settings.lifetime import Macro
 from obligor.settings.sources import Source
 from obligor.workflows.lifetime.model import whole_month
@@ -24,7 +23,7 @@ _MOST_ROWS, _WIDEST_GAP = 100_000, 3
 
 
 def _read(
-    spark: SparkSession, source: Source, macro: Macro, texts: list[str], scratch: Path
+    spark: SparkSession, source: Source, macro: Macro, texts: list[str], scratch: Place
 ) -> tuple[pd.DataFrame, dict]:
     names = [macro.date, *macro.columns, *texts]
     opened = open_source(spark, source, names)
@@ -59,7 +58,7 @@ def _monthly(rows: pd.DataFrame, first: float, last: float, macro: Macro, label:
 
 
 def read_macro(
-    spark: SparkSession, macro: Macro, first: float, as_of: float, scratch: Path
+    spark: SparkSession, macro: Macro, first: float, as_of: float, scratch: Place
 ) -> tuple[Economy, tuple[Scenario, ...], list[dict]]:
     """The history up to `as_of`, the scenarios, and the two tables' versions."""
     past, past_version = _read(spark, macro.history, macro, [], scratch)

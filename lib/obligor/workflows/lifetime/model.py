@@ -9,14 +9,14 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from obligor.data import loan_terms
-from obligor.data.assembly import first_that_holds
-from obligor.data.loan_terms import number, unless
+from obligor.data.loan_terms import annual_rates, number, unless
 from obligor.data.months import month_number
 from obligor.data.preparation import REASON, Preparation
-from obligor.engine.frames import col, readable
+from obligor.engine.frames import readable
 from obligor.lending import book
 from obligor.lending.forecast import Forecast
 from obligor.lending.scenarios import Scenario
+from obligor.maths.calendar import month_indexes
 from obligor.maths.columns import Columns
 from obligor.maths.stored import stored
 from obligor.maths.survival.months import MAX_MONTHS
@@ -25,16 +25,6 @@ from obligor.settings.lifetime import LifetimeConfig
 
 SCORES = ("lifetime_pd", "expected_loss", "lifetime_value")
 OUTPUTS: dict[str, T.DataType] = dict.fromkeys(SCORES, T.DoubleType()) | {REASON: T.StringType()}
-_READ = (
-    book.AGE,
-    book.AMOUNT,
-    book.RATE,
-    book.TERM,
-    book.BALANCE,
-    book.LGD,
-    book.ORIGIN,
-    book.GROUP,
-)
 
 
 def whole_month(frame: DataFrame, name: str | None) -> Column:
@@ -46,7 +36,7 @@ def whole_month(frame: DataFrame, name: str | None) -> Column:
 @stored("loan_columns")
 @dataclass(frozen=True)
 class LoanColumns:
-    """The raw columns of a forecast, read in the same way for training and for scoring."""
+    """The raw columns of a forecast."""
 
     amount: str
     rate: str
@@ -72,8 +62,8 @@ class LoanColumns:
             config.segment,
         )
 
-    def read(self, frame: DataFrame, as_of: float | None) -> dict[str, Column]:
-        month = whole_month(frame, self.month) if self.month else F.lit(as_of).cast("double")
+    def read(self, frame: DataFrame) -> dict[str, Column]:
+        month = whole_month(frame, self.month)
         origin = whole_month(frame, self.origination)
         age = F.round(number(frame, self.duration)) if self.duration else month - origin
         return {
@@ -112,24 +102,50 @@ class LifetimeModel:
     as_of: float | None
     discounted: bool
 
-    def ready(self, rows: DataFrame, as_of: float | None) -> tuple[DataFrame, list[str]]:
-        loan_terms.refuse_unclear_rates(rows, self.columns.rate, self.columns.rate_unit, "loan")
-        made = self.columns.read(rows, self.as_of if as_of is None else as_of)
-        faults = self.columns.faults(rows, F.lit(True))
-        faults["have no age from 0 on"] = unless(made[book.AGE].between(0, MAX_MONTHS))
-        if self.scenarios[0].economy.names:
-            faults["have no date"] = made[book.ORIGIN].isNull()
-        reasons = [
-            (text.replace("have", "has").replace("are ", "is "), it) for text, it in faults.items()
-        ]
-        reason = F.coalesce(col(REASON), first_that_holds(reasons))
-        # A row that will get no score is given a harmless life of no months.
-        made[book.AGE] = F.when(reason.isNull(), made[book.AGE]).otherwise(float(MAX_MONTHS))
-        made[book.TERM] = F.when(reason.isNull(), made[book.TERM]).otherwise(1.0)
-        return rows.withColumns(made | {REASON: reason}), list(_READ)
+    def _months(self, rows: Columns, name: str | None) -> np.ndarray:
+        if name is None:
+            return np.full(len(rows), np.nan)
+        return month_indexes(rows.number(name), self.preparation.features[name] == "date")
 
     def score(self, rows: Columns) -> dict[str, Any]:
-        return self.forecast.totals(rows, self.scenarios)
+        """From raw columns. A row that cannot be valued gets the reason."""
+        names, count = self.columns, len(rows)
+        amount, term, balance, lgd, duration = (
+            rows.number(name) if name else np.full(count, np.nan)
+            for name in (names.amount, names.term, names.balance, names.lgd, names.duration)
+        )
+        rate, origin = (
+            annual_rates(rows, names.rate, names.rate_unit, "loan"),
+            self._months(rows, names.origination),
+        )
+        month = (
+            self._months(rows, names.month) if names.month else np.full(count, self.as_of, float)
+        )
+        age = np.floor(duration + 0.5) if names.duration else month - origin
+        origin = month - age if names.month else origin
+        sound = {
+            f"has no positive {names.amount!r}": amount > 0,
+            f"has a missing or negative {names.rate!r}": rate >= 0,
+            f"has no usable {names.term or names.balance!r}": np.where(
+                term > 0, term <= loan_terms.MAX_TERM, names.revolving & ~np.isnan(balance)
+            ),
+            f"has {names.lgd!r} missing or outside 0 to 1.5": (not names.lgd)
+            | ((lgd >= 0) & (lgd <= 1.5)),
+            "has no age from 0 on": (age >= 0) & (age <= MAX_MONTHS),
+            "has no date": (not self.scenarios[0].economy.names) | ~np.isnan(origin),
+        }
+        usable = np.all(list(sound.values()), axis=0)
+        made = {book.AGE: age, book.AMOUNT: amount, book.RATE: rate, book.TERM: term}
+        made |= {book.BALANCE: balance, book.LGD: lgd, book.ORIGIN: origin}
+        loans = rows.with_numbers(**made).with_alias(book.GROUP, names.segment or "").take(usable)
+        scores: dict[str, Any] = {name: np.full(count, np.nan) for name in SCORES}
+        totals = self.forecast.totals(loans, self.scenarios)
+        for name in SCORES:
+            scores[name][usable] = totals[name]
+        reasons = np.array([*sound, None], object)[
+            np.argmin([*sound.values(), np.zeros(count, bool)], axis=0)
+        ]
+        return scores | {REASON: reasons}
 
     def allowance(self, totals: dict[str, np.ndarray]) -> np.ndarray:
         return totals["discounted_loss" if self.discounted else "expected_loss"].round(2)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from obligor.engine.frames import col
 from obligor.errors import ObligorError
 from obligor.lending.forecast import Forecast
 from obligor.maths.columns import Columns
+from obligor.places import place
 from obligor.runs.folder import Run, finished_runs, load_run
 from obligor.runs.writing import read_model
 from obligor.settings.lifetime import LifetimeConfig
@@ -46,7 +46,7 @@ class Previous:
             return None
         earlier = [
             run
-            for run in finished_runs(Path(config.output.path))
+            for run in finished_runs(place(config.output.path))
             if run.results.get("key") == list(config.key)
             and run.results.get("as_of_month") is not None
             and run.results["as_of_month"] < as_of

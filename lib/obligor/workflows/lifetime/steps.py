@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -20,6 +19,7 @@ from obligor.lending.scenarios import NO_SCENARIOS
 from obligor.maths.calendar import month_name
 from obligor.maths.passes import through, together, total
 from obligor.maths.survival.months import Economy
+from obligor.places import Place
 from obligor.progress import Steps
 from obligor.settings.lifetime import LifetimeConfig
 from obligor.workflows.exhibits import baseline_table, population_tables
@@ -37,7 +37,7 @@ from obligor.workflows.scored_rows import keep_scores
 
 
 def train(
-    spark: SparkSession, config: LifetimeConfig, steps: Steps, built: Path, scratch: Path
+    spark: SparkSession, config: LifetimeConfig, steps: Steps, built: Place, scratch: Place
 ) -> Outcome:
     with steps("Reading the loans"):
         reader = LoanReader(config)
@@ -136,6 +136,7 @@ def train(
         "as_of": None if reader.as_of is None else month_name(reader.as_of),
         "as_of_month": reader.as_of,
         "key": list(config.key),
+        "panel": config.is_panel,
         "selected": population.features,
         "model": name,
         "lgd": lgd,
@@ -144,11 +145,13 @@ def train(
         "notes": notes,
         "inputs": inputs,
     }
-    return Outcome(model, {"summary": _summary(results, tables)} | results, tables)
+    return Outcome(
+        model, {"summary": _summary(results, tables)} | results, tables, population.assembled
+    )
 
 
 def _loan_rows(
-    population: Population, reader: LoanReader, months: list[float], scratch: Path
+    population: Population, reader: LoanReader, months: list[float], scratch: Place
 ) -> tuple[DataFrame, int, tuple[float, float]]:
     """The rows that any step reads, their number, and the first and last months of origination."""
     config = reader.config

@@ -159,7 +159,7 @@ def support_map(support: Support) -> pd.DataFrame:
         others, edges = tuple({1, 2, 3} - {axis}), support.edges[axis]
         loans, supported = (
             support.loans.sum(axis=others)[1:-1, 1:-1],
-            support.supported.any(axis=others)[1:-1, 1:-1],
+            np.asarray(support.supported.any(axis=others))[1:-1, 1:-1],
         )
         for (band, at), count in np.ndenumerate(loans):
             if loans[:, at].any():

@@ -59,13 +59,14 @@ class OfferModel:
         """New applicants have had no offer yet."""
         return self.names
 
-    def ready(self, rows: DataFrame, as_of: float | None) -> tuple[DataFrame, list[str]]:
-        loan_terms.refuse_unclear_rates(rows, self.names[2], self.rate_unit, "offer")
-        limits = filter(None, [self.pricer.limits.income, self.pricer.limits.max_amount])
-        return rows.withColumns(offer_columns(rows, self.names, self.rate_unit)), [
-            *OFFER.values(),
-            *limits,
-        ]
+    def _with_offers(self, rows: Columns) -> Columns:
+        amount, term, rate = self.names
+        values = (
+            rows.number(amount),
+            rows.number(term),
+            loan_terms.annual_rates(rows, rate, self.rate_unit, "offer"),
+        )
+        return rows.with_numbers(**dict(zip(OFFER.values(), values, strict=True)))
 
     def risk(self, rows: Columns) -> dict[str, Any]:
         """Of each row's own offer. Without one, only the personal log odds are known."""
@@ -76,7 +77,7 @@ class OfferModel:
         return {"pd": expit(odds[-1]), **by_stage, "supported": supported}
 
     def score(self, rows: Columns) -> dict[str, Any]:
-        return self.risk(rows) | self.pricer.best(rows)
+        return self.risk(self._with_offers(rows)) | self.pricer.best(rows)
 
     def grid(self, rows: Columns) -> Iterator[dict[str, np.ndarray]]:
         """One offer for all the rows at a time."""

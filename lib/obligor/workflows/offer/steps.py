@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,7 @@ from obligor.lending.pricing import OFFER, FlatHazard, Limits, OverLife, Pricer
 from obligor.maths.columns import Columns
 from obligor.maths.design import sources
 from obligor.maths.passes import Fit, through, together, total
+from obligor.places import Place
 from obligor.progress import Steps
 from obligor.runs.folder import load_run
 from obligor.runs.writing import read_model
@@ -34,7 +34,7 @@ from obligor.workflows.scored_rows import arrow_fields, keep_scores
 
 
 def train(
-    spark: SparkSession, config: OfferConfig, steps: Steps, built: Path, scratch: Path
+    spark: SparkSession, config: OfferConfig, steps: Steps, built: Place, scratch: Place
 ) -> Outcome:
     money = _money(config)
     with steps("Reading, joining and sampling"):
@@ -111,7 +111,7 @@ def train(
         "notes": [*notes, *fitted.treatments.notes, *model.staged.notes],
         "inputs": population.assembled.inputs,
     }
-    return Outcome(model, results, tables)
+    return Outcome(model, results, tables, population.assembled)
 
 
 def _money(config: OfferConfig) -> FlatHazard | OverLife:
@@ -189,7 +189,7 @@ def _measure(fitted: Fitted, model: OfferModel, config: OfferConfig) -> Fit[dict
 
 
 def _write_scores(
-    table: Table, model: OfferModel, population: Population, config: OfferConfig, folder: Path
+    table: Table, model: OfferModel, population: Population, config: OfferConfig, folder: Place
 ) -> None:
     samples, carried = pa.array(config.split.samples), [*config.identifiers(), REASON]
 

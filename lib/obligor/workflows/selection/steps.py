@@ -1,7 +1,6 @@
 """The selection job, step by step."""
 
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -19,6 +18,7 @@ from obligor.maths.passes import Fit, through, together, total
 from obligor.maths.ranking import Flagged, rank_scores
 from obligor.maths.selection.families import Family
 from obligor.maths.selection.funnel import Selection
+from obligor.places import Place
 from obligor.progress import Steps
 from obligor.settings.selection_job import SelectionConfig
 from obligor.workflows.development import WEIGHT
@@ -30,7 +30,7 @@ _OFFSET = "_obligor_offset"
 
 
 def train(
-    spark: SparkSession, config: SelectionConfig, steps: Steps, built: Path, scratch: Path
+    spark: SparkSession, config: SelectionConfig, steps: Steps, built: Place, scratch: Place
 ) -> Outcome:
     with steps("Reading, joining and sampling"):
         population = prepare(spark, config, partial(_labelling, config), scratch)

@@ -1,0 +1,72 @@
+"""Hidden working folders. One that a killed process left behind is cleared by the next."""
+
+import json
+import os
+import socket
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from secrets import token_hex
+from threading import Event, Thread
+
+from obligor.errors import ObligorError
+from obligor.places import Place, children, remove
+
+_PREFIX, _OWNER = ".pending-", "owner.json"
+_HEARTBEAT_SECONDS, _SILENT_SECONDS = 60, 3600
+
+
+def _abandoned(folder: Place) -> bool:
+    """Its owner's process has gone from this machine, or has been silent for an hour."""
+    try:
+        owner = json.loads((folder / _OWNER).read_text("utf-8"))
+        if owner["host"] == socket.gethostname():
+            os.kill(owner["process"], 0)
+    except ProcessLookupError:
+        return True
+    except (OSError, ValueError):  # Just made, being written, or another user's.
+        return False
+    return time.time() - owner["seen"] > _SILENT_SECONDS
+
+
+def _take_over(parent: Place, own: Place, keep: str | None) -> None:
+    for folder in [each for each in children(parent) if each.name.startswith(_PREFIX)]:
+        if folder != own and _abandoned(folder):
+            with suppress(OSError):  # Another process may be doing the same.
+                for part in children(folder):
+                    if keep and part.name.startswith(keep) and (part / "_SUCCESS").exists():
+                        part.rename(own / part.name)  # type: ignore[arg-type]
+            remove(folder)
+
+
+@contextmanager
+def scratch_folder(parent: Place, keep: str | None = None) -> Iterator[Place]:
+    """Gone afterwards. It inherits abandoned whole tables whose names start with `keep`."""
+    folder, finished = parent / f"{_PREFIX}{token_hex(4)}", Event()
+
+    def sign() -> None:
+        owner = {"host": socket.gethostname(), "process": os.getpid(), "seen": time.time()}
+        (folder / _OWNER).write_text(json.dumps(owner), "utf-8")
+
+    def keep_signing() -> None:
+        while not finished.wait(_HEARTBEAT_SECONDS):
+            with suppress(OSError):
+                sign()
+
+    heartbeat = Thread(target=keep_signing, daemon=True)
+    heartbeat.start()
+    try:
+        try:
+            folder.mkdir(parents=True)
+            sign()
+        except OSError as failure:
+            raise ObligorError(
+                f"Nothing can be written in {parent}: {failure.strerror or failure}."
+            ) from None
+        _take_over(parent, folder, keep)
+        yield folder
+    finally:
+        finished.set()
+        heartbeat.join()
+        with suppress(OSError):
+            remove(folder)
