@@ -15,7 +15,7 @@ import obligor
 import regression
 import survival
 from harness import FEATURES, Bench, print_heading
-from obligor import models
+from obligor import metrics, models
 
 CASES = regression.CASES | classification.CASES | survival.CASES
 
@@ -26,8 +26,11 @@ def warm_up(bench: Bench) -> None:
     bench.fit_spark_ml(LinearRegression(elasticNetParam=1, regParam=1e-3), rows)
     for kind in (models.Lasso, models.MARS):
         kind(features_col=FEATURES, execution="spark").fit(bench.table(rows))
-    models.CoxPH(features_col=FEATURES, execution="spark").fit(bench.table(rows))
-    models.SurvivalForest(features_col=FEATURES, trees=2, execution="spark").fit(bench.table(rows))
+    models.CoxPH(features_col=FEATURES, execution="spark").fit(bench.table(rows * 15))
+    metrics.harrell_concordance(bench.table(rows * 15), score_col="label")
+    models.SurvivalForest(features_col=FEATURES, trees=2, execution="spark").fit(
+        bench.table(rows * 15)
+    )
     for kind in (models.LogisticRegression, models.Scorecard, models.RandomForest):
         kind(**classification.COLUMNS, execution="spark").fit(bench.table(rows))
 

@@ -15,11 +15,12 @@ settings.load_profile("quick")
 @pytest.fixture(scope="session")
 def spark(tmp_path_factory):
     session = obligor.start_spark(
+        small=True,
         **{
             "spark.master": "local[2]",
             "spark.sql.shuffle.partitions": "2",
             "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
-        }
+        },
     )
     yield session
     session.stop()

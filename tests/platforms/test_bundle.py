@@ -10,6 +10,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 import yaml
+from databricks.bundles.jobs import Job
 
 BUNDLE = yaml.safe_load((Path(__file__).parents[2] / "databricks.yml").read_text())
 
@@ -29,6 +30,15 @@ def test_the_bundle_fits_its_schema():
     assert not validator.is_valid(
         BUNDLE | {"resources": {"jobs": {"train": {"tasks": [{"wheel": 1}]}}}}
     )
+
+
+def test_each_job_fits_databricks_own_classes():
+    """The package databricks-bundles is generated from that schema, and ignores unknown keys."""
+    text = json.dumps(BUNDLE["resources"]["jobs"]).replace(
+        '"${var.cluster}"', json.dumps(BUNDLE["variables"]["cluster"]["default"])
+    )
+    for job in json.loads(text).values():
+        assert Job.from_dict(job).as_dict() == job
 
 
 def test_the_wheel_task_returns_or_raises(monkeypatch, tmp_path):

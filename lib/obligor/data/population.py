@@ -214,7 +214,11 @@ def _sample(split: Split) -> Column:
 
 
 def materialised(frame: DataFrame, folder: Place) -> DataFrame:
-    frame.write.option("maxRecordsPerFile", 500_000).parquet(str(folder))
+    """Spark would try a dictionary on every column of numbers, which doubles the time."""
+    texts = [each.name for each in frame.schema if isinstance(each.dataType, T.StringType)]
+    options = {"parquet.enable.dictionary": "false", "maxRecordsPerFile": "500000"}
+    options |= {f"parquet.enable.dictionary#{name}": "true" for name in texts}
+    frame.write.options(**options).parquet(str(folder))
     return frame.sparkSession.read.schema(frame.schema).parquet(literal_path(folder))
 
 

@@ -21,7 +21,9 @@ _DELTA_CATALOG = "org.apache.spark.sql.delta.catalog.DeltaCatalog"
 
 
 @contextmanager
-def session_for(given: SparkSession | None, delta: bool) -> Iterator[SparkSession]:
+def session_for(
+    given: SparkSession | None, delta: bool, small: bool = False
+) -> Iterator[SparkSession]:
     """A session for one job. Only a session that is started here is stopped afterwards."""
     spark = given
     with suppress(PySparkException):  # Unlike getActiveSession, this sees other threads' sessions.
@@ -36,7 +38,7 @@ def session_for(given: SparkSession | None, delta: bool) -> Iterator[SparkSessio
             raise ObligorError(f"This Spark session was started without Delta. {WAYS_OUT}")
         yield spark
         return
-    spark = start_spark(delta=delta)
+    spark = start_spark(delta, small)
     with suppress(ImportError):  # From 4.0, pyspark logs each failed query's stack trace as JSON.
         from pyspark.logger import PySparkLogger
 
@@ -52,19 +54,24 @@ def _on_databricks() -> bool:
     return "DATABRICKS_RUNTIME_VERSION" in os.environ
 
 
-def start_spark(delta: bool = True, **settings: str) -> SparkSession:
-    """Starts Spark in local mode, or with the master and settings that spark-submit was given."""
+def start_spark(delta: bool = True, small: bool = False, **settings: str) -> SparkSession:
+    """Starts Spark in local mode, or with the master and settings that spark-submit was given.
+
+    With `small` data, the JVM does without its slow optimising compiler.
+    """
     submitted = "PYSPARK_GATEWAY_PORT" in os.environ
     if not submitted:
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     if not submitted and SparkContext._gateway is None:
-        _launch_jvm()
+        _launch_jvm(small)
     SparkContext._ensure_initialized()
     conf = SparkConf().setAll(list(settings.items()))
     conf.setIfMissing("spark.master", "local[*]").setIfMissing("spark.log.level", "ERROR")
     local = conf.get("spark.master", "").split("[")[0] == "local"
     # The JVM interprets a generated method that is longer than this, as a wide join's are.
     conf.setIfMissing("spark.sql.codegen.hugeMethodLimit", "8000")
+    # Otherwise each column expression asks Python for its line number, and tells the JVM.
+    conf.setIfMissing("spark.python.sql.dataFrameDebugging.enabled", "false")
     if local:
         conf.setIfMissing("spark.pyspark.python", sys.executable)
         for name, value in _local_settings().items():
@@ -91,7 +98,7 @@ def _local_settings() -> dict[str, str]:
     }
 
 
-def _launch_jvm() -> None:
+def _launch_jvm(small: bool = False) -> None:
     if not shutil.which("java") and not os.environ.get("JAVA_HOME"):
         mac = sys.platform == "darwin"
         install = (
@@ -103,7 +110,10 @@ def _launch_jvm() -> None:
     conf.set(
         "spark.driver.memory", os.environ.get("SPARK_DRIVER_MEMORY", f"{max(memory // 4, 1024)}m")
     )
-    conf.set("spark.driver.extraJavaOptions", "-XX:+UseParallelGC")
+    conf.set(
+        "spark.driver.extraJavaOptions",
+        "-XX:+UseParallelGC" + " -XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=240m" * small,
+    )
     # The JVM keeps the standard error that it starts with, and Spark writes a great deal there.
     named_log = os.environ.get("OBLIGOR_SPARK_LOG")
     with open(named_log, "w+") if named_log else tempfile.TemporaryFile("w+") as spark_log:

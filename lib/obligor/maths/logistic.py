@@ -62,7 +62,9 @@ def solve_logistic(
         # A little ridge keeps a column that separates only the sample from a wild start.
         steadied = replace(problem, l2=problem.l2 + 1 / len(rows))
         start = run(minimise(steadied, start, 10, 1e-3), [rows]).beta
-        solution = yield from minimise(problem, start, settings.max_passes, 1e-5)
+        # The last step is taken, so the coefficients are off by only its square.
+        tolerance = float(np.clip(1e-10 * shape.rows, 1e-5, 2e-4))
+        solution = yield from minimise(problem, start, settings.max_passes, tolerance)
 
     return problem, solution, kept, moments
 

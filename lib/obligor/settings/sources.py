@@ -106,6 +106,12 @@ class Source(Settings):
             if file.is_file() and not any(part[0] in "._" for part in file.relative_to(path).parts)
         )
 
+    @property
+    def is_small(self) -> bool:
+        """Known to be under 20 MB."""
+        local = self.path is not None and not is_address(self.path)
+        return local and sum(each.stat().st_size for each in self.files()) < 20_000_000
+
     def found_format(self) -> str | None:
         if self.path is None:
             return self.format

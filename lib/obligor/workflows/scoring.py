@@ -81,7 +81,9 @@ def score(
     target = _target(output, None if as_of is None else month_name(as_of), source)
     delta = isinstance(target, ScoresTable) or format_of(target.path) == "delta"
     with (
-        session_for(spark, needs_delta(run, source, sources) or delta) as session,
+        session_for(
+            spark, needs_delta(run, source, sources) or delta, source.is_small and not grid
+        ) as session,
         explained(source.label),
     ):
         found = load_run(run)

@@ -36,7 +36,7 @@ def run(
         require_mlflow()
     job, output, steps = find_job(config.job), place(config.output.path), Steps()
     with (
-        session_for(spark, config.uses_delta()) as session,
+        session_for(spark, config.uses_delta(), config.is_small()) as session,
         explained("Spark failed"),
         scratch_folder(output, PREPARED) as scratch,
     ):
