@@ -13,8 +13,13 @@ from obligor.settings import (
     income,
     job,
     learners,
+    lifetime,
+    offer,
     segments,
+    selection,
+    selection_job,
     sources,
+    survival,
 )
 from obligor.settings.base import Settings
 
@@ -29,22 +34,53 @@ SECTIONS: list[tuple[str, type[Settings], type[Settings]]] = [
     ("`split`", job.Split, Settings),
     ("`treatments`", features.TreatmentSettings, Settings),
     ("`output`", sources.Output, Settings),
+    ("`mlflow`", job.Tracking, Settings),
+    ("`selection`, and `Funnel`", selection.FunnelSettings, Settings),
+    ("`selection.filters`", selection.Filter, Settings),
     ("The income job", income.IncomeConfig, job.JobConfig),
     ("`model`, for income", segments.CompetitionSettings, Settings),
     ("The bad-account job", bad_account.BadAccountConfig, job.JobConfig),
     ("`label`", histories.Label, Settings),
-    ("`selection`", bad_account.SelectionSettings, Settings),
     ("`points`", learners.PointsSettings, Settings),
     ("`model`, for bad accounts", segments.ClassifierCompetitionSettings, Settings),
+    ("The lifetime job", lifetime.LifetimeConfig, job.JobConfig),
+    *(
+        (f"`{kind.__name__.lower()}`", kind, Settings)
+        for kind in (
+            lifetime.Loan,
+            lifetime.Statuses,
+            lifetime.Dates,
+            lifetime.Macro,
+            lifetime.Costs,
+            lifetime.Backtest,
+        )
+    ),
+    ("`overlays`", lifetime.Overlay, Settings),
+    ("The offer job", offer.OfferConfig, job.JobConfig),
+    ("`offer`", offer.OfferColumns, Settings),
+    *(
+        (f"`{kind.__name__.lower()}`", kind, Settings)
+        for kind in (offer.Stages, offer.Applications, offer.Grid, offer.Limits)
+    ),
+    ("The selection job", selection_job.SelectionConfig, job.JobConfig),
     *(
         (f"Learner `{name}`", kind, Settings)
-        for name, kind in (segments.REGRESSORS | segments.CLASSIFIERS).items()
+        for name, kind in (
+            segments.REGRESSORS | segments.CLASSIFIERS | lifetime.FORECASTERS
+        ).items()
     ),
     ("Every learner's estimator", columns.PredictorColumns, Settings),
     ("Every classifier", columns.ClassOutputs, Settings),
     ("`LogisticRegression`", columns.LogisticColumns, columns.ClassifierColumns),
     ("`BoostedTrees` and `RandomForest`", columns.TreeColumns, columns.ClassifierColumns),
     ("`Scorecard` and `BoostedScorecard`", columns.PointsColumns, columns.ClassifierColumns),
+    ("Every survival estimator", survival.SurvivalColumns, columns.CodedColumns),
+    ("`CoxPH` and `FineGray`", survival.CoxColumns, survival.SurvivalColumns),
+    ("`MonthlyHazards` and `BoostedHazards`", survival.HazardColumns, survival.SurvivalColumns),
+    ("`KaplanMeier`", survival.CurveSettings, Settings),
+    ("Every selector", columns.SelectorColumns, columns.CodedColumns),
+    ("`SubsetSelector`", selection.SubsetSettings, Settings),
+    ("`PenalisedSelector`", selection.PenaltySettings, Settings),
 ]
 
 

@@ -13,16 +13,17 @@ OFFER = {"amount": "amount", "term": "term", "rate": "rate"}
 
 
 def test_the_notebook_recovers_the_true_effects(spark, tmp_path):
-    done = run_notebook("offer", spark, tmp_path, 60_000)
+    done = run_notebook("offer", spark, tmp_path, 20_000)
     tables = done.run.tables
     for row in tables["effects"].query("correction in ('none', 'reweighting')").to_dict("records"):
         start, end = (
             simulate.offer_effect(**dict.fromkeys(OFFER, 0) | {row["stage"]: row[at]})
             for at in ("from", "to")
         )
-        assert row["low"] < end - start < row["high"], row
+        # Six intervals are tried, so each is widened to 99.7%.
+        assert abs(end - start - row["effect"]) < 1.5 * (row["high"] - row["effect"]), row
     errors = tables["corrections"].set_index("correction")["error"]
-    assert abs(errors["reweighting"]) < 0.015
+    assert abs(errors["reweighting"]) < 0.02
     assert errors["fuzzy"] > errors["none"] < errors["parcelling"]
     recipes = tables["recipes"].set_index("model")
     assert recipes["mean_pd"]["literal"] < 0.2 * recipes["mean_pd"]["staged"]

@@ -66,12 +66,12 @@ class StagedClassifier(FittingStage):
             if count:
                 raise ObligorError(f"Column {name!r}: {count:,} rows have no value.")
         spans = yield from through(found.roles.usable, stages.find_spans(columns, settings.signs))
-        if settings.recipe == "joint":
+        if settings.chosen == "joint":
             inputs = found.inputs()
             return inputs, (
                 yield from stages.fit_joint(found, found.design(inputs.levels, True), spans)
             ).model
         inputs, design = design_for(found, settings.first.settings)
         first = yield from stages.fit_first(found, design, settings.first.settings)
-        later = stages.fit_literal if settings.recipe == "literal" else stages.fit_stages
+        later = stages.fit_literal if settings.chosen == "literal" else stages.fit_stages
         return inputs, (yield from later(found, first, spans))

@@ -43,7 +43,7 @@ def page(results: Mapping[str, Any], tables: Tables, config: Mapping[str, Any]) 
         "offers in the grid": WHOLE(results["offers"]),
     }
     parts: dict[str, Parts] = {
-        "Result": _result(tables, config),
+        "Result": _result(results, tables),
         "Use and limits": _limits(results, config),
         "Responses": _responses(results, tables),
         "The filtered sample": _filtered(results, tables),
@@ -60,7 +60,7 @@ def page(results: Mapping[str, Any], tables: Tables, config: Mapping[str, Any]) 
     )
 
 
-def _result(tables: Tables, config: Mapping[str, Any]) -> Parts:
+def _result(results: Mapping[str, Any], tables: Tables) -> Parts:
     columns: dict[str, tuple[str, Format]] = {"recipe": ("Recipe", str), "stage": ("Stage", str)}
     columns |= {name: (name.capitalize(), general) for name in ("intercept", "linear", "quadratic")}
     return [
@@ -69,7 +69,7 @@ def _result(tables: Tables, config: Mapping[str, Any]) -> Parts:
             "random."
         ),
         table(tables["recipes"], {"model": ("Model", str)} | _FIGURES),
-        f"On booked loans of the test sample. The saved PD is the {config['stages']['recipe']} "
+        f"On booked loans of the test sample. The saved PD is the {results['recipe']} "
         "model's. The literal recipe "
         "is the source's: least squares on residuals of +-18.42.",
         folded("Each stage's terms", table(tables["stages"], columns)),

@@ -36,8 +36,9 @@ class StageSettings(Settings):
 
     first: Classifier = Field("logistic", validate_default=True)  # type: ignore[assignment]
     """Stage I's classifier, on the personal features."""
-    recipe: Literal["staged", "joint", "literal"] = "staged"
-    """Each stage on the offset of those before; all at once; or the source's residual recipe."""
+    recipe: Literal["staged", "joint", "literal"] | None = None
+    """One pass of stages; the stages cycled to convergence; or the source's residual recipe. If
+    unset, `joint` for a logistic Stage I, and else `staged`."""
     signs: dict[str, Literal[-1, 1]] = {}
     """Stages whose effect on risk may only rise (1) or only fall (-1)."""
 
@@ -47,7 +48,13 @@ class StageSettings(Settings):
             raise ValueError("`first` must be one of obligor's own classifiers.")
         if self.signs and self.recipe == "literal":
             raise ValueError("the literal recipe takes no `signs`.")
+        if self.recipe == "joint" and self.first.learner != "logistic":
+            raise ValueError("the joint fit is logistic, so it takes no other `first`.")
         return self
+
+    @property
+    def chosen(self) -> str:
+        return self.recipe or ("joint" if self.first.learner == "logistic" else "staged")
 
 
 class Stages(StageSettings):

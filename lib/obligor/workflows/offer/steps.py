@@ -79,7 +79,7 @@ def train(
                 fitter = replace(fitter, parts=(*TRAINING, TEST))
                 model = _model(fitter, table.run(fitter.fit()), money)
 
-    figures = tables["recipes"].set_index("model").loc[config.stages.recipe].to_dict()
+    figures = tables["recipes"].set_index("model").loc[config.stages.chosen].to_dict()
     if not figures:
         raise ObligorError(
             f"{config.data.label}: the test sample has no booked loan. Check `split`."
@@ -93,13 +93,14 @@ def train(
         )
     results = {
         "summary": (
-            f"On {figures['rows']:,.0f} test loans, the {config.stages.recipe} model's AUC is "
+            f"On {figures['rows']:,.0f} test loans, the {config.stages.chosen} model's AUC is "
             f"{figures['auc']:.3f}, "
             f"and mean PD is {figures['mean_pd']:.2%} against a bad rate of "
             f"{figures['bad_rate']:.2%}."
         ),
         "metrics": {config.split.samples[TEST]: figures},
         "test_sample": config.split.samples[TEST],
+        "recipe": config.stages.chosen,
         "correction": fitter.correction,
         "has_take_up": model.pricer.take_up is not None,
         "declined_without_overlap": evaluation.without_overlap(tables["overlap"])
@@ -170,7 +171,7 @@ def _model(fitter: Fitter, fitted: Fitted, money: FlatHazard | OverLife) -> Offe
     preparation = Preparation.of(
         config, population.assembled, [*population.features, *names, *config.limits.columns()]
     )
-    staged = fitted.recipes[config.stages.recipe]
+    staged = fitted.recipes[config.stages.chosen]
     return OfferModel(
         preparation, fitted.treatments, tuple(names), config.offer.rate_unit, staged, pricer
     )
