@@ -396,7 +396,7 @@ def test_classifiers_serve_spark_mls_evaluator_and_ours(clean):
     assert metrics.compare_auc(scored, "bad", "pd", "b").p_value < 1e-6
     assert metrics.risk_bands(scored, "bad")["rows"].sum() == len(ROWS)
     assert "swapped_in" in metrics.cut_offs(scored, "bad", benchmark_col="a")
-    for kind in CLASSIFIERS:
+    for kind in CLASSIFIERS.keys() - {selection.PlaceboSelector}:  # That takes any target.
         with pytest.raises(ObligorError, match="only 0 and 1"):
             build(kind, label_col="label").fit(clean)
     with pytest.raises(ObligorError, match="Both classes are needed"):

@@ -1,6 +1,5 @@
 from datetime import date
 from functools import partial
-from uuid import uuid4
 
 import numpy as np
 import pandas as pd
@@ -23,10 +22,11 @@ BASE = {
 
 
 @pytest.fixture
-def prepared(spark, tmp_path):
+def prepared(spark, tmp_path_factory):
     def make(data=ROWS, **settings):
         config = load_config(BASE | {"data": data} | settings)
-        return prepare(spark, config, partial(_labelling, config.target), tmp_path / uuid4().hex)
+        scratch = tmp_path_factory.mktemp("scratch")
+        return prepare(spark, config, partial(_labelling, config.target), scratch)
 
     return make
 

@@ -39,6 +39,10 @@ HASH, TARGET, BENCHMARK = (f"_obligor_{name}" for name in ("hash", "target", "be
 DEVELOPMENT, IN_TIME, TEST = range(3)
 PREPARED = "prepared-"
 SCORABLE = "_obligor_scorable"
+_UNUSED_BY_SCRATCH = (
+    *("parquet.enable.dictionary", "parquet.page.write-checksum.enabled"),
+    *("parquet.column.statistics.enabled", "parquet.size.statistics.enabled"),
+)
 _STRADDLES = "key on both sides of the out-of-time date"
 
 
@@ -214,9 +218,9 @@ def _sample(split: Split) -> Column:
 
 
 def materialised(frame: DataFrame, folder: Place) -> DataFrame:
-    """Spark would try a dictionary on every column of numbers, which doubles the time."""
+    """Without dictionaries of numbers, statistics and checksums, writing takes half the time."""
     texts = [each.name for each in frame.schema if isinstance(each.dataType, T.StringType)]
-    options = {"parquet.enable.dictionary": "false", "maxRecordsPerFile": "500000"}
+    options = dict.fromkeys(_UNUSED_BY_SCRATCH, "false") | {"maxRecordsPerFile": "500000"}
     options |= {f"parquet.enable.dictionary#{name}": "true" for name in texts}
     frame.write.options(**options).parquet(str(folder))
     return frame.sparkSession.read.schema(frame.schema).parquet(literal_path(folder))

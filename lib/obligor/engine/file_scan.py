@@ -5,6 +5,7 @@ columns of local Parquet files, or of a Delta table without deletion vectors or 
 Anything else, and any session that does not show its plan (Spark Connect), streams Arrow instead.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -49,8 +50,11 @@ class FileScan:
             idlest = loads.index(min(loads))
             loads[idlest] += rows
             if idlest == task and rows:
-                with pq.ParquetFile(path, read_dictionary=self.text_columns) as file:
-                    for batch in file.iter_batches(batch_rows, [group], self.columns, False):
+                even = math.ceil(rows / math.ceil(rows / batch_rows))  # No scrap to copy later.
+                with pq.ParquetFile(
+                    path, read_dictionary=self.text_columns, pre_buffer=False
+                ) as file:
+                    for batch in file.iter_batches(even, [group], self.columns, False):
                         yield pa.Table.from_batches([batch]).select(self.columns)
 
 

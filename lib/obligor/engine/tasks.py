@@ -1,5 +1,6 @@
 """Answers a fit's asks from Spark tasks. Kernels and sums travel pickled; nothing is saved so."""
 
+import gc
 import json
 import pickle
 import socket
@@ -71,6 +72,8 @@ def _one_pass(work: Work, asks: list[Ask]) -> list[Any]:
     def task(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         from pyspark import TaskContext
 
+        if not gc.get_freeze_count():
+            gc.freeze()  # Spark collects garbage after each task: 0.1 s for the libraries alone.
         merger = getattr(TaskContext.get(), "partitionId")() % _MERGERS  # noqa: B009
         sums: list[Any] = [None] * len(asks)
         try:

@@ -14,6 +14,7 @@ from obligor.maths.passes import Ask, Fit, Stack, ask
 
 # A sample held by the driver has at most this many cells (96 MB), however wide the table.
 SAMPLE_CELLS = 12_000_000
+_CACHE_CELLS = 100_000
 
 
 class Draw(IntEnum):
@@ -78,6 +79,10 @@ class Block:
             yield Block(
                 self.x[part], self.y[part], self.weight[part], self.key[part], self.offset[part]
             )
+
+    def cached_slices(self) -> Iterator["Block"]:
+        """Small enough for a working copy to stay in the processor's cache."""
+        return self.slices(max(_CACHE_CELLS // (self.x.shape[1] + 1), 2048))
 
     def stacked(self) -> Stack:
         return Stack(self.x, self.y, self.weight, self.key, self.offset)

@@ -120,7 +120,9 @@ def _items(name: str, lists: pa.Array, size: int) -> list[pa.Array]:
 
 
 def _number(values: pa.Array) -> np.ndarray:
-    numbers = values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    if values.type != pa.float64():
+        values = values.cast(pa.float64(), safe=False)
+    numbers = values.to_numpy(zero_copy_only=False)
     infinite = np.isinf(numbers)
     return np.where(infinite, np.nan, numbers) if infinite.any() else numbers
 

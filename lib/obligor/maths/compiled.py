@@ -180,3 +180,12 @@ def count_by_class(
         own, values = counts[column], codes[column]
         for place in range(len(rows)):
             own[values[np.uint64(rows[place])], np.uint64(classes[place])] += weight[place]
+
+
+@compiled
+def add_scaled(
+    sums: np.ndarray, values: np.ndarray, shift: float, factor: float, missing: float
+) -> None:
+    for row in range(len(sums)):
+        scaled = (values[row] - shift) * factor
+        sums[row] += scaled if scaled == scaled else missing

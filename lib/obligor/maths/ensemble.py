@@ -212,7 +212,7 @@ def fit_members(
             fits[place] = (
                 fit if member.segment is None else through(segment_view(member.segment), fit)
             )
-    models = yield from together(fits)
+    models = yield from together(fits, threaded=True)
     members = (
         replace(each, model=models.get(at, each.model)) for at, each in enumerate(ensemble.members)
     )

@@ -1,4 +1,4 @@
-"""Logistic regression. A fit on a sample starts it, so that about three full passes finish it."""
+"""Logistic regression. A fit on a sample starts it, so that about two full passes finish it."""
 
 from dataclasses import dataclass, replace
 
@@ -64,7 +64,7 @@ def solve_logistic(
         start = run(minimise(steadied, start, 10, 1e-3), [rows]).beta
         # The last step is taken, so the coefficients are off by only its square.
         tolerance = float(np.clip(1e-10 * shape.rows, 1e-5, 2e-4))
-        solution = yield from minimise(problem, start, settings.max_passes, tolerance)
+        solution = yield from minimise(problem, start, settings.max_passes, tolerance, sampled=rows)
 
     return problem, solution, kept, moments
 

@@ -11,7 +11,7 @@ from obligor.maths.blocks import Shape, sample
 from obligor.maths.fitted import Fitted
 from obligor.maths.mars_search import Grid, Term, basis, basis_moments, search_terms
 from obligor.maths.moments import Moments, least_squares
-from obligor.maths.passes import Fit, run, through, total
+from obligor.maths.passes import Fit, run_in_threads, through, total
 from obligor.maths.stored import stored
 from obligor.settings.learners import MARSSettings
 
@@ -77,7 +77,7 @@ def fit_mars(shape: Shape, settings: MARSSettings) -> Fit[Splines]:
         if settings.search_rows is None:
             terms = yield from through(grid.bin, search)
         else:
-            terms = run(search, [grid.bin(part) for part in rows.slices(8192)])
+            terms = run_in_threads(search, [grid.bin(part) for part in rows.slices(8192)])
             if len(rows) < shape.rows:
                 notes = (
                     f"Knots were searched on a sample of {len(rows):,} of {shape.rows:,} rows; "

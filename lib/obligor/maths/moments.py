@@ -28,12 +28,15 @@ class Moments:
     def of(block: Block) -> "Moments":
         weight = block.weight.sum()
         mean = np.append(block.weight @ block.x, block.weight @ block.y) / weight
-        centred = np.empty((len(block), len(mean)), order="F")
-        np.subtract(block.x, mean[:-1], out=centred[:, :-1])
-        centred[:, -1] = block.y - mean[-1]
-        if (block.weight != 1).any():
-            centred *= np.sqrt(block.weight)[:, None]
-        return Moments(weight, mean, centred.T @ centred)
+        scatter = np.zeros((len(mean), len(mean)))
+        for part in block.cached_slices():
+            centred = np.empty((len(part), len(mean)), order="F")
+            np.subtract(part.x, mean[:-1], out=centred[:, :-1])
+            centred[:, -1] = part.y - mean[-1]
+            if (part.weight != 1).any():
+                centred *= np.sqrt(part.weight)[:, None]
+            scatter += centred.T @ centred
+        return Moments(weight, mean, scatter)
 
     def __add__(self, other: "Moments") -> "Moments":
         weight = self.weight + other.weight

@@ -14,9 +14,7 @@ from scipy.optimize import lsq_linear
 from obligor.maths.blocks import Block
 from obligor.maths.compiled import descend
 from obligor.maths.losses import Loss
-from obligor.maths.passes import Fit, total
-
-_CACHE_CELLS = 250_000
+from obligor.maths.passes import Fit, run, total
 
 
 class Objective(Protocol):
@@ -52,8 +50,9 @@ class Problem:
         """Weight, loss, gradient and Hessian."""
         scale = np.append(1.0, self.scale)
         loss, gradient, hessian = 0.0, np.zeros(len(beta)), np.zeros((len(beta),) * 2)
-        for part in block.slices(max(_CACHE_CELLS // len(beta), 2048)):
-            x = np.ones((len(part), len(beta)), order="F")
+        for part in block.cached_slices():
+            x = np.empty((len(part), len(beta)), order="F")
+            x[:, 0] = 1
             np.subtract(part.x, self.mean, out=x[:, 1:])
             value, slope, curvature = self.loss(x @ (beta * scale) + part.offset, part.y)
             loss += part.weight @ value
@@ -117,9 +116,12 @@ def minimise(
     most_passes: int,
     tolerance: float = 1e-7,
     settled: float = -1.0,
+    sampled: Block | None = None,
 ) -> Fit[Solution]:
     """Stops when no coefficient moves by more than `tolerance`, or a step's squared length in
     standard errors is under `settled`. That last step is still taken.
+
+    `sampled` rows tell how the curvature changes along a step, which saves about one pass.
     """
     least, step, flat_steps = np.inf, np.zeros(len(beta)), 0
     for passes in range(1, most_passes + 1):
@@ -138,4 +140,18 @@ def minimise(
         if flat_steps == 2:
             break
         step *= min(1, problem.longest_step / longest)
+        if sampled is not None and longest < 1:
+            bent = gradient / weight + _beyond_quadratic(problem, beta, step, sampled)
+            better = problem.minimum_of_quadratic(beta, bent, hessian / weight) - beta
+            step = better if np.abs(better - step).max() < longest / 2 else step
     return Solution(beta, hessian, loss, step, passes, False)
+
+
+def _beyond_quadratic(
+    problem: Objective, beta: np.ndarray, step: np.ndarray, rows: Block
+) -> np.ndarray:
+    """The part of the mean gradient after the step that the Hessian does not foresee."""
+    (weight, _, before, hessian), (_, _, after, _) = (
+        run(problem.evaluate(at), [rows]) for at in (beta, beta + step)
+    )
+    return (after - before - hessian @ step) / weight

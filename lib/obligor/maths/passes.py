@@ -7,15 +7,19 @@ Because a fit only asks, `together` can answer many fits with one read of the ta
 
 from collections.abc import Callable, Generator, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
+
+from obligor.maths.threads import in_threads
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
 Kernel: TypeAlias = Callable[[Any], Any]
 View: TypeAlias = Callable[[Any], Any]
+
+_SHARES = 4  # Not the number of threads, so that rounding is the same on any machine.
 
 
 @dataclass(frozen=True)
@@ -86,21 +90,33 @@ def through(view: View, fit: Fit[T]) -> Fit[T]:
         answers = yield [replace(each, views=(view, *each.views)) for each in asks]
 
 
-def together(fits: Mapping[K, Fit[Any]]) -> Fit[dict[K, Any]]:
-    """Runs the fits in step, so that they need only as many passes as the slowest."""
+def together(fits: Mapping[K, Fit[Any]], threaded: bool = False) -> Fit[dict[K, Any]]:
+    """Runs the fits in step, so that they need only as many passes as the slowest.
+
+    `threaded` is for fits that work long between passes, and share nothing that they change.
+    """
     results: dict[K, Any] = {}
     replies: dict[K, Any] = dict.fromkeys(fits)
+
+    def advance(name: K) -> list[Ask]:
+        try:
+            return fits[name].send(replies.pop(name))
+        except StopIteration as finished:
+            results[name] = finished.value
+            return []
+
     while True:
-        waiting: dict[K, list[Ask]] = {}
-        for name, reply in replies.items():
-            try:
-                waiting[name] = fits[name].send(reply)
-            except StopIteration as finished:
-                results[name] = finished.value
-        if not waiting:
+        names = list(replies)
+        asked = in_threads(advance, names) if threaded else list(map(advance, names))
+        if len(results) == len(fits):
             return {name: results[name] for name in fits}
-        answers = iter((yield [each for asks in waiting.values() for each in asks]))
-        replies = {name: [next(answers) for _ in asks] for name, asks in waiting.items()}
+        answers = iter((yield [each for asks in asked for each in asks]))
+        replies |= {
+            name: [next(answers) for _ in asks]
+            for name, asks in zip(names, asked, strict=True)
+            if name not in results
+        }
+        del answers
 
 
 def apply_kernels(asks: Sequence[Ask], block: Any) -> list[Any]:
@@ -139,6 +155,17 @@ def drive(fit: Fit[T], answer: Callable[[list[Ask]], list[Any]]) -> T:
 def run(fit: Fit[T], blocks: Sequence[Any]) -> T:
     """Serves a fit from blocks in this process."""
     return drive(fit, lambda asks: list(map(_finish, asks, sum_kernels(asks, blocks))))
+
+
+def run_in_threads(fit: Fit[T], blocks: Sequence[Any]) -> T:
+    """The same, for kernels that spend their time in compiled loops."""
+    shares = [blocks[first::_SHARES] for first in range(min(_SHARES, len(blocks)))]
+
+    def answer(asks: list[Ask]) -> list[Any]:
+        sums = in_threads(lambda share: tuple(sum_kernels(asks, share)), shares)
+        return list(map(_finish, asks, reduce(add, sums, (None,) * len(asks))))
+
+    return drive(fit, answer)
 
 
 def _finish(request: Ask, summed: Any) -> Any:

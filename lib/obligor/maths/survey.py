@@ -1,5 +1,6 @@
 """The first pass of every fit: what each raw column holds, and which rows can be learned from."""
 
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -10,6 +11,7 @@ import numpy as np
 from obligor.errors import ObligorError
 from obligor.maths.blocks import Block, Shape, scramble
 from obligor.maths.columns import Columns, category_key
+from obligor.maths.compiled import add_scaled
 from obligor.maths.design import (
     Design,
     Inputs,
@@ -65,12 +67,13 @@ class NumberSummary:
     @staticmethod
     def of(values: np.ndarray, weight: np.ndarray, codes: Sequence[float]) -> "NumberSummary":
         absent = np.isnan(values)
-        missing = weight[absent].sum()
-        special = np.array([weight[values == code].sum() for code in codes])
+        missing = weight @ absent if absent.any() else 0.0
+        special = np.array([weight @ (values == code) for code in codes])
         for code in codes:
             absent |= values == code
         if absent.any():
-            values, weight = values[~absent], weight[~absent]
+            present = np.flatnonzero(~absent)
+            values, weight = values[present], weight[present]
         least, most = values.min(initial=np.inf), values.max(initial=-np.inf)
         return NumberSummary(weight.sum(), missing, special, weight @ values, least, most)
 
@@ -217,11 +220,8 @@ class Survey:
         summaries = {**self.numbers, self.roles.label: self.label}
         for place, (name, summary) in enumerate(summaries.items(), 2):
             if summary.most > summary.least:
-                scaled = columns.number(name) - summary.least
-                scaled *= np.log(place + np.pi) / (summary.most - summary.least)
-                position += (
-                    np.nan_to_num(scaled, copy=False, nan=-np.e) if summary.missing else scaled
-                )
+                factor = math.log(place + np.pi) / (summary.most - summary.least)
+                add_scaled(position, columns.number(name), summary.least, factor, -np.e)
         for place, (name, levels) in enumerate(self.levels.items(), 2):
             text, ranks = (
                 columns.text(name),

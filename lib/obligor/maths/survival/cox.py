@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.special import chdtrc, ndtr
 
 from obligor.errors import ObligorError
+from obligor.maths.bins import weighted_quantiles
 from obligor.maths.blocks import Shape, sample
 from obligor.maths.clusters import clustered_products
 from obligor.maths.compiled import descend
@@ -162,7 +163,8 @@ def fit_cox(shape: Shape, settings: CoxSettings, strata: int = 1, keyed: bool = 
     moments, rows, events = first.values()
     if not events.weight[:, settings.cause - 1].any():
         raise ObligorError(f"No row has the event {settings.cause}, so there is nothing to fit.")
-    centre = np.median(rows.x[:5000], axis=0)  # One extreme row would drag a mean far away.
+    # Medians, since one extreme row would drag a mean far away.
+    centre = np.ravel([weighted_quantiles(x, rows.weight[:5000], [0.5]) for x in rows.x[:5000].T])
     l1 = settings.penalty * settings.l1_ratio
     l2, start = settings.penalty - l1, np.zeros(len(centre))
     objective = _Objective((yield from _risk_sets(events, centre, settings)), moments, l1, l2)
