@@ -1,109 +1,74 @@
-"""The classifiers and binning beside their peers."""
+"""The classifiers and AUC beside their peers."""
 
-from typing import Any
+from functools import partial
 
 import numpy as np
-import pandas as pd
-from pyspark.ml import classification
-from pyspark.ml.feature import VectorAssembler
-from sklearn.metrics import roc_auc_score
+from h2o.estimators import H2OGeneralizedLinearEstimator
+from pyspark.ml import classification, evaluation, feature
+from sklearn.metrics import log_loss, roc_auc_score
+from xgboost.spark import SparkXGBClassifier
 
-from harness import FEATURES, Bench
-from obligor import features, metrics, models
-
-COLUMNS = {"features_col": FEATURES, "label_col": "bad"}
+from harness import Bench
+from obligor import metrics, models
 
 
-def beside_spark_ml(bench: Bench, work: str, ours: Any, theirs: Any) -> None:
-    def our_auc(model: Any) -> str:
-        return f"AUC {roc_auc_score(bench.test['bad'], model.predict(bench.test)):.4f}"
-
-    def their_auc(model: Any) -> str:
-        test = bench.spark.createDataFrame(bench.test)
-        scored = model.transform(
-            VectorAssembler(inputCols=FEATURES, outputCol="features").transform(test)
-        )
-        return f"AUC {metrics.auc(scored, 'bad', 'probability'):.4f}"
-
-    bench.time(
-        work,
-        "obligor",
-        bench.rows,
-        lambda: ours.setParams(**COLUMNS).fit(bench.table(bench.rows)),
-        our_auc,
-    )
-    bench.time(
-        work,
-        "Spark ML",
-        bench.rows,
-        lambda: bench.fit_spark_ml(theirs.setLabelCol("bad"), bench.rows),
-        their_auc,
-    )
+def held_out_auc(bench: Bench, scores: np.ndarray) -> str:
+    return f"AUC {roc_auc_score(bench.shape.test['bad'], scores):.4f}"
 
 
 def logistic(bench: Bench) -> None:
-    beside_spark_ml(
-        bench,
-        "Logistic regression",
-        models.LogisticRegression(),
-        classification.LogisticRegression(),
+    work, quality = "Logistic regression", partial(held_out_auc, bench)
+    bench.time_ours(work, models.LogisticRegression(label_col="bad"), quality)
+    bench.time_spark_ml(
+        work, "Spark ML", quality, classification.LogisticRegression(labelCol="bad")
     )
+    peer = H2OGeneralizedLinearEstimator(family="binomial", lambda_=0)
+    bench.time_h2o(work, "H2O", quality, peer, "bad")
+
+
+def mlp_classifier(bench: Bench) -> None:
+    """Spark ML's stops short of our loss, so its time to the same loss is longer than this."""
+
+    def quality(chances: np.ndarray) -> str:
+        return f"log loss {log_loss(bench.shape.test['bad'], chances):.4f}"
+
+    work = "MLP classifier, 10-5"
+    bench.time_ours(work, models.MLPClassifier(label_col="bad"), quality)
+    inputs = bench.fit_spark_ml().transform(bench.test_table).first()["features"].size
+    scaler = feature.StandardScaler(inputCol="features", outputCol="scaled", withMean=True)
+    peer = classification.MultilayerPerceptronClassifier(
+        featuresCol="scaled", labelCol="bad", layers=[inputs, 10, 5, 2], maxIter=40, seed=0
+    )
+    bench.time_spark_ml(work, "Spark ML, 40 iterations", quality, scaler, peer)
 
 
 def boosting(bench: Bench) -> None:
-    """Spark ML's first tree takes a whole step, and its margin is half the log odds."""
-    ours = models.BoostedTrees(trees=20, max_depth=6, learning_rate=0.3)
-    beside_spark_ml(
-        bench,
-        "Boosting, 20 trees of depth 6",
-        ours,
-        classification.GBTClassifier(maxIter=20, maxDepth=6),
-    )
+    work, quality = "Boosting, 20 trees of depth 6", partial(held_out_auc, bench)
+    shared = {"label_col": "bad", "max_depth": 6, "learning_rate": 0.3}
+    bench.time_ours(work, models.BoostedTrees(trees=20, **shared), quality)
+    peer = SparkXGBClassifier(n_estimators=20, num_workers=2, **shared)
+    bench.time_spark_ml(work, "xgboost.spark", quality, peer, impute=False)
+    if bench.shape.name != "wide":
+        # Its first tree takes a whole step, and its margin is half the log odds.
+        trees = classification.GBTClassifier(labelCol="bad", maxIter=20, maxDepth=6, stepSize=0.3)
+        bench.time_spark_ml(work, "Spark ML", quality, trees)
 
 
 def forest(bench: Bench) -> None:
-    ours = models.RandomForest(trees=20, max_depth=8, column_share=0.16)
-    theirs = classification.RandomForestClassifier(numTrees=20, maxDepth=8)
-    beside_spark_ml(bench, "Forest, 20 trees of depth 8, 8 columns a split", ours, theirs)
+    """Both try the square root of the columns at each split."""
+    work, quality = "Random forest, 20 trees of depth 8", partial(held_out_auc, bench)
+    share = np.ceil(len(bench.shape.features) ** 0.5) / len(bench.shape.features)
+    ours = models.RandomForest(label_col="bad", trees=20, max_depth=8, column_share=share)
+    bench.time_ours(work, ours, quality)
+    peer = classification.RandomForestClassifier(labelCol="bad", numTrees=20, maxDepth=8)
+    bench.time_spark_ml(work, "Spark ML", quality, peer)
 
 
-def binning(bench: Bench) -> None:
-    from optbinning import BinningProcess
-
-    def peer() -> BinningProcess:
-        table = pd.read_parquet(bench.path(rows))
-        monotone = {name: {"monotonic_trend": "auto_asc_desc"} for name in FEATURES}
-        return BinningProcess(FEATURES, binning_fit_params=monotone, n_jobs=-1).fit(
-            table[FEATURES], table["bad"]
-        )
-
-    def held_out(woe: np.ndarray) -> str:
-        return (
-            "mean AUC "
-            f"{np.mean([roc_auc_score(bench.test['bad'], -column) for column in woe.T]):.4f}"
-        )
-
-    def our_quality(model: Any) -> str:
-        treated = model.transform(bench.spark.createDataFrame(bench.test).coalesce(1)).select(
-            "treated"
-        )
-        return held_out(np.array([row[0] for row in treated.collect()]))
-
-    work, rows = "Monotone binning", bench.rows
-    bench.time(
-        work,
-        "obligor",
-        rows,
-        lambda: features.Binning(**COLUMNS, max_bins=20).fit(bench.table(rows)),
-        our_quality,
-    )
-    bench.time(
-        work,
-        "optbinning",
-        rows,
-        peer,
-        lambda model: held_out(model.transform(bench.test[FEATURES]).to_numpy()),
-    )
+def auc(bench: Bench) -> None:
+    work, shown = "Exact AUC", "AUC {:.8f}".format
+    bench.time(work, "obligor", lambda: metrics.auc(bench.table(), "bad", "label"), shown)
+    peer = evaluation.BinaryClassificationEvaluator(rawPredictionCol="label", labelCol="bad")
+    bench.time(work, "Spark ML, approximate", lambda: peer.evaluate(bench.table()), shown)
 
 
-CASES = {"logistic": logistic, "boosting": boosting, "forest": forest, "binning": binning}
+CASES = (logistic, mlp_classifier, boosting, forest, auc)

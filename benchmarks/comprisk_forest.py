@@ -1,20 +1,18 @@
-"""Run by comprisk's own Python: TRAIN TEST. Prints the seconds, then each test row's risk."""
+"""Run by comprisk's own Python on the features, time and event, and test rows. Prints risks."""
 
 import sys
 import time
 
-import pandas as pd
+import numpy as np
 from comprisk import CompetingRiskForest
 
-train, test = map(pd.read_parquet, sys.argv[1:])
-features = [name for name in train if name.startswith("x")]
-x, times, events = (
-    train[features].to_numpy(),
-    train["duration"].to_numpy(),
-    train["event"].to_numpy(int),
+x, outcomes, test = (
+    np.fromfile(path).reshape(-1, int(rows)).T
+    for path, rows in zip(sys.argv[1::2], sys.argv[2::2], strict=True)
 )
+x, times, events = np.ascontiguousarray(x), outcomes[:, 0], outcomes[:, 1].astype(int)
 forest = CompetingRiskForest(n_estimators=20, max_depth=8, random_state=0, device="cpu")
 forest.fit(x[:5000], times[:5000], events[:5000])  # Compiles its loops.
 started = time.perf_counter()
 forest.fit(x, times, events)
-print(time.perf_counter() - started, *forest.predict_risk(test[features].to_numpy()))
+print(time.perf_counter() - started, *forest.predict_risk(np.ascontiguousarray(test)))

@@ -1,8 +1,7 @@
-# The columns are score, time and event. Prints the seconds, then the concordance.
+# Given score, time and event. Prints the concordance.
 library(survival)
-given <- commandArgs(TRUE)
-shape <- as.integer(given[2:3])
-all <- matrix(readBin(given[1], "double", prod(shape)), shape[1])
-y <- Surv(all[, 2], all[, 3])
-seconds <- system.time(fit <- concordancefit(y, all[, 1], reverse = TRUE, std.err = FALSE))
-cat(seconds[["elapsed"]], format(fit$concordance, digits = 12))
+source("matrices.R")
+rows <- given(1)
+y <- Surv(rows[, 2], rows[, 3])
+timing <- system.time(fit <- concordancefit(y, rows[, 1], reverse = TRUE, std.err = FALSE))
+report(timing, fit$concordance)

@@ -1,11 +1,9 @@
-# The columns are the features, then time and event. Prints the seconds, then the coefficients.
+# Given the features, then time and event. Prints the coefficients.
 library(survival)
-given <- commandArgs(TRUE)
-shape <- as.integer(given[2:3])
-all <- matrix(readBin(given[1], "double", prod(shape)), shape[1])
-x <- all[, 1:(shape[2] - 2)]
-y <- Surv(all[, shape[2] - 1], all[, shape[2]])
-seconds <- system.time(
+source("matrices.R")
+x <- given(1)
+y <- Surv(given(2)[, 1], given(2)[, 2])
+timing <- system.time(
   fit <- coxph.fit(x, y, NULL, NULL, NULL, coxph.control(), NULL, "efron", NULL, resid = FALSE)
 )
-cat(seconds[["elapsed"]], format(fit$coefficients, digits = 12))
+report(timing, replace(fit$coefficients, is.na(fit$coefficients), 0))

@@ -1,7 +1,7 @@
-# Prints earth's seconds and test error on the rows that regression.py wrote.
+# Given the features, the label and the test rows. Prints their predictions.
 suppressMessages(library(earth))
-rows <- function(path) matrix(readBin(path, "double", file.size(path) / 8), ncol = 51, byrow = TRUE)
-train <- rows("train")
-test <- rows("test")
-seconds <- system.time(model <- earth(train[, -51], train[, 51], degree = 2, nk = 41))[["elapsed"]]
-cat(seconds, mean((predict(model, test[, -51]) - test[, 51])^2), "\n")
+source("matrices.R")
+x <- given(1)
+y <- given(2)
+timing <- system.time(model <- earth(x, y, degree = 2, nk = 41))
+report(timing, predict(model, given(3)))

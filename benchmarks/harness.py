@@ -1,98 +1,138 @@
-"""The table that the benchmarks run on, and the clock."""
+"""The clock, and the ways in which each side is given a table."""
 
-import os
-import platform
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from importlib.metadata import version
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from pyspark.ml.feature import VectorAssembler
+from pyspark.ml import Pipeline, PipelineModel, feature
+from pyspark.ml.functions import vector_to_array
 from pyspark.sql import DataFrame, SparkSession
-from scipy.special import expit
 
-FEATURES = [f"x{place}" for place in range(50)]
-_FILE_ROWS = 250_000
+from peers import running_h2o
+from results import Results
+from shapes import Shape
 
-
-def make_rows(rows: int, seed: int) -> pd.DataFrame:
-    """Correlated columns; a signal of lines, hinges, a wave and products; an amount and a flag."""
-    random = np.random.default_rng(seed)
-    x = random.normal(size=(rows, 50)) + 0.5 * random.normal(size=(rows, 1))
-    signal = x[:, :12] @ np.linspace(0.4, -0.3, 12) + np.maximum(x[:, 12] - 0.5, 0)
-    signal += 0.5 * np.abs(x[:, 13]) + 0.6 * np.sin(1.5 * x[:, 14])
-    signal += 0.5 * np.tanh(x[:, 0]) * np.maximum(x[:, 15], 0)
-    return pd.DataFrame(x, columns=FEATURES).assign(
-        label=signal + random.normal(size=rows),
-        bad=(random.random(rows) < expit(signal - 3.5)).astype(float),
-        **_times(random, signal),
-    )
-
-
-def _times(random: np.random.Generator, signal: np.ndarray) -> dict[str, np.ndarray]:
-    """Exact times, and the same in 60 whole months."""
-    default, left = (
-        random.exponential(600 * np.exp(-0.6 * signal)),
-        random.uniform(0, 60, len(signal)),
-    )
-    moment = np.minimum(default, left)
-    return {"moment": moment, "duration": np.ceil(moment), "event": (default < left).astype(float)}
+_QUICK_SECONDS = 4
 
 
 @dataclass
 class Bench:
     spark: SparkSession
     folder: Path
-    rows: int
-    test: pd.DataFrame = field(default_factory=lambda: make_rows(100_000, seed=10**6))
-    lines: list[dict[str, Any]] = field(default_factory=list)
+    shape: Shape
+    results: Results
+    closing: ExitStack
 
-    def path(self, rows: int) -> Path:
-        path = self.folder / f"rows-{rows}"
-        if not path.exists():
-            path.mkdir()
-            for number, first in enumerate(range(0, rows, _FILE_ROWS)):
-                part = make_rows(min(_FILE_ROWS, rows - first), seed=number)
-                part.to_parquet(path / f"{number}.parquet", row_group_size=_FILE_ROWS // 2)
-        return path
+    def path(self, rows: int | None = None) -> Path:
+        return self.shape.path(self.folder, rows or self.shape.rows)
 
-    def table(self, rows: int) -> DataFrame:
+    def table(self, rows: int | None = None) -> DataFrame:
         """Uncached."""
         return self.spark.read.parquet(str(self.path(rows)))
 
-    def fit_spark_ml(self, estimator: Any, rows: int) -> Any:
-        """With its assembly. Spark ML's iterative learners cache their own input."""
-        assembler = VectorAssembler(inputCols=FEATURES, outputCol="features")
-        return estimator.fit(assembler.transform(self.table(rows)))
+    def in_memory(self, rows: int | None = None) -> pd.DataFrame:
+        return pd.read_parquet(self.path(rows))
+
+    @cached_property
+    def test_path(self) -> Path:
+        path = self.folder / f"{self.shape.name}-test.parquet"
+        self.shape.test.to_parquet(path)
+        return path
+
+    @cached_property
+    def test_table(self) -> DataFrame:
+        return self.spark.read.parquet(str(self.test_path))
+
+    @cached_property
+    def h2o_tables(self) -> tuple[Any, Any]:
+        """The training and test rows, already imported."""
+        h2o = self.closing.enter_context(running_h2o())
+        frames = tuple(h2o.import_file(str(each)) for each in (self.path(), self.test_path))
+        for frame in frames:
+            frame["bad"] = frame["bad"].asfactor()
+        return frames
+
+    def assembly(self, impute: bool = True) -> list[Any]:
+        """The least that Spark ML needs to make a vector of this table's columns."""
+        numbers, texts, gaps = self.shape.numbers, self.shape.texts, self.shape.gaps
+        coded, indicators = ([f"{name}_{end}" for name in texts] for end in ("code", "flags"))
+        stages = [feature.Imputer(inputCols=gaps, outputCols=gaps)] if gaps and impute else []
+        if texts:
+            stages += [
+                feature.StringIndexer(inputCols=texts, outputCols=coded, handleInvalid="keep"),
+                feature.OneHotEncoder(inputCols=coded, outputCols=indicators),
+            ]
+        columns = {"inputCols": [*numbers, *indicators], "outputCol": "features"}
+        return [*stages, feature.VectorAssembler(**columns, handleInvalid="keep")]
+
+    def fit_spark_ml(self, *stages: Any, impute: bool = True) -> PipelineModel:
+        """Spark ML's iterative learners cache their own input."""
+        return Pipeline(stages=[*self.assembly(impute), *stages]).fit(self.table())
+
+    def spark_ml_scores(self, model: PipelineModel) -> np.ndarray:
+        scored = model.transform(self.test_table)
+        classifies = "probability" in scored.columns
+        score = vector_to_array("probability")[1] if classifies else "prediction"
+        return scored.select(score).toPandas().to_numpy()[:, 0]
 
     def time(
-        self, work: str, who: str, rows: int, fit: Callable[[], Any], quality: Callable[[Any], str]
+        self,
+        work: str,
+        who: str,
+        fit: Callable[[], Any],
+        quality: Callable[[Any], str],
+        rows: int | None = None,
     ) -> None:
-        """Only `fit` is timed."""
+        """Only `fit` is timed. If it is quick on either side, its time is the better of two."""
         self.path(rows)
-        started = time.perf_counter()
-        model = fit()
-        self.record(work, who, rows, time.perf_counter() - started, quality(model))
+        times: list[float] = []
+        while not times or (len(times) < 2 and times[0] < _QUICK_SECONDS):
+            started = time.perf_counter()
+            model = fit()
+            times.append(time.perf_counter() - started)
+        self.record(work, who, min(times), quality(model), rows)
 
-    def record(self, work: str, who: str, rows: int, seconds: float, quality: str) -> None:
-        ours = [
-            line["seconds"]
-            for line in self.lines
-            if (line["work"], line["who"], line["rows"]) == (work, "obligor", rows)
-        ]
-        ratio = f"{seconds / ours[0]:.1f}x" if ours else ""
-        self.lines.append({"work": work, "who": who, "rows": rows, "seconds": seconds})
-        print(f"| {work} | {who} | {rows:,} | {seconds:.1f} | {ratio} | {quality} |", flush=True)
+    def record(
+        self, work: str, who: str, seconds: float, quality: str, rows: int | None = None
+    ) -> None:
+        self.results.add(self.shape.name, work, who, rows or self.shape.rows, seconds, quality)
 
+    def time_ours(
+        self, work: str, estimator: Any, quality: Callable[[Any], str], rows: int | None = None
+    ) -> None:
+        """`quality` is given the test rows' predictions."""
+        estimator.setParams(features_col=self.shape.features)
+        self.time(
+            work,
+            "obligor",
+            lambda: estimator.fit(self.table(rows)),
+            lambda model: quality(model.predict(self.shape.test)),
+            rows,
+        )
 
-def print_heading() -> None:
-    packages = ("pyspark", "numpy", "xgboost-cpu", "scikit-learn")
-    versions = ", ".join(f"{name} {version(name)}" for name in packages)
-    print(f"{os.cpu_count()} cores, Python {platform.python_version()}, {versions}\n")
-    print(
-        "| Work | Who | Rows | Seconds | Times ours | Held-out quality |\n|---|---|--:|--:|--:|---|"
-    )
+    def time_spark_ml(
+        self, work: str, who: str, quality: Callable[[Any], str], *stages: Any, impute: bool = True
+    ) -> None:
+        self.time(
+            work,
+            who,
+            lambda: self.fit_spark_ml(*stages, impute=impute),
+            lambda model: quality(self.spark_ml_scores(model)),
+        )
+
+    def time_h2o(
+        self, work: str, who: str, quality: Callable[[Any], str], model: Any, label: str
+    ) -> None:
+        training, test = self.h2o_tables
+        self.time(
+            work,
+            who,
+            lambda: model.train(self.shape.features, label, training),
+            lambda _: quality(model.predict(test).as_data_frame().iloc[:, -1].to_numpy()),
+        )

@@ -2,34 +2,40 @@
 
 import os
 import subprocess
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 HERE = Path(__file__).parent
 
 
-def in_r(script: str, rows: pd.DataFrame, folder: Path) -> np.ndarray:
-    """The numbers that the script prints, its seconds first. It is given a matrix of doubles."""
-    path = folder / "matrix.bin"
-    np.ascontiguousarray(rows.to_numpy(float).T).tofile(path)
-    printed = subprocess.check_output(["Rscript", HERE / script, path, *map(str, rows.shape)])
-    path.unlink()
-    return np.array(printed.split(), float)
+def elsewhere(script: str, folder: Path, *matrices: np.ndarray) -> tuple[float, np.ndarray]:
+    """The seconds that a script prints, and the numbers after them.
+
+    It is given each matrix as a file of doubles by column, then its rows.
+    """
+    program = "Rscript" if script.endswith(".R") else f"{sys.prefix}/comprisk/bin/python"
+    arguments = []
+    for place, matrix in enumerate(matrices):
+        np.ascontiguousarray(matrix.T, float).tofile(folder / f"{place}.bin")
+        arguments += [folder / f"{place}.bin", str(len(matrix))]
+    printed = subprocess.check_output([program, HERE / script, *arguments], cwd=HERE)
+    seconds, *numbers = map(float, printed.split())
+    return seconds, np.array(numbers)
 
 
 @contextmanager
-def h2o_table(path: Path) -> Iterator[Any]:
+def running_h2o() -> Iterator[Any]:
     os.environ["DO_NOT_TRACK"] = "1"
     import h2o
 
     h2o.init(ip="127.0.0.1", bind_to_localhost=True, max_mem_size="6G", verbose=False)
     h2o.no_progress()
     try:
-        yield h2o.import_file(str(path))
+        yield h2o
     finally:
         h2o.cluster().shutdown()

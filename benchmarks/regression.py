@@ -1,85 +1,57 @@
 """The regressors beside their peers."""
 
-import shutil
-import subprocess
-from pathlib import Path
+from functools import partial
 
 import numpy as np
-import pandas as pd
+from h2o.estimators import H2OGeneralizedLinearEstimator
 from pyspark.ml.regression import LinearRegression
 from sklearn.neural_network import MLPRegressor
 
-from harness import FEATURES, Bench
+from harness import Bench
 from obligor import models
-
-_EARTH_ROWS = 100_000  # earth needs more than an hour for 2 million.
+from peers import elsewhere
 
 
 def mse(bench: Bench, predictions: np.ndarray) -> str:
-    return f"MSE {np.mean((predictions - bench.test['label']) ** 2):.4f}"
-
-
-def ours(bench: Bench, work: str, estimator: object, rows: int) -> None:
-    estimator.setParams(features_col=FEATURES)
-    bench.time(
-        work,
-        "obligor",
-        rows,
-        lambda: estimator.fit(bench.table(rows)),
-        lambda model: mse(bench, model.predict(bench.test)),
-    )
+    return f"MSE {np.mean((predictions - bench.shape.test['label'].to_numpy()) ** 2):.4f}"
 
 
 def lasso(bench: Bench) -> None:
-    work = "LASSO"
-    ours(bench, work, models.Lasso(), bench.rows)
-    bench.time(
-        work,
-        "Spark ML, one penalty",
-        bench.rows,
-        lambda: bench.fit_spark_ml(LinearRegression(elasticNetParam=1, regParam=1e-3), bench.rows),
-        lambda model: mse(
-            bench, model.intercept + bench.test[FEATURES] @ model.coefficients.toArray()
-        ),
-    )
+    work, quality = "LASSO, 100 penalties and 10 folds", partial(mse, bench)
+    bench.time_ours(work, models.Lasso(), quality)
+    one = LinearRegression(elasticNetParam=1, regParam=1e-3)
+    bench.time_spark_ml(work, "Spark ML, one penalty", quality, one)
+    path = H2OGeneralizedLinearEstimator(family="gaussian", alpha=1, lambda_search=True)
+    bench.time_h2o(work, "H2O, the path without folds", quality, path, "label")
 
 
 def mars(bench: Bench) -> None:
-    work, rows = "MARS, degree 2, 41 terms", min(_EARTH_ROWS, bench.rows)
-    for size in (bench.rows, rows):
-        ours(bench, work, models.MARS(max_terms=41), size)
-    if not shutil.which("Rscript"):
-        print("R is missing, so earth was not timed: apt-get install r-cran-earth")
-        return
-    for name, table in (("train", pd.read_parquet(bench.path(rows))), ("test", bench.test)):
-        table[[*FEATURES, "label"]].to_numpy().tofile(bench.folder / name)
-    script = Path(__file__).with_name("earth.R").resolve()
-    seconds, error = subprocess.check_output(["Rscript", script], cwd=bench.folder).split()
-    bench.record(work, "R earth, in memory", rows, float(seconds), f"MSE {float(error):.4f}")
+    work, shape, quality = "MARS, degree 2, 41 terms", bench.shape, partial(mse, bench)
+    for rows in {shape.rows, shape.slow_rows}:
+        bench.time_ours(work, models.MARS(max_terms=41), quality, rows)
+    rows = bench.in_memory(shape.slow_rows)
+    matrices = shape.matrix(rows), rows[["label"]].to_numpy(), shape.matrix(shape.test)
+    seconds, predictions = elsewhere("earth.R", bench.folder, *matrices)
+    bench.record(work, "R earth", seconds, quality(predictions), shape.slow_rows)
 
 
 def mlp(bench: Bench) -> None:
-    def peer() -> MLPRegressor:
-        rows = pd.read_parquet(bench.path(bench.rows))
-        network = MLPRegressor(
-            hidden_layer_sizes=(10, 5),
-            activation="tanh",
-            batch_size=1024,
-            early_stopping=True,
-            random_state=0,
-        )
-        return network.fit(rows[FEATURES].to_numpy(np.float32), rows["label"].to_numpy(np.float32))
-
-    work = "MLP 10-5"
-    ours(bench, work, models.MLPRegressor(), bench.rows)
-    test = bench.test[FEATURES].to_numpy(np.float32)
+    work, shape, rows = "MLP regressor, 10-5", bench.shape, bench.in_memory()
+    bench.time_ours(work, models.MLPRegressor(), partial(mse, bench))
+    x, y = shape.matrix(rows).astype(np.float32, order="C"), rows["label"].to_numpy(np.float32)
+    peer = MLPRegressor(
+        hidden_layer_sizes=(10, 5),
+        activation="tanh",
+        batch_size=min(len(x) // 100, 1024),
+        early_stopping=True,
+        random_state=0,
+    )
     bench.time(
         work,
         "scikit-learn, one start",
-        bench.rows,
-        peer,
-        lambda model: mse(bench, model.predict(test)),
+        lambda: peer.fit(x, y),
+        lambda model: mse(bench, model.predict(shape.matrix(shape.test))),
     )
 
 
-CASES = {"lasso": lasso, "mars": mars, "mlp": mlp}
+CASES = (lasso, mars, mlp)

@@ -122,7 +122,9 @@ def test_boosting_across_workers_equals_boosting_here(spark, tmp_path, monkeypat
     assert "allows no barrier stage" in boosting.fit(frame, {boosting.execution: "spark"}).notes[0]
 
 
-def test_distributed_metrics_equal_their_definitions(spark, tmp_path):
+@pytest.mark.parametrize("driver_cells", [0, table.LIGHT_CELLS])
+def test_large_metrics_equal_their_definitions(spark, tmp_path, monkeypatch, driver_cells):
+    monkeypatch.setattr(table, "LIGHT_CELLS", driver_cells)
     random = np.random.default_rng(0)
     actual = np.exp(random.normal(11, 0.5, 210_000))
     rows = pd.DataFrame(

@@ -123,6 +123,7 @@ def test_killing_an_executor_mid_fit_changes_nothing(submit, tmp_path):
     (tmp_path / "fits.py").write_text(FITS)
     process, gaps, killed = submit(tmp_path / "fits.py", tmp_path / "rows.parquet"), [], 0
     for line in process.stdout:
+        print(line, end="")
         if line.startswith("fitting again"):
             time.sleep(8 if "Boosted" in line else 1)
             executor = subprocess.check_output(

@@ -17,7 +17,9 @@ SECRET = "hunter2hunter2"
 
 
 @pytest.fixture
-def bucket():
+def bucket(monkeypatch):
+    # Werkzeug and its base class would each say "100 Continue", and the AWS client takes just one.
+    monkeypatch.setattr("werkzeug.serving.WSGIRequestHandler.handle_expect_100", lambda _: True)
     server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
     server.start()
     address = "http://{}:{}".format(*server.get_host_and_port())
@@ -37,6 +39,7 @@ def test_train_score_and_monitor(bucket, tmp_path):
         "endpoint": address,
         "endpoint.region": "us-east-1",
         "path.style.access": "true",
+        "retry.limit": "1",
         "access.key": "test",
         "secret.key": SECRET,
         "aws.credentials.provider": "org.apache.hadoop.fs.s3a.SimpleAWSCredentialsProvider",

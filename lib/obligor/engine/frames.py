@@ -1,8 +1,10 @@
 """Choosing a DataFrame's columns by their literal names, and telling numbers from text."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Literal, TypeAlias
+from weakref import WeakKeyDictionary
 
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame
@@ -13,15 +15,27 @@ from obligor.errors import ObligorError, suggest
 
 Kind: TypeAlias = Literal["number", "text", "date", "vector"]
 
+# A search for each of thousands of columns would take seconds.
+_FIELDS: WeakKeyDictionary[DataFrame, dict[str, list[T.StructField]]] = WeakKeyDictionary()
+
+
+def quoted(name: str) -> str:
+    return "`" + name.replace("`", "``") + "`"
+
 
 def col(name: str) -> Column:
     """The column of exactly this name: a dot in it is no nested field."""
-    return F.col("`" + name.replace("`", "``") + "`")
+    return F.col(quoted(name))
 
 
 def field(frame: DataFrame, name: str) -> T.StructField:
     """Matches in any letter case, as Spark does."""
-    matches = [each for each in frame.schema if each.name.lower() == name.lower()]
+    if frame not in _FIELDS:
+        by_name = defaultdict(list)
+        for each in frame.schema:
+            by_name[each.name.lower()].append(each)
+        _FIELDS[frame] = by_name
+    matches = _FIELDS[frame].get(name.lower())
     if not matches:
         raise ObligorError(f"There is no column {name!r}.{suggest(name, frame.columns)}")
     if len(matches) > 1:

@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeAlias, TypeVar
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -18,7 +19,7 @@ from obligor.maths import passes
 from obligor.maths.columns import Columns, as_arrow
 from obligor.maths.passes import Ask, Fit
 from obligor.places import Place, staged
-from obligor.progress import timed_pass
+from obligor.progress import log, timed_pass
 
 T = TypeVar("T")
 Execution: TypeAlias = Literal["auto", "local", "spark"]
@@ -26,10 +27,12 @@ Derivation: TypeAlias = Callable[[Columns], Mapping[str, Any]]
 
 # A table within both limits is fitted on the driver.
 LOCAL_ROWS, LOCAL_CELLS = 200_000, 30_000_000
+LIGHT_CELLS = 10_000_000
 _BLOCK_CELLS = 2_000_000
 _TASK_CELLS = 1_000_000_000
 _MOST_STREAMED_TASKS = 1024
 _PASSES_BEFORE_CACHING = 2
+_GANG_RETRIES = 2
 
 
 @dataclass(frozen=True)
@@ -123,8 +126,16 @@ class SparkTable(Table):
         return answers
 
     def _on_gang(self, request: Ask) -> Any:
-        size = gang_size(self._frame.sparkSession)
-        return answer_on_gang(self._work(size), request) if size else None
+        """Spark does not retry a last stage that is a barrier. The next gang may be smaller."""
+        spark = self._frame.sparkSession
+        if not (size := gang_size(spark)):
+            return None
+        for _ in range(_GANG_RETRIES):
+            with suppress(PySparkException, Py4JJavaError):
+                return answer_on_gang(self._work(size), request)
+            log.info("  the workers' joint fit failed, and starts again")
+            size = gang_size(spark) or 1
+        return answer_on_gang(self._work(size), request)
 
     def run(self, fit: Fit[T]) -> T:
         return passes.drive(fit, self._answer)
@@ -145,20 +156,29 @@ class SparkTable(Table):
             self._frame.unpersist()
 
 
+def _own_selection(frame: DataFrame, layout: _Layout) -> DataFrame:
+    """The marker gives the plan an identity of its own, so no cache of the caller's is released."""
+    return frame.select(*positional(frame, layout.names)).where(F.lit(id(layout)).isNotNull())
+
+
 @contextmanager
 def open_table(
     frame: DataFrame,
     names: Iterable[str],
     execution: Execution = "auto",
     vectors: Mapping[str, Sequence[str]] = {},
+    light: bool = False,
 ) -> Iterator[Table]:
-    """These columns of a DataFrame. `vectors` names the items of each vector column."""
+    """These columns of a DataFrame. `vectors` names the items of each vector column.
+
+    `light` work, such as a metric, costs less than Spark's stages do, so more rows stay here.
+    """
     layout = _Layout(tuple(dict.fromkeys(names)), vectors)
     scan = file_scan(frame, layout.names)
-    # The marker gives the plan an identity of its own, so no cache of the caller's is released.
-    selected = frame.select(*positional(frame, layout.names)).where(F.lit(id(layout)).isNotNull())
+    selected = frame if scan else _own_selection(frame, layout)
     if execution == "auto":
         limit = min(LOCAL_ROWS, LOCAL_CELLS // layout.width)
+        limit = max(limit, LIGHT_CELLS // layout.width) if light else limit
         rows = scan.rows if scan else selected.limit(limit + 1).count()
         execution = "local" if rows <= limit else "spark"
     if execution == "local":

@@ -5,6 +5,7 @@ import json
 import pickle
 import socket
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import reduce
 from threading import Thread
@@ -127,16 +128,18 @@ def answer_on_gang(work: Work, request: Ask) -> Any:
         from pyspark import BarrierTaskContext
         from xgboost import RabitTracker, collective, config_context
 
-        (own,) = sum_kernels([request], read(batches))
         context = BarrierTaskContext.get()
         rank, tasks, address = context.partitionId(), context.getTaskInfos(), {}
-        if rank == 0:  # In a task, so that Spark's next attempt at the stage gets a new tracker.
+        if rank == 0:  # In a task, since workers may not be able to reach the driver's ports.
             host = socket.gethostbyname(tasks[0].address.rpartition(":")[0] or tasks[0].address)
             tracker = RabitTracker(n_workers=len(tasks), host_ip=host, sortby="task")
             tracker.start()
             Thread(target=tracker.wait_for, daemon=True).start()
             address = tracker.worker_args()
-        address = json.loads(context.allGather(json.dumps(address))[0])
+        with ThreadPoolExecutor(1) as pool:  # Spark's barrier sleeps for whole seconds.
+            addresses = pool.submit(context.allGather, json.dumps(address))
+            (own,) = sum_kernels([request], read(batches))
+        address = json.loads(addresses.result()[0])
         with (
             config_context(verbosity=0),
             collective.CommunicatorContext(dmlc_task_id=str(rank), **address),

@@ -1,4 +1,4 @@
-"""Uses the driver's cores for work on a sample. In a Spark task, which has one core, it is a loop."""
+"""Uses the driver's cores for work on a sample. In a Spark task's one core, it is a loop."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor

@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 def measure(frame: DataFrame, names: Sequence[str], fit: Fit[T]) -> T:
     require_numbers(frame, names)
-    with open_table(frame, names) as table:
+    with open_table(frame, names, light=True) as table:
         return table.run(fit)
 
 

@@ -1,0 +1,57 @@
+"""The income job from raw tables, beside the same steps in Spark ML. Each is a new process."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import yaml
+
+import obligor
+from harness import Bench
+from peers import HERE
+
+# Spark ML has no MARS and no MLP regressor, so both sides fit these.
+_CANDIDATES = [
+    "linear",
+    "lasso",
+    {"learner": "boosted_trees", "trees": 20, "max_depth": 6, "learning_rate": 0.3},
+    {"learner": "random_forest", "trees": 20, "max_depth": 8, "column_share": 1 / 3},
+]
+SUBMIT = [
+    Path(sys.executable).with_name("spark-submit"),
+    *("--properties-file", HERE.parent / "conf" / "spark-laptop.conf"),
+    *("--conf", f"spark.pyspark.python={sys.executable}", "--conf", "spark.ui.enabled=false"),
+    *("--conf", "spark.driver.host=127.0.0.1"),
+]
+
+
+def income_job(bench: Bench) -> None:
+    work, folder = "The income job, by spark-submit", bench.folder / f"income-{bench.shape.rows}"
+    if not folder.exists():
+        obligor.simulate("income", folder, bench.shape.rows, spark=bench.spark)
+    config = yaml.safe_load((folder / "income.yaml").read_text())
+    config |= {
+        "model": {"candidates": _CANDIDATES},
+        "output": {"path": "runs", "format": "parquet"},
+    }
+    (folder / "same.yaml").write_text(yaml.safe_dump(config))
+
+    def submit(program: Path) -> bytes:
+        command = [*SUBMIT, program, folder / "same.yaml"]
+        return subprocess.run(command, check=True, capture_output=True).stdout
+
+    def our_quality(_: bytes) -> str:
+        figures = obligor.load_run(folder / "runs").results["metrics"]["out_of_time"]
+        return f"WPE-20 {figures['wpe_20']:.4f}"
+
+    bench.time(work, "obligor", lambda: submit(HERE.parent / "jobs" / "income.py"), our_quality)
+    bench.time(
+        work,
+        "Spark ML",
+        lambda: submit(HERE / "spark_ml_income.py"),
+        lambda printed: f"WPE-20 {json.loads(printed.splitlines()[-1])['test']:.4f}",
+    )
+
+
+CASES = (income_job,)
