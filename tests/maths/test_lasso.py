@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.datasets import load_diabetes
-from sklearn.linear_model import ElasticNet
+from sklearn.linear_model import ElasticNet, lars_path
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -64,3 +64,20 @@ def test_cross_validation_equals_refitting_each_fold():
         assert_allclose(model.cv_error[place], squares / len(Y), rtol=1e-5)
     assert model.penalty == model.penalties[model.cv_error.argmin()]
     assert fit(LassoSettings(folds=4, rule="one_se"), X, Y).penalty > model.penalty
+
+
+def test_a_wide_correlated_path_matches_lars_past_its_exact_moves():
+    random = np.random.default_rng(0)
+    x = random.normal(size=(2000, 200)) + random.normal(size=(2000, 1))
+    x = (x - x.mean(axis=0)) / x.std(axis=0)
+    y = x @ random.normal(size=200) + random.normal(size=2000)
+    model = fit(LassoSettings(folds=2), x, y)
+    knots, _, path = lars_path(x, y - y.mean(), method="lasso", max_iter=2000)
+    on_grid = [np.interp(model.penalties, knots[::-1], each[::-1]) for each in path]
+    assert_allclose(model.path, np.transpose(on_grid), atol=1e-7)
+    assert len(model.moves) > 150
+    for name, _, penalty in model.moves:
+        own = knots[
+            np.flatnonzero(np.convolve(np.diff(path[model.names.index(name)] != 0), [1, 1]))
+        ]
+        assert np.abs(own / penalty - 1).min() < 0.1

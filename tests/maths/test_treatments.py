@@ -3,12 +3,15 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from statsmodels.stats.outliers_influence import variance_inflation_factor
 
 from helpers import block, column_blocks
 from obligor.errors import ObligorError
 from obligor.maths.bins import bin_codes
+from obligor.maths.columns import Columns
 from obligor.maths.design import Product
 from obligor.maths.moments import Moments
 from obligor.maths.passes import run
@@ -129,3 +132,21 @@ def test_pruning_keeps_the_true_driver_among_its_noisy_copies():
     inflation, _ = prune_collinear("abcdef", moments, PruningSettings())
     assert "a" in inflation
     assert max(inflation.values()) <= 10
+
+
+@given(st.integers(0, 254), st.integers(0, 2**32))
+def test_bin_codes_count_the_cuts_at_or_below(count, seed):
+    random = np.random.default_rng(seed)
+    cuts = np.sort(random.choice(600, count, replace=False)) - 300.0
+    values = np.append(random.integers(-310, 310, 2500), np.nan)
+    codes = bin_codes(values[:, None], [cuts])[:, 0]
+    assert codes.tolist() == [*np.searchsorted(cuts, values[:-1], "right"), 255]
+
+
+def test_a_subset_of_a_subset_keeps_its_added_columns():
+    rows = Columns.of({"x": np.arange(12.0), "name": list("abcdefghijkl")})
+    even = rows.take(rows.number("x") % 2 == 0)
+    added = even.with_numbers(x=-even.number("x"), square=even.number("x") ** 2)
+    last = added.at(np.array([5, 3, 1])).with_alias("y", "x").at(np.array([2, 0]))
+    assert (last.number("y").tolist(), last.number("square").tolist()) == ([-2, -10], [4, 100])
+    assert added.at(np.array([5, 3, 1])).at(np.array([1])).arrow("name").to_pylist() == ["g"]

@@ -72,6 +72,8 @@ def start_spark(delta: bool = True, small: bool = False, **settings: str) -> Spa
     conf.setIfMissing("spark.sql.codegen.hugeMethodLimit", "8000")
     # Otherwise each column expression asks Python for its line number, and tells the JVM.
     conf.setIfMissing("spark.python.sql.dataFrameDebugging.enabled", "false")
+    for limit in ("MMAP", "TRIM"):  # Otherwise glibc gives back each block's pages, and refaults.
+        conf.setIfMissing(f"spark.executorEnv.MALLOC_{limit}_THRESHOLD_", str(400 << 20))
     if local:
         conf.setIfMissing("spark.pyspark.python", sys.executable)
         for name, value in _local_settings().items():
@@ -92,6 +94,7 @@ def _local_settings() -> dict[str, str]:
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
         "spark.sql.shuffle.partitions": str(16 * cores),
+        "spark.task.maxDirectResultSize": "120m",
         "spark.databricks.delta.snapshotPartitions": "1",
         # Over loopback TCP, a task that streams large batches both ways can block for ever.
         "spark.python.unix.domain.socket.enabled": str(os.name == "posix").lower(),

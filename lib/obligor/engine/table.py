@@ -28,7 +28,7 @@ Derivation: TypeAlias = Callable[[Columns], Mapping[str, Any]]
 # A table within both limits is fitted on the driver.
 LOCAL_ROWS, LOCAL_CELLS = 200_000, 30_000_000
 LIGHT_CELLS = 10_000_000
-_BLOCK_CELLS = 2_000_000
+_BLOCK_CELLS, _WIDE_BLOCK_CELLS = 2_000_000, 16_000_000
 _TASK_CELLS = 1_000_000_000
 _MOST_STREAMED_TASKS = 1024
 _PASSES_BEFORE_CACHING = 2
@@ -46,7 +46,9 @@ class _Layout:
 
     @property
     def block_rows(self) -> int:
-        return min(max(_BLOCK_CELLS // self.width, 8192), 262_144)
+        """A wide block is long too, since each one's sums cost the square of its width."""
+        wide = min(32 * self.width, _WIDE_BLOCK_CELLS // self.width)
+        return min(max(_BLOCK_CELLS // self.width, wide, 8192), 262_144)
 
     def block(self, parts: Sequence[pa.Table]) -> Columns:
         columns = pa.concat_tables(parts).columns

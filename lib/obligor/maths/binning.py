@@ -9,7 +9,7 @@ import pandas as pd
 
 from obligor.maths.bins import find_cuts
 from obligor.maths.blocks import Block, Shape, sample
-from obligor.maths.compiled import add_classes, bin_column
+from obligor.maths.compiled import add_classes, bin_column, compiled
 from obligor.maths.design import LevelNumber, Number
 from obligor.maths.passes import Fit, total
 from obligor.maths.stored import stored
@@ -141,6 +141,23 @@ def risk_order(bins: Bins, counts: np.ndarray) -> np.ndarray:
     return np.argsort(rate.round(12), kind="stable")
 
 
+@compiled
+def _extend_runs(value: np.ndarray, rate: np.ndarray, direction: int, most: int) -> tuple:
+    """By earlier runs, and the last run's two ends: the best value, and the run before's start."""
+    ends = len(value)
+    best, earlier = np.full((most, ends, ends), -np.inf), np.zeros((most, ends, ends), np.int64)
+    best[0, 0] = value[0]
+    for run in range(1, most):
+        for first in range(run, ends):
+            for end in range(first + 1, ends):
+                for before in range(first):
+                    reached = best[run - 1, before, first] + value[first, end]
+                    change = direction * (rate[first, end] - rate[before, first])
+                    if reached > best[run, first, end] and (change > 1e-12 or not direction):
+                        best[run, first, end], earlier[run, first, end] = reached, before
+    return best, earlier
+
+
 def best_groups(
     counts: np.ndarray, totals: np.ndarray, direction: int, most: int, least_weight: float
 ) -> tuple[float, np.ndarray]:
@@ -154,14 +171,8 @@ def best_groups(
     with np.errstate(divide="ignore", invalid="ignore"):
         rate, ratio = bads / (goods + bads), goods / totals[0] / (bads / totals[1])
         value = np.where(allowed, (goods / totals[0] - bads / totals[1]) * np.log(ratio), -np.inf)
-        follows = direction * (rate[None] - rate[:, :, None]) > 1e-12 if direction else True
-    best = [np.where(np.arange(size + 1)[:, None] == 0, value, -np.inf)]
-    earlier = []
-    for _ in range(min(most, size) - 1):
-        options = np.where(follows, best[-1][:, :, None], -np.inf) + np.zeros(size + 1)
-        earlier.append(options.argmax(axis=0))
-        best.append(options.max(axis=0) + value)
-    finals = np.array([each[:, size] for each in best]) - 1e-12 * np.arange(len(best))[:, None]
+    best, earlier = _extend_runs(value, rate, direction, max(min(most, size), 1))
+    finals = best[:, :, size] - 1e-12 * np.arange(len(best))[:, None]
     groups = np.zeros(size, int)
     if not np.isfinite(finals.max()):
         return 0.0, groups
@@ -169,7 +180,7 @@ def best_groups(
     end = size
     for run in range(runs, 0, -1):
         groups[first:end] = run
-        first, end = earlier[run - 1][first, end], first
+        first, end = earlier[run, first, end], first
     return float(finals.max()), groups
 
 

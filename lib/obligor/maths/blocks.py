@@ -1,9 +1,9 @@
 """A block of numeric rows, and sampling that does not depend on how rows are partitioned."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -81,8 +81,9 @@ class Block:
             )
 
     def cached_slices(self) -> Iterator["Block"]:
-        """Small enough for a working copy to stay in the processor's cache."""
-        return self.slices(max(_CACHE_CELLS // (self.x.shape[1] + 1), 2048))
+        """Small enough for a working copy to stay in the processor's cache, unless it is wide."""
+        width = self.x.shape[1] + 1
+        return self.slices(max(_CACHE_CELLS // width, 2048, 4 * width))
 
     def stacked(self) -> Stack:
         return Stack(self.x, self.y, self.weight, self.key, self.offset)
@@ -100,6 +101,30 @@ class Block:
         return block.take(order)
 
 
+class DeferredBlock(Block):
+    """Makes `x` when it is first read, so that drawing a sample costs only the sample's rows."""
+
+    make_x: Callable[[np.ndarray | None], np.ndarray]
+
+    @staticmethod
+    def of(make_x: Callable[[np.ndarray | None], np.ndarray], *others: np.ndarray) -> Block:
+        """`make_x` takes the rows' numbers, or None for all."""
+        block = DeferredBlock(np.zeros(0), *others)
+        del vars(block)["x"]
+        vars(block)["make_x"] = make_x
+        return block
+
+    @cached_property
+    def x(self) -> np.ndarray:  # type: ignore[override]
+        return self.make_x(None)
+
+    def drawn(self, rows: np.ndarray) -> Block:
+        if "x" in vars(self):
+            return self.take(rows)
+        at = np.flatnonzero(rows)
+        return Block(self.make_x(at), self.y[at], self.weight[at], self.key[at], self.offset[at])
+
+
 @dataclass(frozen=True)
 class Shape:
     """What a learner is told about its rows before it starts."""
@@ -114,7 +139,10 @@ class Shape:
 
 
 def thin(share: float, seed: int, block: Block) -> Block:
-    return block if share >= 1 else block.take(block.uniform(Draw.SAMPLE, seed) < share)
+    if share >= 1:
+        return block
+    take = block.drawn if isinstance(block, DeferredBlock) else block.take
+    return take(block.uniform(Draw.SAMPLE, seed) < share)
 
 
 def sample_size(shape: Shape, wanted: int) -> int:

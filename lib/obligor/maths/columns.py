@@ -39,9 +39,14 @@ class Text:
 class Columns:
     """Converts a column when it is first used, and keeps it for the life of the block."""
 
-    def __init__(self, rows: int, fetch: Callable[[str, str], Any]) -> None:
-        self._rows = rows
-        self._fetch = fetch
+    def __init__(
+        self,
+        rows: int,
+        fetch: Callable[[str, str], Any],
+        narrow: Callable[[np.ndarray], "Columns"] | None = None,
+    ) -> None:
+        """With `narrow`, a subset of a subset is gathered straight from the first block."""
+        self._rows, self._fetch, self._narrow = rows, fetch, narrow
         self._kept: dict[tuple[str, str], Any] = {}
 
     @staticmethod
@@ -83,17 +88,28 @@ class Columns:
         return Columns(len(self), lambda form, own: self._get(form, name if own == alias else own))
 
     def at(self, index: np.ndarray) -> "Columns":
+        if self._narrow:
+            return self._narrow(index)
 
         def fetch(form: str, name: str) -> Any:
             values = self._get(form, name)
             return values.take(index) if form == "arrow" else values[index]
 
-        return Columns(len(index), fetch)
+        return Columns(len(index), fetch, lambda inner: self.at(index[inner]))
 
     def with_numbers(self, **numbers: np.ndarray) -> "Columns":
+        return self._beside(numbers, slice(None))
+
+    def _beside(self, numbers: Mapping[str, np.ndarray], rows: np.ndarray | slice) -> "Columns":
+        def narrow(inner: np.ndarray) -> Columns:
+            return self.at(inner)._beside(
+                numbers, inner if isinstance(rows, slice) else rows[inner]
+            )
+
         return Columns(
             len(self),
-            lambda form, name: numbers[name] if name in numbers else self._get(form, name),
+            lambda form, name: numbers[name][rows] if name in numbers else self._get(form, name),
+            narrow,
         )
 
 

@@ -20,45 +20,68 @@ def compiled(function: Callable[..., Any]) -> Any:
 @compiled
 def bin_column(values: np.ndarray, cuts: np.ndarray, codes: np.ndarray) -> None:
     """Counts the cuts at or below each value. `cuts` is padded to 256 with infinity."""
-    for row in range(len(values)):
-        value = values[row]
-        code = 0
-        for step in (128, 64, 32, 16, 8, 4, 2, 1):
-            code += step * (cuts[np.uint64(code + step - 1)] <= value)
-        codes[row] = code if value == value else MISSING_BIN
+    count = np.searchsorted(cuts, np.inf)
+    for first in range(0, len(values), 2048):
+        part, own = values[first : first + 2048], codes[first : first + 2048]
+        own[:] = 0
+        for cut in cuts[: count if count < 32 else 0]:  # With so few, comparing each is quicker.
+            for row in range(len(part)):
+                own[row] += part[row] >= cut
+        step = 128 if count >= 32 else 0
+        while step:  # All rows take each step of a binary search together, to overlap their waits.
+            ahead = cuts[step - 1 :]
+            for row in range(len(part) if step <= count else 0):
+                own[row] += step * (ahead[own[row]] <= part[row])
+            step //= 2
+        for row in range(len(part)):
+            own[row] = own[row] if part[row] == part[row] else MISSING_BIN
 
 
 @compiled
-def add_to_bins(codes: np.ndarray, x: np.ndarray, values: np.ndarray, sums: np.ndarray) -> None:
-    """For each column and bin, sums `values` (rows by series) plain, and times that column's x."""
-    series = values.shape[1]
-    for first in range(0, len(values), 512):  # A tile of rows stays in cache for all columns.
+def sum_by_bin(
+    codes: np.ndarray, x: np.ndarray, factors: np.ndarray, pairs: np.ndarray, bins: int
+) -> np.ndarray:
+    """For each column and bin, the products of each pair of `factors`: plain, and times x.
+
+    All matrices have their rows last.
+    """
+    series, rows = -(-len(pairs) // 8) * 8, x.shape[1]  # Whole vectors of the processor.
+    sums, tile = np.zeros((len(codes), bins, 2, series)), np.zeros((512, series))
+    for first in range(0, rows, 512):  # A tile of rows stays in cache for all columns.
+        last = min(first + 512, rows)
+        for item, (left, right) in enumerate(pairs):
+            for row in range(first, last):
+                tile[row - first, item] = factors[left, row] * factors[right, row]
         for column in range(len(codes)):
-            for row in range(first, min(first + 512, len(values))):
-                plain, scaled = (
-                    sums[column, codes[column, row], 0],
-                    sums[column, codes[column, row], 1],
-                )
-                factor, source = x[column, row], values[row]
+            own, places, scales = sums[column], codes[column, first:last], x[column, first:last]
+            for row in range(last - first):
+                code, scale = places[row], scales[row]
                 for item in range(series):
-                    plain[item] += source[item]
-                for item in range(series):
-                    scaled[item] += source[item] * factor
+                    own[code, 0, item] += tile[row, item]
+                    own[code, 1, item] += tile[row, item] * scale
+    return sums[..., : len(pairs)]
 
 
 @compiled
 def descend(
     gram: np.ndarray, target: np.ndarray, l1: float, l2: float, beta: np.ndarray, tolerance: float
 ) -> None:
-    """Minimises b'Gb/2 - target'b + l1 |b| + l2 b'b/2 in place, by coordinate descent."""
-    size = len(beta)
+    """Minimises b'Gb/2 - target'b + l1 |b| + l2 b'b/2 in place, by coordinate descent.
+
+    Each sweep has a new order. In a fixed one, many correlated columns need thousands of sweeps.
+    """
+    size, order, draw = len(beta), np.arange(len(beta)), 1
     slope = target.copy()
     for column in range(size):
         for other in range(size if beta[column] != 0 else 0):
             slope[other] -= gram[column, other] * beta[column]
     for _ in range(100_000):
         largest_move = 0.0
-        for column in range(size):
+        for place in range(1, size):
+            draw = draw * 48271 % 2147483647
+            swapped = draw % (place + 1)
+            order[place], order[swapped] = order[swapped], order[place]
+        for column in order:
             pull = slope[column] + gram[column, column] * beta[column]
             excess = abs(pull) - l1
             new = np.sign(pull) * excess / (gram[column, column] + l2) if excess > 0 else 0.0
@@ -66,8 +89,9 @@ def descend(
             if move != 0:
                 beta[column] = new
                 largest_move = max(largest_move, abs(move))
+                products = gram[column]
                 for other in range(size):
-                    slope[other] -= gram[column, other] * move
+                    slope[other] -= products[other] * move
         if largest_move <= tolerance:
             return
 
@@ -189,3 +213,21 @@ def add_scaled(
     for row in range(len(sums)):
         scaled = (values[row] - shift) * factor
         sums[row] += scaled if scaled == scaled else missing
+
+
+@compiled
+def without_code(values: np.ndarray, code: float) -> np.ndarray:
+    kept = np.empty(len(values))
+    for row in range(len(values)):
+        kept[row] = np.nan if values[row] == code else values[row]
+    return kept
+
+
+@compiled
+def filled_and_capped(values: np.ndarray, fill: float, floor: float, cap: float) -> np.ndarray:
+    """One loop without branches. NumPy's `where` stalls on scattered gaps."""
+    treated = np.empty(len(values))
+    for row in range(len(values)):
+        value = values[row] if values[row] == values[row] else fill
+        treated[row] = floor if value < floor else cap if value > cap else value
+    return treated

@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from obligor.maths.columns import Columns, category_key
+from obligor.maths.compiled import filled_and_capped, without_code
 from obligor.maths.stored import stored
 
 Reads: TypeAlias = Literal["treated", "raw", "coded"]
@@ -43,13 +44,10 @@ class Number:
 
     def values(self, columns: Columns) -> np.ndarray:
         values = columns.number(self.column)
-        absent = np.isnan(values)
         for code in self.special:
-            absent |= values == code
-        if absent.any():
-            values = np.where(absent, self.fill, values)
-        if self.floor > -np.inf or self.cap < np.inf:
-            values = np.clip(values, self.floor, self.cap)
+            values = without_code(values, float(code))
+        if self.fill == self.fill or self.floor > -np.inf or self.cap < np.inf:
+            values = filled_and_capped(values, *map(float, (self.fill, self.floor, self.cap)))
         return TRANSFORMS[self.transform][0](values + self.shift) if self.transform else values
 
 

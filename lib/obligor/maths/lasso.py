@@ -27,6 +27,7 @@ from obligor.maths.stored import stored
 from obligor.settings.learners import LassoSettings
 
 _EXACT, _CLOSE_ENOUGH_FOR_FOLDS = 1e-11, 1e-6
+_EXACT_MOVES = 100
 
 
 @stored("lasso")
@@ -40,7 +41,10 @@ class LassoPath(Line):
     cv_error: np.ndarray
     cv_standard_error: np.ndarray
     moves: tuple[tuple[str, str, float], ...]
-    """(column, "enters" or "leaves", penalty), from the largest penalty down."""
+    """(column, "enters" or "leaves", penalty), from the largest penalty down.
+
+    After the first 100, the penalty is interpolated between two on the grid.
+    """
 
     def entry_order(self) -> list[str]:
         return list(dict.fromkeys(name for name, _, _ in self.moves))
@@ -84,26 +88,36 @@ class Scaled:
         return beta
 
     def path(self, penalties: np.ndarray, tolerance: float) -> np.ndarray:
-        betas = [np.zeros(len(self.target))]
-        for penalty in penalties:
-            betas.append(self.solve(penalty, betas[-1], tolerance))
-        return np.array(betas[1:])
+        betas = [np.zeros(len(self.target))] * 2
+        for place, penalty in enumerate(penalties):
+            # Between knots the path is a line, or nearly.
+            gaps = np.diff(penalties[max(place - 2, 0) : place + 1])
+            ahead = gaps[1] / gaps[0] if len(gaps) == 2 and gaps[0] else 0
+            start = betas[-1] + ahead * (betas[-1] - betas[-2]) * (betas[-1] != 0)
+            betas.append(self.solve(penalty, start, tolerance))
+        return np.array(betas[2:])
 
     def in_user_units(self, betas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         slopes = betas * self.scale * self.y_spread
         return self.moments.mean[-1] - slopes @ self.moments.mean[:-1], slopes
 
-    def knot(self, column: int, high: float, low: float, start: np.ndarray) -> float:
-        """The exact penalty between two on the grid at which a column enters or leaves."""
+    def knot(self, column: int, ends: np.ndarray, betas: np.ndarray, exact: bool) -> float:
+        """The penalty between two on the grid at which a column enters or leaves."""
 
-        def excess_pull(penalty: float) -> float:
-            beta = self.solve(penalty, start)
+        def excess_pull(penalty: float, beta: np.ndarray) -> float:
             pull = self.target[column] - self.gram[column] @ beta + beta[column]
             return abs(pull) - penalty * self.l1_ratio / self.y_spread
 
-        if excess_pull(high) * excess_pull(low) >= 0:
+        def solved_pull(penalty: float) -> float:
+            return excess_pull(penalty, self.solve(penalty, betas[0]))
+
+        high, low = ends
+        above, below = map(solved_pull, ends) if exact else map(excess_pull, ends, betas)
+        if above * below >= 0:
             return high
-        return brentq(excess_pull, low, high, rtol=1e-9, xtol=1e-12 * low)
+        if exact:
+            return brentq(solved_pull, low, high, rtol=1e-9, xtol=1e-12 * low)
+        return high + (low - high) * above / (above - below)
 
 
 def fit_lasso(shape: Shape, settings: LassoSettings) -> Fit[LassoPath]:
@@ -124,9 +138,11 @@ def fit_lasso(shape: Shape, settings: LassoSettings) -> Fit[LassoPath]:
         (
             shape.names[column],
             "leaves" if betas[step, column] else "enters",
-            problem.knot(column, penalties[step], penalties[step + 1], betas[step]),
+            problem.knot(
+                column, penalties[step : step + 2], betas[step : step + 2], move < _EXACT_MOVES
+            ),
         )
-        for step, column in np.argwhere(np.diff(betas != 0, axis=0))
+        for move, (step, column) in enumerate(np.argwhere(np.diff(betas != 0, axis=0)))
     ]
     return LassoPath(
         names=shape.names,

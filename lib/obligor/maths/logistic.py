@@ -59,8 +59,8 @@ def solve_logistic(
     if len(rows) == shape.rows:
         solution = run(minimise(problem, start, settings.max_passes), [rows])
     else:
-        # A little ridge keeps a column that separates only the sample from a wild start.
-        steadied = replace(problem, l2=problem.l2 + 1 / len(rows))
+        # A little ridge keeps columns that overfit or separate the sample from a wild start.
+        steadied = replace(problem, l2=problem.l2 + (1 + len(kept) / 4) / len(rows))
         start = run(minimise(steadied, start, 10, 1e-3), [rows]).beta
         # The last step is taken, so the coefficients are off by only its square.
         tolerance = float(np.clip(1e-10 * shape.rows, 1e-5, 2e-4))

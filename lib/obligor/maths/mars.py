@@ -15,7 +15,7 @@ from obligor.maths.passes import Fit, run_in_threads, through, total
 from obligor.maths.stored import stored
 from obligor.settings.learners import MARSSettings
 
-_KNOT_SAMPLE_ROWS = 200_000
+_KNOT_SAMPLE_ROWS, _PART_ROWS = 200_000, 12_800
 
 
 @stored("mars")
@@ -77,7 +77,7 @@ def fit_mars(shape: Shape, settings: MARSSettings) -> Fit[Splines]:
         if settings.search_rows is None:
             terms = yield from through(grid.bin, search)
         else:
-            terms = run_in_threads(search, [grid.bin(part) for part in rows.slices(8192)])
+            terms = run_in_threads(search, [grid.bin(part) for part in rows.slices(_PART_ROWS)])
             if len(rows) < shape.rows:
                 notes = (
                     f"Knots were searched on a sample of {len(rows):,} of {shape.rows:,} rows; "

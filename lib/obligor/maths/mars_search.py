@@ -8,14 +8,14 @@ sums that involve its new terms.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
 from obligor.maths.bins import bin_codes
 from obligor.maths.blocks import Block
-from obligor.maths.compiled import add_to_bins
+from obligor.maths.compiled import sum_by_bin
 from obligor.maths.moments import Moments, independent_columns
 from obligor.maths.passes import Fit, total
 
@@ -42,10 +42,11 @@ def basis_moments(terms: Sequence[Term], block: Block) -> Moments:
 
 @dataclass(frozen=True)
 class Binned:
-    """A block, with its centred columns and their knot bins as columns by rows."""
+    """A block, with its centred columns, their squares and their knot bins as columns by rows."""
 
     block: Block
     centred: np.ndarray
+    squared: np.ndarray
     codes: np.ndarray
 
     def __len__(self) -> int:
@@ -66,7 +67,7 @@ class Grid:
 
     def bin(self, block: Block) -> Binned:
         centred = np.ascontiguousarray(block.x.T - self.centre[:, None])
-        return Binned(block, centred, bin_codes(block.x, self.knots).T)
+        return Binned(block, centred, centred**2, bin_codes(block.x, self.knots).T)
 
 
 @dataclass(frozen=True)
@@ -86,25 +87,30 @@ class _Step:
     def sums(self, rows: Binned) -> tuple[np.ndarray, np.ndarray]:
         block = rows.block
         values = basis(self.terms, block.x)
-        parent = dict(zip(self.terms, values.T, strict=True)) | {(): np.ones(len(block))}
-        directions = (np.column_stack([values, block.y]) - self.mean) @ self.directions
-        directions = np.insert(directions, 1, self.constant, axis=1)
-        squares = [(parent[term] ** 2 * block.weight)[:, None] for term in self.new_parents]
-        support = [((parent[term] > 0) * block.weight)[:, None] for term in self.new_parents]
-        products = [
-            directions[:, unmet] * (parent[term] * block.weight)[:, None]
-            for term, unmet in self.pairs
-        ]
-        return (
-            self._by_bin(rows.codes, rows.centred, [*squares, *support, *products]),
-            self._by_bin(rows.codes, rows.centred**2, squares) if squares else np.zeros(0),
+        parents = [term for term, _ in self.pairs]
+        by_term = dict(zip(self.terms, values.T, strict=True)) | {(): np.ones(len(block))}
+        directions = self.directions.T @ (np.vstack([values.T, block.y]) - self.mean[:, None])
+        factors = np.vstack(
+            [
+                *(by_term[term] for term in parents),
+                *(by_term[term] > 0 for term in self.new_parents),
+                *(directions[:1], np.full(len(block), self.constant), directions[1:]),
+            ]
         )
+        factors *= np.sqrt(block.weight)
+        places = range(len(parents) + len(self.new_parents), len(factors))
+        squares = [(parents.index(term),) * 2 for term in self.new_parents]
+        support = [(place,) * 2 for place in range(len(parents), places.start)]
+        products = [
+            (at, each) for at, (_, unmet) in enumerate(self.pairs) for each in places[unmet]
+        ]
 
-    def _by_bin(self, codes: np.ndarray, x: np.ndarray, series: list[np.ndarray]) -> np.ndarray:
-        values = np.ascontiguousarray(np.hstack(series))
-        sums = np.zeros((len(codes), self.bins, 2, values.shape[1]))
-        add_to_bins(codes, x, values, sums)
-        return sums
+        def by_bin(x: np.ndarray, pairs: list[Any]) -> np.ndarray:
+            if not pairs:
+                return np.zeros(0)
+            return sum_by_bin(rows.codes, x, factors, np.array(pairs), self.bins)
+
+        return by_bin(rows.centred, squares + support + products), by_bin(rows.squared, squares)
 
 
 class _Candidates:

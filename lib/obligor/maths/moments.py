@@ -41,9 +41,10 @@ class Moments:
     def __add__(self, other: "Moments") -> "Moments":
         weight = self.weight + other.weight
         gap = other.mean - self.mean
-        between = np.outer(gap, gap * (self.weight * other.weight / weight))
-        mean = self.mean + gap * (other.weight / weight)
-        return Moments(weight, mean, self.scatter + other.scatter + between)
+        scatter = np.outer(gap, gap * (self.weight * other.weight / weight))
+        scatter += self.scatter
+        scatter += other.scatter
+        return Moments(weight, self.mean + gap * (other.weight / weight), scatter)
 
     @property
     def spread(self) -> np.ndarray:

@@ -13,7 +13,7 @@ import numpy as np
 from obligor.maths.bins import bin_codes, find_cuts
 from obligor.maths.blocks import Block, Shape, sample
 from obligor.maths.columns import Columns
-from obligor.maths.compiled import MISSING_BIN
+from obligor.maths.compiled import MISSING_BIN, add_series
 from obligor.maths.design import Design, Number, Term
 from obligor.maths.moments import fold_moments, least_squares, pooled
 from obligor.maths.passes import Fit, through, together, total
@@ -92,19 +92,12 @@ class _Splitter:
         if not len(columns):
             return None
         rows = self.target(columns)
-        series = (None, rows.weight, rows.weight * rows.y)
-        sums = np.zeros((len(self.cuts), 3, _BINS + 1))
-        unweighted = (rows.weight == 1).all()
+        series = np.column_stack([np.ones(len(rows)), rows.weight, rows.weight * rows.y])
+        sums = np.zeros((len(self.cuts), MISSING_BIN + 1, 3))
         for place, (term, cuts) in enumerate(zip(self.raw.terms, self.cuts, strict=True)):
             codes = bin_codes(term.values(columns).astype(float, copy=False)[:, None], [cuts])
-            codes = codes[:, 0].astype(np.intp)
-            for item, values in enumerate(series):
-                if item == 1 and unweighted:
-                    sums[place, 1] = sums[place, 0]
-                    continue
-                by_bin = np.bincount(codes, values, MISSING_BIN + 1)
-                sums[place, item] = np.append(by_bin[:_BINS], by_bin[MISSING_BIN])
-        return sums
+            add_series(codes.T, series, sums[place : place + 1])
+        return sums[:, [*range(_BINS), MISSING_BIN]].transpose(0, 2, 1)
 
     def best_split(self, leaf: Leaf, least_rows: float) -> Fit[tuple[float, Condition | None]]:
         """The fall in squared error from the best split of a leaf, and that split."""

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from obligor.errors import ObligorError
-from obligor.maths.blocks import Block, Shape, scramble
+from obligor.maths.blocks import Block, DeferredBlock, Shape, scramble
 from obligor.maths.columns import Columns, category_key
 from obligor.maths.compiled import add_scaled
 from obligor.maths.design import (
@@ -244,7 +244,11 @@ class Survey:
         columns = self.roles.usable(columns)
         label, weight = columns.number(self.roles.label), self.roles.weights(columns)
         offset = columns.number(self.roles.offset) if self.roles.offset else np.zeros(0)
-        return Block(design.matrix(columns), label, weight, self.row_keys(columns), offset)
+
+        def matrix(rows: np.ndarray | None) -> np.ndarray:
+            return design.matrix(columns if rows is None else columns.at(rows))
+
+        return DeferredBlock.of(matrix, label, weight, self.row_keys(columns), offset)
 
 
 def survey(roles: Roles, special_codes: Mapping[str, Sequence[float]] = {}) -> Fit[Survey]:

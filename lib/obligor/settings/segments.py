@@ -152,12 +152,12 @@ DEFAULT_CLASSIFIERS = (
     {"learner": "boosted_trees", "max_rows": 2_000_000},
     {"learner": "random_forest", "max_rows": 200_000},
     {"learner": "svm", "full_passes": 0},
-    "mlp",
+    {"learner": "mlp", "full_passes": 3},
 )
 DEFAULT_REGRESSORS = (
     "linear",
     "lasso",
-    "mlp",
+    {"learner": "mlp", "full_passes": 3},
     "mars",
     {"learner": "boosted_trees", "max_rows": 2_000_000},
     {"learner": "random_forest", "max_rows": 50_000},

@@ -172,8 +172,8 @@ def fit_cox(shape: Shape, settings: CoxSettings, strata: int = 1, keyed: bool = 
     whole = len(rows) == shape.rows
     if not whole and (rows.status == settings.cause).any():
         own = run(_risk_sets(run(_events(strata, settings), [rows]), centre, settings), [rows])
-        # A little ridge keeps a column that separates only the sample from a wild start.
-        steadied = _Objective(own, moments, l1, l2 + 1 / len(rows))
+        # A little ridge keeps columns that overfit or separate the sample from a wild start.
+        steadied = _Objective(own, moments, l1, l2 + (1 + len(centre) / 4) / len(rows))
         steadied.weight = rows.weight.sum()
         start = run(minimise(steadied, start, 8, 1e-2), [rows]).beta
     tolerance = float(np.clip(5e-12 * shape.rows, 1e-9, 1e-5))  # A sliver of a standard error.
