@@ -28,6 +28,8 @@ from obligor.settings.learners import BoostedTreesSettings, RandomForestSettings
 DRIVER_ROWS = 200_000
 # One with no more than this is worth a search for the depth, and slow learning.
 _TUNED_ROWS = 50_000
+# With more than this, slow learning doubles the time and gains next to nothing.
+_BRISK_ROWS = 500_000
 # Where the cluster cannot run workers in step, the driver trains on at most this many cells.
 _FALLBACK_CELLS = 100_000_000
 _THREADED_CELLS = 3_000_000
@@ -183,8 +185,9 @@ def _shared_parameters(shape: Shape, settings: TreeSettings) -> dict[str, Any]:
 def _boosting_plans(shape: Shape, settings: BoostedTreesSettings, rows: int) -> list[_Plan]:
     """The plans among which held-out rows choose."""
     tuned = rows <= _TUNED_ROWS and not settings.trees
+    brisk = rows > _BRISK_ROWS and not settings.trees
     parameters = _shared_parameters(shape, settings) | {
-        "eta": settings.learning_rate or (0.04 if tuned else 0.1),
+        "eta": settings.learning_rate or (0.04 if tuned else 0.2 if brisk else 0.1),
         "subsample": settings.row_share or (0.7 if rows <= _TUNED_ROWS else 1.0),
         "colsample_bynode": settings.column_share,
         "lambda": 5.0,

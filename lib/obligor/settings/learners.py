@@ -93,7 +93,7 @@ class BoostedTreesSettings(TreeSettings):
     max_depth: int | None = Field(None, ge=1, le=16)
     """If unset, the best of 2, 4 and 6 on held-out rows; 6 past 50,000 rows or with `trees`."""
     learning_rate: Fraction | None = None
-    """If unset, 0.04; 0.1 past 50,000 rows or with `trees`."""
+    """If unset, 0.04; 0.1 past 50,000 rows, or with `trees`; else 0.2 past 500,000."""
     row_share: Fraction | None = None
     """Rows drawn for each tree. If unset, 0.7, or 1 past 50,000 rows."""
     column_share: Fraction = 0.6

@@ -159,7 +159,7 @@ DEFAULT_REGRESSORS = (
     "lasso",
     {"learner": "mlp", "full_passes": 3},
     "mars",
-    {"learner": "boosted_trees", "max_rows": 2_000_000},
+    {"learner": "boosted_trees", "max_rows": 1_000_000},
     {"learner": "random_forest", "max_rows": 50_000},
 )
 
