@@ -1,5 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
+DATA ?= demo
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
@@ -39,8 +40,11 @@ environment.tar.gz: $(shell find lib -name '*.py') | $(VENV)/.platforms
 	$(VENV)-packed/bin/python -m pip install --quiet --constraint constraints.txt .
 	$(BIN)/venv-pack --quiet --force --prefix $(VENV)-packed --compress-level 1 --output $@
 
+# Needs R with the packages survival and earth.
 bench: $(VENV)/.bench $(VENV)/comprisk
-	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/speed.py --data $(DATA) --chart docs/speed.svg
+	$(BIN)/python benchmarks/commands.py $(DATA)
+	$(BIN)/python benchmarks/workers.py
 
 docs: $(VENV)/.dev
 	$(BIN)/python docs/reference.py

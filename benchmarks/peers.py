@@ -1,4 +1,4 @@
-"""Peers that run in another process. They are timed from data already in their memory."""
+"""Starts other processes. A peer in one is timed from data already in its memory."""
 
 import os
 import subprocess
@@ -10,7 +10,13 @@ from typing import Any
 
 import numpy as np
 
-HERE = Path(__file__).parent
+HERE = Path(__file__).resolve().parent
+OBLIGOR = [sys.executable, "-m", "obligor"]
+SUBMIT = [
+    *("env", f"PYSPARK_PYTHON={sys.executable}", Path(sys.executable).with_name("spark-submit")),
+    *("--properties-file", HERE.parent / "conf" / "spark-laptop.conf"),
+    *("--conf", "spark.ui.enabled=false", "--conf", "spark.driver.host=127.0.0.1"),
+]
 
 
 def elsewhere(script: str, folder: Path, *matrices: np.ndarray) -> tuple[float, np.ndarray]:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import psutil
 
-OBLIGOR = [sys.executable, "-m", "obligor"]
+from peers import OBLIGOR
 
 
 def resident_bytes(process: psutil.Process) -> int:
@@ -44,9 +44,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("job")
     parser.add_argument("--rows", type=int, default=20_000_000)
-    parser.add_argument("--columns", help="attributes, for bad_account")
+    parser.add_argument("--columns", help="attributes, for bad_account and selection")
     parser.add_argument("--folder", type=Path, help="keeps the tables here, and reuses them")
     parser.add_argument("--panel", action="store_true", help="the monthly panel, for lifetime")
+    parser.add_argument("--score", metavar="TABLE", help="also times scoring this table")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         folder = arguments.folder or Path(temporary)
@@ -56,10 +57,14 @@ def main() -> None:
             simulate += ["--columns", arguments.columns] if arguments.columns else []
             subprocess.run([*OBLIGOR, *simulate], check=True)
         measured = watch([*OBLIGOR, "run", str(config)])
-        shown = subprocess.check_output(
-            [*OBLIGOR, "show", str(folder / ("panel-runs" if arguments.panel else "runs"))]
-        )
-    print(json.dumps(measured | {"steps": json.loads(shown)["seconds"]}, indent=1))
+        runs = str(folder / ("panel-runs" if arguments.panel else "runs"))
+        measured |= {
+            "steps": json.loads(subprocess.check_output([*OBLIGOR, "show", runs]))["seconds"]
+        }
+        if arguments.score:
+            paths = [str(folder / name) for name in (arguments.score, "scored.parquet")]
+            measured |= {"score": watch([*OBLIGOR, "score", runs, *paths])}
+    print(json.dumps(measured, indent=1))
 
 
 if __name__ == "__main__":

@@ -2,14 +2,13 @@
 
 import json
 import subprocess
-import sys
 from pathlib import Path
 
 import yaml
 
 import obligor
 from harness import Bench
-from peers import HERE
+from peers import HERE, SUBMIT
 
 # Spark ML has no MARS and no MLP regressor, so both sides fit these.
 _CANDIDATES = [
@@ -17,12 +16,6 @@ _CANDIDATES = [
     "lasso",
     {"learner": "boosted_trees", "trees": 20, "max_depth": 6, "learning_rate": 0.3},
     {"learner": "random_forest", "trees": 20, "max_depth": 8, "column_share": 1 / 3},
-]
-SUBMIT = [
-    Path(sys.executable).with_name("spark-submit"),
-    *("--properties-file", HERE.parent / "conf" / "spark-laptop.conf"),
-    *("--conf", f"spark.pyspark.python={sys.executable}", "--conf", "spark.ui.enabled=false"),
-    *("--conf", "spark.driver.host=127.0.0.1"),
 ]
 
 

@@ -5,6 +5,7 @@ from uuid import uuid4
 
 import numpy as np
 import pandas as pd
+from pyspark.ml.util import DefaultParamsReader
 
 from obligor.maths.blocks import Block, Shape, scramble
 from obligor.maths.columns import Columns
@@ -67,7 +68,7 @@ def run_notebook(job, spark, folder, rows):
     def settings():
         return {
             name: value
-            for name, value in spark.conf.getAll.items()
+            for name, value in spark.sql("SET").collect()
             if "lastCommitVersion" not in name and "fieldId" not in name  # Delta sets these itself.
         }
 
@@ -150,3 +151,9 @@ def small_job(job, folder, rows=2500):
 
 
 JOBS = ("income", "bad_account", "lifetime", "offer", "selection")
+
+
+def load_stage(path, spark):
+    """As a Pipeline does: by the class that was saved."""
+    reader = spark.sparkContext if spark.version < "4" else spark
+    return DefaultParamsReader.loadParamsInstance(str(path), reader)

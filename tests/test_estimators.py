@@ -1,6 +1,7 @@
 """One suite of checks, run over every estimator."""
 
 import json
+import os
 import subprocess
 import sys
 
@@ -321,12 +322,13 @@ def test_saved_stages_give_the_same_output_in_a_new_process(fitted, clean, tmp_p
         assert (loaded.uid, loaded.settings) == (estimator.uid, estimator.settings)
     ROWS.to_parquet(tmp_path / "rows.parquet")
     program = f"""
-import json, obligor, numpy
-from pyspark.ml.util import DefaultParamsReader
+import json, sys, obligor, numpy
+sys.path.append({os.path.dirname(__file__)!r})
+from helpers import load_stage
 spark = obligor.start_spark(delta=False)
 rows, found = spark.read.parquet("rows.parquet"), []
 for name in {[kind.Fitted.__name__ for kind in ESTIMATORS]}:
-    scored = DefaultParamsReader.loadParamsInstance(name, spark).transform(rows)
+    scored = load_stage(name, spark).transform(rows)
     column = next(each for each in ("treated", "pd", "prediction") if each in scored.columns)
     found.append([numpy.array(row[column]).tolist() for row in scored.collect()])
 print(json.dumps(found))

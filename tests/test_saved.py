@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from pyspark.ml.util import DefaultParamsReader
 
 import obligor
-from helpers import JOBS
+from helpers import JOBS, load_stage
 from obligor.runs.writing import read_model
 from obligor.workflows.jobs import find_job
 
@@ -34,7 +33,7 @@ def saved(request, tmp_path_factory):
 def test_stages(spark, saved):
     rows = spark.read.parquet(str(saved / "rows.parquet"))
     for name, expected in json.loads((saved / "stages.json").read_text()).items():
-        model = DefaultParamsReader.loadParamsInstance(str(saved / name), spark)
+        model = load_stage(saved / name, spark)
         assert_allclose(stage_outputs(model, rows), expected, rtol=1e-9, atol=1e-12, err_msg=name)
 
 
@@ -46,4 +45,6 @@ def test_runs(saved, job):
         return
     found = obligor.load_model(saved / job).predict(pd.read_parquet(saved / job / "rows.parquet"))
     expected = pd.read_parquet(saved / job / "scores.parquet")
-    pd.testing.assert_frame_equal(found.fillna(np.nan), expected.fillna(np.nan), check_dtype=False)
+    pd.testing.assert_frame_equal(
+        *(each.mask(each.isna()) for each in (found, expected)), check_dtype=False
+    )

@@ -127,7 +127,7 @@ def test_killing_an_executor_mid_fit_changes_nothing(submit, tmp_path):
         if line.startswith("fitting again"):
             time.sleep(8 if "Boosted" in line else 1)
             executor = subprocess.check_output(
-                ["pgrep", "-P", (submit.folder / "worker-2.pid").read_text().strip()]
+                ["pgrep", "-nP", (submit.folder / "worker-2.pid").read_text().strip()]
             )
             os.kill(int(executor), signal.SIGKILL)
             killed += 1

@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import duckdb
+import pyarrow.parquet as pq
 
 from obligor.data.csv_layout import CsvLayout, name_key
 from obligor.data.csv_values import ColumnReader, as_text, literal
@@ -95,7 +96,12 @@ def csv_to_parquet(
         reader = ColumnReader(database, source, all(each.separator == "," for each in layouts))
         sql = reader.conversions(columns, expected)
         converted = ", ".join(f"{sql[column]} AS {column}" for column in columns)
-        database.execute(f"COPY (SELECT {converted} FROM cells) TO {literal(str(typed))}")
+        padded = scratch / "typed.parquet"
+        database.execute(f"COPY (SELECT {converted} FROM cells) TO {literal(str(padded))}")
+        # DuckDB pads its bit-packed runs to 256 values, which Spark 3.5's reader refuses.
+        with pq.ParquetFile(padded) as file, pq.ParquetWriter(typed, file.schema_arrow) as writer:
+            for group in range(file.num_row_groups):
+                writer.write_table(file.read_row_group(group))
     return {cause: count for cause, count in skipped.items() if cause and count}
 
 

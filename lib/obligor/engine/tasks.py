@@ -38,7 +38,7 @@ class Work:
 
 
 def _messages(items: list[tuple[int, Any, Any]]) -> pa.RecordBatch:
-    return pa.record_batch(
+    return pa.RecordBatch.from_pydict(
         {
             "ask": pa.array([place for place, _, _ in items], pa.int32()),
             "key": pa.array([repr(key).encode() for _, key, _ in items], pa.binary()),

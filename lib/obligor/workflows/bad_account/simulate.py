@@ -114,24 +114,24 @@ def _make_table(attributes: int, name: str, first: int, rows: int, seed: int) ->
             if name == "bureau"
             else {}
         )
-        table = pa.record_batch(
+        table = pa.RecordBatch.from_pydict(
             {"account_id": keys} | dated | _attributes(random, name, count, trait)
         )
         return table.filter(random.random(rows) < 0.97)
     risk, states = _paths(shared, traits)
     if name == "statements":
-        return pa.record_batch(_statements(random, keys, risk, states))
+        return pa.RecordBatch.from_pydict(_statements(random, keys, risk, states))
     if name == "truth":
         window = (np.arange(_MONTHS)[:, None] - snapshot - 1) // 12 == 0
         worst = 30 * (states * window).max(axis=0)
-        return pa.record_batch(
+        return pa.RecordBatch.from_pydict(
             {
                 "account_id": keys,
                 "risk": risk[snapshot, np.arange(rows)],
                 "worst_days_past_due": worst,
             }
         )
-    return pa.record_batch(
+    return pa.RecordBatch.from_pydict(
         {
             "account_id": keys,
             "snapshot": _month_ends(snapshot),

@@ -178,4 +178,4 @@ def _make_table(name: str, first: int, rows: int, seed: int) -> pa.RecordBatch:
         columns = {
             field: hidden(each, young & field.endswith("24m")) for field, each in trended.items()
         }
-    return pa.record_batch(key | columns).filter(kept)
+    return pa.RecordBatch.from_pydict(key | columns).filter(kept)

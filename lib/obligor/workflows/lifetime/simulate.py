@@ -102,13 +102,13 @@ def make_table(
             "lifetime_pd": defaults.sum(axis=0),
             "expected_loss": LGD * (defaults * owed[1 : len(_AGES) + 1]).sum(axis=0),
         }
-        return pa.record_batch(truth).filter(status == 0)
+        return pa.RecordBatch.from_pydict(truth).filter(status == 0)
 
     labels = np.array(["Current", "Charged Off", "Paid Off", "Sold"])
     if name == "loans":
         recovered = (lost * (status == 1) * random.uniform(0, 2 * (1 - LGD), rows)).round(2)
         outcome = {"age": age, "status": labels[status], "recovered": recovered}
-        return pa.record_batch(described | outcome)
+        return pa.RecordBatch.from_pydict(described | outcome)
 
     seen = (np.arange(len(_AGES) + 1) <= age[:, None]) & (first + loan < PANEL_LOANS)[:, None]
     loan, month = np.nonzero(seen)
@@ -121,4 +121,6 @@ def make_table(
         "balance": owed[month - late + LAG, loan].round(2),
         "status": labels[np.where(month == age[loan], status[loan], 0)],
     }
-    return pa.record_batch({column: values[loan] for column, values in described.items()} | monthly)
+    return pa.RecordBatch.from_pydict(
+        {column: values[loan] for column, values in described.items()} | monthly
+    )

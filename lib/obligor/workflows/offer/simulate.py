@@ -52,7 +52,7 @@ def make_table(name: str, first: int, rows: int, seed: int) -> pa.RecordBatch:
     approved = random.random(rows) < expit((old_score - 630) / 18)
     taken = random.random(rows) < expit(4.2 - 22 * rate - 0.5 * quality + 1e-5 * amount)
     fate = np.where(approved, np.where(taken, 0, 1), 2)
-    return pa.record_batch(
+    return pa.RecordBatch.from_pydict(
         {
             "application_id": np.arange(first, first + rows),
             "bureau_score": (690 + 50 * quality).round(),

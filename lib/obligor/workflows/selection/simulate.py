@@ -52,4 +52,6 @@ def make_table(
         "x006": np.array(["north", "east", "south", "west"])[level],
     }
     bad = (random.random(rows) < expit(signal * effect - 2.2)).astype(np.int32)
-    return pa.record_batch({"account_id": np.arange(first, first + rows), "bad": bad} | columns)
+    return pa.RecordBatch.from_pydict(
+        {"account_id": np.arange(first, first + rows), "bad": bad} | columns
+    )
