@@ -46,7 +46,7 @@ def boosting(bench: Bench) -> None:
     work, quality = "Boosting, 20 trees of depth 6", partial(held_out_auc, bench)
     shared = {"label_col": "bad", "max_depth": 6, "learning_rate": 0.3}
     bench.time_ours(work, models.BoostedTrees(trees=20, **shared), quality)
-    peer = SparkXGBClassifier(n_estimators=20, num_workers=2, **shared)
+    peer = SparkXGBClassifier(n_estimators=20, num_workers=2, verbose=False, **shared)
     bench.time_spark_ml(work, "xgboost.spark", quality, peer, impute=False)
     if bench.shape.name != "wide":
         # Its first tree takes a whole step, and its margin is half the log odds.

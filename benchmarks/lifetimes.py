@@ -24,20 +24,17 @@ def _concordance(bench: Bench, risk: Any) -> str:
 
 def _cox(bench: Bench, work: str, duration: str, with_lifelines: bool) -> None:
     shape = bench.shape
-    rows = shape.slow_rows if shape.name == "wide" else shape.rows
-    for size in {shape.rows, rows}:
-        ours = models.CoxPH(duration_col=duration)
-        bench.time_ours(work, ours, partial(_concordance, bench), size)
+    bench.time_ours(work, models.CoxPH(duration_col=duration), partial(_concordance, bench))
 
     def quality(slopes: Any) -> str:
         return _concordance(bench, shape.matrix(shape.test) @ np.nan_to_num(slopes))
 
-    table = bench.in_memory(rows)
+    table = bench.in_memory()
     x, outcomes = shape.matrix(table), table[[duration, "event"]]
     seconds, slopes = elsewhere("cox.R", bench.folder, x, outcomes.to_numpy())
-    bench.record(work, "R coxph.fit", seconds, quality(slopes), rows)
+    bench.record(work, "R coxph.fit", seconds, quality(slopes))
     given = table[duration].to_numpy(), table["event"].to_numpy(np.int32), np.ascontiguousarray(x)
-    bench.time(work, "survival", lambda: coxph_fit(*given).coefficients, quality, rows)
+    bench.time(work, "survival", lambda: coxph_fit(*given).coefficients, quality)
     if with_lifelines:
         frame = pd.DataFrame(x).add_prefix("x").join(outcomes)
         bench.time(
@@ -45,7 +42,6 @@ def _cox(bench: Bench, work: str, duration: str, with_lifelines: bool) -> None:
             "lifelines",
             lambda: CoxPHFitter().fit(frame, duration, "event").params_,
             quality,
-            rows,
         )
 
 

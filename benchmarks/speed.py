@@ -27,7 +27,7 @@ CASES = {case.__name__: case for module in MODULES for case in module.CASES}
 # On the wide table the other peers need many minutes each.
 SHAPES = {
     "long": set(CASES),
-    "wide": {"lasso", "mlp", "logistic", "boosting", "cox", "capping", "binning"},
+    "wide": {"lasso", "logistic", "boosting", "capping"},
     "real": set(CASES) - {"cox_exact_times", "income_job"},
 }
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from optbinning import BinningProcess
 from pyspark.ml import Pipeline, feature, regression
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from sklearn.metrics import roc_auc_score
 
@@ -80,7 +81,7 @@ def scoring(bench: Bench) -> None:
     *encoding, assembler = bench.assembly()
     imputing = [each for each in encoding if isinstance(each, feature.Imputer)]
     treating = [*imputing, feature.SQLTransformer(statement=query), *encoding[len(imputing) :]]
-    trees = {"learner": "boosted_trees", "trees": 50, "max_depth": 5}
+    trees = {"learner": "boosted_trees", "trees": 50, "max_depth": 5, "learning_rate": 0.2}
     for title, learner, peer in (
         ("a linear model", "linear", regression.LinearRegression()),
         ("50 trees", trees, regression.GBTRegressor(maxIter=50, maxDepth=5)),
@@ -92,14 +93,17 @@ def scoring(bench: Bench) -> None:
             "obligor": ours.setParams(**_PLAIN).fit(training),
             "Spark ML PipelineModel": Pipeline(stages=[*treating, assembler, peer]).fit(training),
         }
-        error = F.mean((F.col("prediction") - F.col("label")) ** 2)
         for who, chain in chains.items():
             bench.time(
                 f"Scoring a chain with {title}",
                 who,
-                lambda chain=chain, error=error: chain.transform(bench.table()).agg(error).first(),
-                lambda found: f"MSE {found[0]:.4f}",
+                lambda chain=chain: (_error(chain, bench.table()), chain),
+                lambda done: f"MSE {_error(done[1], bench.test_table):.4f}",
             )
+
+
+def _error(chain: Any, rows: DataFrame) -> float:
+    return chain.transform(rows).agg(F.mean((F.col("prediction") - F.col("label")) ** 2)).first()[0]
 
 
 CASES = (capping, binning, scoring)

@@ -20,9 +20,10 @@ _CANDIDATES = [
 
 
 def income_job(bench: Bench) -> None:
-    work, folder = "The income job, by spark-submit", bench.folder / f"income-{bench.shape.rows}"
+    work, rows = "The income job, by spark-submit", bench.shape.rows // 2
+    folder = bench.folder / f"income-{rows}"
     if not folder.exists():
-        obligor.simulate("income", folder, bench.shape.rows, spark=bench.spark)
+        obligor.simulate("income", folder, rows, spark=bench.spark)
     config = yaml.safe_load((folder / "income.yaml").read_text())
     config |= {
         "model": {"candidates": _CANDIDATES},
@@ -38,12 +39,15 @@ def income_job(bench: Bench) -> None:
         figures = obligor.load_run(folder / "runs").results["metrics"]["out_of_time"]
         return f"WPE-20 {figures['wpe_20']:.4f}"
 
-    bench.time(work, "obligor", lambda: submit(HERE.parent / "jobs" / "income.py"), our_quality)
+    bench.time(
+        work, "obligor", lambda: submit(HERE.parent / "jobs" / "income.py"), our_quality, rows
+    )
     bench.time(
         work,
         "Spark ML",
         lambda: submit(HERE / "spark_ml_income.py"),
         lambda printed: f"WPE-20 {json.loads(printed.splitlines()[-1])['test']:.4f}",
+        rows,
     )
 
 
