@@ -18,13 +18,17 @@ from pyspark.sql import functions as F
 FOLDER, CONFIG = Path(sys.argv[1]).parent, yaml.safe_load(Path(sys.argv[1]).read_text())
 TEXTS = ["housing", "region"]
 NUMBERS = [name for name in CONFIG["features"] if name not in TEXTS]
-LEARNERS = (
-    regression.LinearRegression(),
-    regression.LinearRegression(elasticNetParam=1, regParam=1e-3),
-    regression.GBTRegressor(maxIter=20, maxDepth=6, stepSize=0.3),
-    regression.RandomForestRegressor(numTrees=20, maxDepth=8),
-)
 DEVELOPMENT = "sample = 'development'"
+
+
+def fitted(rows: DataFrame) -> list:
+    learners = (
+        regression.LinearRegression(),
+        regression.LinearRegression(elasticNetParam=1, regParam=1e-3),
+        regression.GBTRegressor(maxIter=20, maxDepth=6, stepSize=0.3),
+        regression.RandomForestRegressor(numTrees=20, maxDepth=8),
+    )
+    return [each.fit(rows.where(DEVELOPMENT)) for each in learners]
 
 
 def population(spark: SparkSession) -> DataFrame:
@@ -80,7 +84,7 @@ def halves(rows: DataFrame, label: str) -> list[DataFrame]:
 
 
 def scored(segment: DataFrame, shared: list) -> DataFrame:
-    models = [*shared, *(each.fit(segment.where(DEVELOPMENT)) for each in LEARNERS)]
+    models = [*shared, *fitted(segment)]
     held_out = segment.where("sample = 'in_time'")
     for place, model in enumerate(models):
         held_out = model.transform(held_out, {model.predictionCol: f"p{place}"})
@@ -94,7 +98,7 @@ def main() -> None:
     spark.sparkContext.setLogLevel("ERROR")
     population(spark).write.mode("overwrite").parquet(str(FOLDER / "peer-population"))
     rows = treated(spark.read.parquet(str(FOLDER / "peer-population"))).cache()
-    shared = [each.fit(rows.where(DEVELOPMENT)) for each in LEARNERS]
+    shared = fitted(rows)
     missed = shared[0].transform(rows).selectExpr(*rows.columns, "abs(prediction - label) miss")
     segments = [each for half in halves(missed, "label") for each in halves(half, "miss")]
     scores = reduce(DataFrame.union, (scored(each.cache(), shared) for each in segments))

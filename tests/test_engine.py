@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -9,11 +10,13 @@ from scipy.stats import kendalltau
 
 from helpers import as_spark, borrowers
 from obligor import metrics, models
+from obligor.data.sources import conform
 from obligor.engine import delta_jars, session, table
 from obligor.engine.file_scan import file_scan
 from obligor.errors import ObligorError
 from obligor.maths import trees
 from obligor.maths.passes import total
+from obligor.sql.query import Query
 
 
 def sum_of(frame, name="x"):
@@ -180,3 +183,38 @@ def test_a_job_in_another_thread_leaves_the_callers_session_running(spark):
     with ThreadPoolExecutor(1) as pool:
         assert pool.submit(use).result() is spark.sparkContext
     assert spark.range(3).count() == 3
+
+
+@pytest.mark.parametrize(
+    ("learner", "levels", "in_jvm"),
+    [
+        (models.LinearRegression, ["Rent", "own"], True),
+        (models.MARS, ["Rent", "own"], True),
+        (models.LinearRegression, ["O'Hare", "own"], False),
+        (models.LinearRegression, ["İZMİR", "own"], False),
+        (models.LinearRegression, [1e7, 2.5], False),
+        (models.BoostedTrees, ["Rent", "own"], False),
+    ],
+)
+def test_scoring_stays_in_the_jvm_only_where_it_is_the_same(spark, learner, levels, in_jvm):
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame({"a.${b}": random.normal(size=400), "home": random.choice(levels, 400)})
+    rows["label"] = rows["a.${b}"].abs() + (rows["home"] == levels[0]) + random.normal(0, 0.1, 400)
+    rows.loc[:2, "a.${b}"] = np.nan, np.inf, -np.inf
+    estimator = learner(features_col=["a.${b}", "home"], categorical=["home"])
+    model = estimator.fit(spark.createDataFrame(rows))
+    if isinstance(levels[0], str):
+        rows.loc[3:5, "home"] = f" {levels[0].upper()} ", "unseen", None
+    scored = model.transform(spark.createDataFrame(rows))
+
+    assert ("EvalPython" not in scored._jdf.queryExecution().optimizedPlan().toString()) == in_jvm
+    assert scored.columns == [*rows, "prediction"]
+    assert_allclose([row.prediction for row in scored.collect()], model.predict(rows), atol=1e-12)
+
+
+def test_a_name_like_a_variable_is_never_substituted(spark):
+    name = "opened ${env:HOME}"
+    frame = spark.createDataFrame([("2020-03-04",)], [name])
+    assert conform(frame, {name: "date"}, "").first().asDict() == {name: date(2020, 3, 4)}
+    with pytest.raises(ObligorError, match="as a variable"):
+        Query("spark", "input").quoted(name)

@@ -92,11 +92,13 @@ class Opened:
 def conform(frame: DataFrame, expected: Mapping[str, str], label: str) -> DataFrame:
     """Turns text into the numbers or dates that are expected, or names a value that is not."""
     casts: dict[str, Column] = {}
+    copies: dict[str, Column] = {}
     for each in frame.schema:
         wanted = expected.get(each.name)
         if wanted in ("number", "date") and kind_of(each) == "text":
-            quoted = "`" + each.name.replace("`", "``") + "`"
-            dates = F.expr(f"try_cast({quoted} AS date)")
+            plain = f"_obligor_text{len(casts)}"  # In SQL text, Spark would replace any ${name}.
+            copies[plain] = col(each.name)
+            dates = F.expr(f"try_cast({plain} AS date)")
             casts[each.name] = as_number(each.name) if wanted == "number" else dates
         elif {wanted, wanted and kind_of(each)} == {"number", "date"}:
             raise ObligorError(
@@ -104,6 +106,7 @@ def conform(frame: DataFrame, expected: Mapping[str, str], label: str) -> DataFr
             )
     if not casts:
         return frame
+    frame = frame.withColumns(copies)
     unread = [F.when(cast.isNull() & is_filled(name), col(name)) for name, cast in casts.items()]
     (found,) = frame.agg(*(F.struct(F.count(each), F.min(each)) for each in unread)).collect()
     for name, (rows, example) in zip(casts, found, strict=True):
@@ -113,7 +116,7 @@ def conform(frame: DataFrame, expected: Mapping[str, str], label: str) -> DataFr
                 f"such as {example[:40]!r}. Correct them, convert the column under `derive`, "
                 "or list it under the source's `text`."
             )
-    return frame.withColumns(casts)
+    return frame.withColumns(casts).drop(*copies)
 
 
 def open_source(spark: SparkSession, source: Source, wanted: Collection[str]) -> Opened:

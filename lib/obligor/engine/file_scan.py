@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pyspark.sql import DataFrame
 
-from obligor.engine.frames import field, quoted
+from obligor.engine.frames import col, field
 
 _SAME_TYPE = {
     "double": pa.float64(),
@@ -61,7 +61,7 @@ class FileScan:
 def file_scan(frame: DataFrame, names: Sequence[str]) -> FileScan | None:
     fields = [field(frame, name) for name in names]
     types = {each.name: _SAME_TYPE.get(each.dataType.simpleString()) for each in fields}
-    selected = frame.selectExpr(*map(quoted, types))
+    selected = frame.select(*map(col, types))  # Not SQL text, where Spark replaces any ${name}.
     if None in types.values() or not _reads_whole_files(selected, list(types)):
         return None
     addresses = [urlsplit(file) for file in selected.inputFiles()]

@@ -19,13 +19,9 @@ Kind: TypeAlias = Literal["number", "text", "date", "vector"]
 _FIELDS: WeakKeyDictionary[DataFrame, dict[str, list[T.StructField]]] = WeakKeyDictionary()
 
 
-def quoted(name: str) -> str:
-    return "`" + name.replace("`", "``") + "`"
-
-
 def col(name: str) -> Column:
     """The column of exactly this name: a dot in it is no nested field."""
-    return F.col(quoted(name))
+    return F.col("`" + name.replace("`", "``") + "`")
 
 
 def field(frame: DataFrame, name: str) -> T.StructField:

@@ -8,6 +8,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
+from pyspark.sql.pandas.types import to_arrow_schema
 
 from obligor.engine.frames import col, positional, refuse_clashes
 from obligor.engine.table import Derivation
@@ -26,14 +27,28 @@ def with_outputs(
     refuse_clashes(frame, outputs)
     plain = {name: f"c{place}" for place, name in enumerate(outputs)}
 
-    def score(rows: pd.DataFrame) -> pd.DataFrame:
-        arrays = {name: rows[f"c{place}"] for place, name in enumerate(inputs)}
-        made = derivation(Columns.of(arrays or {"": rows["row"]}, vectors))
+    schema = T.StructType([T.StructField(plain[name], kind) for name, kind in outputs.items()])
+    fields = to_arrow_schema(schema)
+
+    def derived(rows: Sequence[Any]) -> Mapping[str, Any]:
+        return derivation(Columns.of(dict(zip(inputs or [""], rows, strict=True)), vectors))
+
+    def from_arrow(rows: pa.Array) -> pa.Array:
+        made = derived(rows.flatten())
+        arrays = [as_arrow(made[name]).cast(fields.field(plain[name]).type) for name in plain]
+        return pa.StructArray.from_arrays(arrays, fields.names)
+
+    def from_pandas(rows: pd.DataFrame) -> pd.DataFrame:
+        made = derived([rows[name] for name in rows])
         return pd.DataFrame({plain[name]: made[name] for name in plain})
 
-    schema = T.StructType([T.StructField(plain[name], kind) for name, kind in outputs.items()])
+    score: Any = (
+        F.arrow_udf(from_arrow, schema)  # type: ignore[call-overload]
+        if hasattr(F, "arrow_udf")  # From Spark 4.1.
+        else F.pandas_udf(from_pandas, schema)  # type: ignore[call-overload]
+    )
     rows = F.struct(*positional(frame, inputs) or [F.lit(0).alias("row")])
-    scored = frame.withColumn(_RESULT, F.pandas_udf(score, schema)(rows))  # type: ignore[call-overload]
+    scored = frame.withColumn(_RESULT, score(rows))
     return scored.select("*", *(col(_RESULT)[plain[name]].alias(name) for name in plain)).drop(
         _RESULT
     )

@@ -41,6 +41,11 @@ def uniform(keys: np.ndarray, draw: Draw, seed: int) -> np.ndarray:
     return (scramble(keys ^ salt) >> np.uint64(11)) * 2.0**-53
 
 
+def cached_rows(width: int) -> int:
+    """Few enough for a working copy to stay in the processor's cache, unless it is wide."""
+    return max(_CACHE_CELLS // max(width, 1), 2048, 4 * width)
+
+
 @dataclass(frozen=True)
 class Block:
     """`x` is rows by columns, in column-major order. Equal keys share every random draw."""
@@ -81,9 +86,7 @@ class Block:
             )
 
     def cached_slices(self) -> Iterator["Block"]:
-        """Small enough for a working copy to stay in the processor's cache, unless it is wide."""
-        width = self.x.shape[1] + 1
-        return self.slices(max(_CACHE_CELLS // width, 2048, 4 * width))
+        return self.slices(cached_rows(self.x.shape[1] + 1))
 
     def stacked(self) -> Stack:
         return Stack(self.x, self.y, self.weight, self.key, self.offset)

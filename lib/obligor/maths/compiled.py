@@ -81,7 +81,8 @@ def descend(
             draw = draw * 48271 % 2147483647
             swapped = draw % (place + 1)
             order[place], order[swapped] = order[swapped], order[place]
-        for column in order:
+        for place in range(size):
+            column = int(order[place])
             pull = slope[column] + gram[column, column] * beta[column]
             excess = abs(pull) - l1
             new = np.sign(pull) * excess / (gram[column, column] + l2) if excess > 0 else 0.0

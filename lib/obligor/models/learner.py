@@ -23,6 +23,7 @@ from obligor.maths.learners import design_for, fit_learner
 from obligor.maths.passes import Fit, through
 from obligor.maths.stored import stored
 from obligor.maths.survey import Survey
+from obligor.models.in_jvm import scored_in_jvm
 from obligor.settings.columns import ClassifierColumns, PredictorColumns
 from obligor.sql.models import model_sql
 from obligor.sql.query import Query, chance
@@ -39,6 +40,12 @@ class Chain:
     def predict(self, rows: Rows, offset: str | None = None) -> np.ndarray:
         """An amount, or log odds."""
         return self.model.predict(self.design.matrix(rows)) + (rows.number(offset) if offset else 0)
+
+    def sql(self, columns: RawColumns, offset: str | None) -> str:
+        """The column that holds what `predict` gives."""
+        query = columns.query
+        score = model_sql(query, self.model, query.add(list(map(columns.term, self.design.terms))))
+        return query.add([f"{score} + {columns.numbers[offset]}" if offset else score])[0]
 
     def summary(self) -> pd.DataFrame:
         return self.model.summary()
@@ -106,10 +113,7 @@ class LearnerModel(FittedStage):
             raise ObligorError("Only a model of plain columns can be written as SQL.")
         chain, query, offset = self._learned.fitted, Query(dialect, table), self._offset
         columns = RawColumns.read(query, self._learned.inputs, self._learned.kinds, offset)
-        score = model_sql(
-            query, chain.model, query.add([columns.term(each) for each in chain.design.terms])
-        )
-        (score,) = query.add([f"{score} + {columns.numbers[offset]}" if offset else score])
+        score = chain.sql(columns, offset)
         return query.select(
             self._learned.inputs.names,
             {"pd": chance(score)} if chain.binary else {"prediction": score},
@@ -118,7 +122,13 @@ class LearnerModel(FittedStage):
     def _transform(self, dataset: DataFrame) -> DataFrame:
         chain, names, offset = self._learned.fitted, self.column_settings, self._offset
         output = names.raw_prediction_col if chain.binary else names.prediction_col
-        scored = self._with_outputs(
+        scored = scored_in_jvm(
+            dataset,
+            self._learned,
+            [chain.model],
+            lambda raw: {output: chain.sql(raw, offset)},
+            offset,
+        ) or self._with_outputs(
             dataset,
             lambda rows: {output: chain.predict(rows, offset)},
             {output: T.DoubleType()},

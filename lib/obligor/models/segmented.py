@@ -16,9 +16,12 @@ from obligor.maths.passes import Fit, through
 from obligor.maths.segments import fit_segments
 from obligor.maths.survey import Survey, survey
 from obligor.maths.treatments import fit_treatments
+from obligor.models.in_jvm import scored_in_jvm
 from obligor.models.learner import with_classes
 from obligor.settings.columns import ClassOutputs, TrainingColumns
 from obligor.settings.segments import SegmentedClassifierSettings, SegmentedSettings, SparkLearner
+from obligor.sql.models import ensemble_sql
+from obligor.sql.terms import RawColumns
 
 
 class SegmentedColumns(TrainingColumns):
@@ -56,7 +59,12 @@ class _SegmentedModel(FittedStage):
             segments, (scores,) = ensemble.predict(rows)
             return {output: scores, segment: segments + 1}
 
-        scored = self._with_outputs(
+        def write(columns: RawColumns) -> dict[str, str]:
+            segments, scores = ensemble_sql(columns, ensemble)
+            return {output: scores, segment: segments}
+
+        used = [ensemble.members[place].model for place in ensemble.in_use()]
+        scored = scored_in_jvm(dataset, self._learned, used, write) or self._with_outputs(
             dataset, score, {output: T.DoubleType(), segment: T.IntegerType()}
         )
         return with_classes(scored, names) if ensemble.binary else scored

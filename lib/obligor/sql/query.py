@@ -65,18 +65,19 @@ def chance(log_odds: str) -> str:
 
 
 class Query:
-    def __init__(self, dialect: str, table: str) -> None:
+    def __init__(self, dialect: str, table: str, prefix: str = "_v") -> None:
         if dialect not in DIALECTS:
             raise ObligorError(f"{dialect!r} is not a dialect. They are: {', '.join(DIALECTS)}.")
         try:
             self._source = exp.to_table(table, dialect=dialect).sql(dialect, identify=True)
         except (SqlglotError, ValueError):
             raise ObligorError(f"{table!r} is not a table's name.") from None
-        self.dialect = dialect
-        self._steps: list[str] = []
-        self._made = 0
+        self.dialect, self._prefix = dialect, prefix
+        self.steps: list[dict[str, str]] = []
 
     def quoted(self, name: str) -> str:
+        if self.dialect == "spark" and "${" in name:
+            raise ObligorError(f"Spark SQL would read {name!r} as a variable. Rename the column.")
         return exp.to_identifier(name, quoted=True).sql(self.dialect)
 
     def text(self, value: str) -> str:
@@ -86,21 +87,20 @@ class Query:
 
     def add(self, expressions: Sequence[str]) -> list[str]:
         """Makes a column of each expression, and returns their names."""
-        names = [f"_v{self._made + place}" for place in range(len(expressions))]
-        if names:
-            self._made += len(names)
-            columns = ",\n    ".join(
-                f"{sql} AS {name}" for sql, name in zip(expressions, names, strict=True)
-            )
-            step = f"_step{len(self._steps) + 1}"
-            self._steps.append(f"{step} AS (\n  SELECT *,\n    {columns}\n  FROM {self._source})")
-            self._source = step
-        return names
+        made = enumerate(expressions, sum(map(len, self.steps)))
+        step = {f"{self._prefix}{place}": sql for place, sql in made}
+        self.steps += [step] if step else []
+        return list(step)
 
     def select(self, kept: Iterable[str], outputs: Mapping[str, str]) -> str:
         columns = [
             *map(self.quoted, kept),
             *(f"{sql} AS {self.quoted(name)}" for name, sql in outputs.items()),
         ]
-        steps, columns_text = ",\n".join(self._steps), ",\n  ".join(columns)
-        return f"WITH {steps}\nSELECT\n  {columns_text}\nFROM {self._source}"
+        steps, source = [], self._source
+        for place, step in enumerate(self.steps, 1):
+            added = ",\n    ".join(f"{sql} AS {name}" for name, sql in step.items())
+            steps.append(f"_step{place} AS (\n  SELECT *,\n    {added}\n  FROM {source})")
+            source = f"_step{place}"
+        steps_text, columns_text = ",\n".join(steps), ",\n  ".join(columns)
+        return f"WITH {steps_text}\nSELECT\n  {columns_text}\nFROM {source}"

@@ -13,6 +13,7 @@ from obligor.maths.stored import stored
 from obligor.maths.survival.spells import CENSORED, Spells
 
 MAX_EVENT_TIMES = 3_000_000
+_CACHED_SLOTS = 2_000  # A longer grid is searched in order of time, to stay in the cache.
 
 
 def _paired(stratum: np.ndarray | int, time: np.ndarray) -> np.ndarray:
@@ -47,9 +48,13 @@ class TimeGrid:
 
     def slot(self, stratum: np.ndarray | int, time: np.ndarray) -> np.ndarray:
         """The last one at or before each time."""
-        if len(self.firsts) == 2:
-            return np.searchsorted(self.times, time, side="right") - 1
-        return np.searchsorted(self._pairs, _paired(stratum, time), side="right") - 1
+        order = np.argsort(time) if len(self) > _CACHED_SLOTS else slice(None)
+        grid = self.times
+        if len(self.firsts) > 2:
+            grid, time = self._pairs, _paired(stratum, time)
+        slots = np.empty(len(time), np.intp)
+        slots[order] = np.searchsorted(grid, time[order], side="right") - 1
+        return slots
 
     def so_far(self, values: np.ndarray, operation: np.ufunc = np.add) -> np.ndarray:
         """Running totals within each stratum, with each slot's own value."""

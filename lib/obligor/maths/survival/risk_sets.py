@@ -13,6 +13,7 @@ from functools import cached_property
 
 import numpy as np
 
+from obligor.maths.blocks import cached_rows
 from obligor.maths.compiled import add_rows, compiled
 from obligor.maths.passes import Fit, total
 from obligor.maths.survival.grid import TimeGrid, share
@@ -144,10 +145,12 @@ class RiskSets:
             lingers = share((spells.status != CENSORED) & ~dies, self.observed[high])
         return Placed(low, high, self.grid.times[low] > -np.inf, dies, lingers)
 
-    def scored(self, slopes: np.ndarray, spells: Spells) -> tuple[np.ndarray, np.ndarray]:
+    def scored(
+        self, slopes: np.ndarray, x: np.ndarray, offset: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The centred columns, and the log of the relative hazard."""
-        x = np.subtract(spells.x, self.centre, order="F")
-        return x, np.clip(x @ slopes + spells.offset, -LARGEST_SCORE, LARGEST_SCORE)
+        x = np.subtract(x, self.centre, order="F")
+        return x, np.clip(x @ slopes + offset, -LARGEST_SCORE, LARGEST_SCORE)
 
     def _by_slot(self, placed: Placed, risk: np.ndarray) -> np.ndarray:
         size = len(self.grid)
@@ -160,20 +163,35 @@ class RiskSets:
     def _sums(
         self, slopes: np.ndarray, guess: Exposure, tilt: np.ndarray | None, spells: Spells
     ) -> tuple:
-        placed, (x, score) = self.place(spells), self.scored(slopes, spells)
-        risk, dying = spells.weight * np.exp(score), spells.weight * placed.dies
-        expected = np.maximum(risk * guess.over(placed, placed.low, placed.high), 0)
-        gradient = (dying * (1 if tilt is None else tilt[placed.high]) - expected) @ x
-
-        by_band = np.zeros((2 if self.observed is None else 3, x.shape[1], len(self.bands)))
+        placed = self.place(spells)
         low, high = self.band[placed.low], self.band[placed.high]
-        add_rows(high, risk, x.T, by_band[0])
-        add_rows(low, -risk * placed.late, x.T, by_band[0])
-        add_rows(high, risk * placed.dies, x.T, by_band[1])
-        if self.observed is not None:
-            add_rows(high, risk * placed.lingers, x.T, by_band[2])
-        x *= np.sqrt(expected)[:, None]
-        return dying @ score, gradient, x.T @ x, self._by_slot(placed, risk), by_band
+        exposed, dying = guess.over(placed, placed.low, placed.high), spells.weight * placed.dies
+        seen = dying * (1 if tilt is None else tilt[placed.high])
+        # Each sum by band: its place in `by_band`, each row's band, and the factor on its risk.
+        parts = [
+            (0, high, np.ones(len(spells))),
+            (0, low, -1.0 * placed.late),
+            (1, high, placed.dies),
+        ]
+        parts += [] if self.observed is None else [(2, high, placed.lingers)]
+        parts = [part for part in parts if part[2].any()]
+
+        width = len(slopes)
+        by_band = np.zeros((2 if self.observed is None else 3, width, len(self.bands)))
+        score, risk = np.empty((2, len(spells)))
+        gradient, products = np.zeros(width), np.zeros((width, width))
+        # Long enough that a column's sums by band are used many times while they are in the cache.
+        size = max(cached_rows(width), 2 * len(self.bands))
+        for at in (slice(first, first + size) for first in range(0, len(spells), size)):
+            x, score[at] = self.scored(slopes, spells.x[at], spells.offset[at])
+            risk[at] = spells.weight[at] * np.exp(score[at])
+            expected = np.maximum(risk[at] * exposed[at], 0)
+            gradient += (seen[at] - expected) @ x
+            for place, band, factor in parts:
+                add_rows(band[at], risk[at] * factor[at], x.T, by_band[place])
+            x *= np.sqrt(expected)[:, None]
+            products += x.T @ x
+        return dying @ score, gradient, products, self._by_slot(placed, risk), by_band
 
     def _terms(self, by_slot: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         at_risk = np.maximum(_at_risk(self.grid, by_slot, self.observed), by_slot[1])
@@ -253,7 +271,7 @@ class RiskSets:
         means: np.ndarray,
         spells: Spells,
     ) -> np.ndarray:
-        placed, (x, score) = self.place(spells), self.scored(slopes, spells)
+        placed, (x, score) = self.place(spells), self.scored(slopes, spells.x, spells.offset)
         low, high, risk = self.band[placed.low], self.band[placed.high], np.exp(score)
         expected = risk * hazard.over(placed, placed.low, placed.high)
         residuals = x.T * (placed.dies - expected) - means[high].T * placed.dies
