@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 
 import psutil
@@ -42,15 +43,18 @@ def time_fits(workers: int, warming: Path, table: Path, features: list[str]) -> 
         "ui.enabled": "false",
     }
     spark = obligor.start_spark(False, **{f"spark.{name}": each for name, each in settings.items()})
-    times = []
-    for path in (warming, table):
-        for make in FITS.values():
-            started = time.perf_counter()
-            make().setParams(features_col=features).fit(spark.read.parquet(str(path)))
-            times.append(time.perf_counter() - started)
+
+    def seconds(make: Callable, path: Path) -> float:
+        started = time.perf_counter()
+        make().setParams(features_col=features).fit(spark.read.parquet(str(path)))
+        return time.perf_counter() - started
+
+    for make in FITS.values():
+        seconds(make, warming)
+    times = [min(seconds(make, table) for _ in range(2)) for make in FITS.values()]
     print(f"With {workers}, a worker's Python holds {worker_megabytes():.0f} MB.", flush=True)
     spark.stop()
-    return times[len(FITS) :]
+    return times
 
 
 def main() -> None:
