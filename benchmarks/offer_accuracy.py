@@ -27,7 +27,7 @@ NO_OFFER = {"amount": 0, "term": 0, "rate": 0}
 def simulated(spark: SparkSession, output: dict) -> None:
     config = yaml.safe_load((files("obligor.workflows.offer") / "simulated.yaml").read_text())
     effects, errors = [], []
-    for seed in range(20):
+    for seed in range(100):
         rows = simulate.make_table("", 0, 50_000, seed).to_pandas()
         tables = obligor.run(config | {"data": rows, "output": output}, spark).tables
         errors.append(tables["corrections"].set_index("correction")["error"])
