@@ -95,11 +95,12 @@ def conform(frame: DataFrame, expected: Mapping[str, str], label: str) -> DataFr
     copies: dict[str, Column] = {}
     for each in frame.schema:
         wanted = expected.get(each.name)
-        if wanted in ("number", "date") and kind_of(each) == "text":
-            plain = f"_obligor_text{len(casts)}"  # In SQL text, Spark would replace any ${name}.
+        if wanted == "number" and kind_of(each) == "text":
+            casts[each.name] = as_number(each.name)
+        elif wanted == "date" and kind_of(each) == "text":
+            plain = f"_obligor_text{len(copies)}"  # In SQL text, Spark would replace any ${name}.
             copies[plain] = col(each.name)
-            dates = F.expr(f"try_cast({plain} AS date)")
-            casts[each.name] = as_number(each.name) if wanted == "number" else dates
+            casts[each.name] = F.expr(f"try_cast({plain} AS date)")
         elif {wanted, wanted and kind_of(each)} == {"number", "date"}:
             raise ObligorError(
                 f"{label}: column {each.name!r} holds {kind_of(each)}s, not {wanted}s."

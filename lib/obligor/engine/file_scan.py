@@ -61,8 +61,10 @@ class FileScan:
 def file_scan(frame: DataFrame, names: Sequence[str]) -> FileScan | None:
     fields = [field(frame, name) for name in names]
     types = {each.name: _SAME_TYPE.get(each.dataType.simpleString()) for each in fields}
+    if None in types.values():
+        return None
     selected = frame.select(*map(col, types))  # Not SQL text, where Spark replaces any ${name}.
-    if None in types.values() or not _reads_whole_files(selected, list(types)):
+    if not _reads_whole_files(selected, list(types)):
         return None
     addresses = [urlsplit(file) for file in selected.inputFiles()]
     if len(addresses) > _EVERY_FOOTER_FILES or any(each.scheme != "file" for each in addresses):

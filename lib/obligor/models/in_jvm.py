@@ -13,7 +13,7 @@ from obligor.sql.query import Query
 from obligor.sql.terms import RawColumns
 
 _PREFIX = "_obligor_sql"
-_MOST_CHARACTERS = 40_000  # About 200 terms. Past that, Spark plans and compiles for seconds.
+_MOST_CHARACTERS = 40_000  # About 200 terms. Spark's planning grows with the text.
 
 
 def scored_in_jvm(

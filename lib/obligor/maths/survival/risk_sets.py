@@ -167,14 +167,6 @@ class RiskSets:
         low, high = self.band[placed.low], self.band[placed.high]
         exposed, dying = guess.over(placed, placed.low, placed.high), spells.weight * placed.dies
         seen = dying * (1 if tilt is None else tilt[placed.high])
-        # Each sum by band: its place in `by_band`, each row's band, and the factor on its risk.
-        parts = [
-            (0, high, np.ones(len(spells))),
-            (0, low, -1.0 * placed.late),
-            (1, high, placed.dies),
-        ]
-        parts += [] if self.observed is None else [(2, high, placed.lingers)]
-        parts = [part for part in parts if part[2].any()]
 
         width = len(slopes)
         by_band = np.zeros((2 if self.observed is None else 3, width, len(self.bands)))
@@ -187,8 +179,11 @@ class RiskSets:
             risk[at] = spells.weight[at] * np.exp(score[at])
             expected = np.maximum(risk[at] * exposed[at], 0)
             gradient += (seen[at] - expected) @ x
-            for place, band, factor in parts:
-                add_rows(band[at], risk[at] * factor[at], x.T, by_band[place])
+            add_rows(high[at], risk[at], x.T, by_band[0])
+            add_rows(low[at], -risk[at] * placed.late[at], x.T, by_band[0])
+            add_rows(high[at], risk[at] * placed.dies[at], x.T, by_band[1])
+            if self.observed is not None:
+                add_rows(high[at], risk[at] * placed.lingers[at], x.T, by_band[2])
             x *= np.sqrt(expected)[:, None]
             products += x.T @ x
         return dying @ score, gradient, products, self._by_slot(placed, risk), by_band
