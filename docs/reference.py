@@ -6,22 +6,22 @@ from pathlib import Path
 from pydantic_core import to_jsonable_python
 
 from obligor.settings import (
-    bad_account,
     columns,
     features,
     histories,
-    income,
     job,
     learners,
-    lifetime,
-    offer,
     segments,
     selection,
-    selection_job,
     sources,
     survival,
 )
 from obligor.settings.base import Settings
+from obligor.workflows.bad_account import config as bad_account
+from obligor.workflows.income import config as income
+from obligor.workflows.lifetime import config as lifetime
+from obligor.workflows.offer import config as offer
+from obligor.workflows.selection import config as selection_job
 
 # A heading, its class, and the class whose keys another heading has already listed.
 SECTIONS: list[tuple[str, type[Settings], type[Settings]]] = [

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 from pyspark.ml.util import DefaultParamsReader
 
-from obligor.maths.blocks import Block, Shape, scramble
-from obligor.maths.columns import Columns
-from obligor.maths.learners import fit_learner
-from obligor.maths.passes import run
-from obligor.maths.survival.spells import Spells
+from obligor.algorithms.learners.registry import fit_learner
+from obligor.algorithms.survival.spells import Spells
+from obligor.algorithms.training_rows import TrainingSchema
+from obligor.core.blocks import Block, scramble
+from obligor.core.columns import ColumnBatch
+from obligor.core.passes import run
 from obligor.workflows.lifetime import simulate as lifetime
 from obligor.workflows.offer import simulate as offer
 from obligor.workflows.selection import simulate as selection
@@ -27,13 +28,14 @@ def fit(settings, x, y, weight=None, names=None, block_rows=10**9, binary=False)
     rows = block(x, y, weight)
     names = tuple(names or (f"x{place + 1}" for place in range(rows.x.shape[1])))
     return run(
-        fit_learner(Shape(names, len(rows), binary), settings), list(rows.slices(block_rows))
+        fit_learner(TrainingSchema(names, len(rows), binary), settings),
+        list(rows.slices(block_rows)),
     )
 
 
 def column_blocks(frame, block_rows=10**9):
     parts = (frame[start : start + block_rows] for start in range(0, len(frame), block_rows))
-    return [Columns.of(dict(part.items())) for part in parts]
+    return [ColumnBatch.of(dict(part.items())) for part in parts]
 
 
 def as_spark(spark, frame, folder, files=1):

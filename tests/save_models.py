@@ -10,10 +10,10 @@ import warnings
 from pathlib import Path
 
 import obligor
-import test_estimators
 from helpers import JOBS, small_job
+from models import test_estimators
 from obligor import models
-from obligor.maths.stored import FORMAT_VERSION
+from obligor.core.stored import FORMAT_VERSION
 from test_saved import SAVED, stage_outputs
 
 

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 from obligor.cli import app
 from obligor.settings.expressions import for_spark, trace
-from obligor.workflows.config import load_config
+from obligor.workflows.common.config import load_config
 
 ROOT = Path(__file__).parents[1]
 

@@ -11,8 +11,7 @@ from numpy.testing import assert_allclose
 
 import obligor
 from helpers import JOBS, load_stage
-from obligor.runs.writing import read_model
-from obligor.workflows.jobs import find_job
+from obligor.workflows.registry import find_job
 
 SAVED = Path(__file__).parent / "saved"
 
@@ -40,8 +39,7 @@ def test_stages(spark, saved):
 @pytest.mark.parametrize("job", JOBS)
 def test_runs(saved, job):
     if job == "selection":
-        find_job(job).part("model")
-        assert "x007" in read_model(obligor.load_run(saved / job)).selected
+        assert "x007" in find_job(job).read_model(obligor.load_run(saved / job)).selected
         return
     found = obligor.load_model(saved / job).predict(pd.read_parquet(saved / job / "rows.parquet"))
     expected = pd.read_parquet(saved / job / "scores.parquet")

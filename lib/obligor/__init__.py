@@ -7,12 +7,12 @@ __version__ = "0.1.0"
 
 # Imported on first use, so that `obligor show` and Spark's workers start quickly.
 _HOMES = {
-    "run": "obligor.workflows.training",
-    "score": "obligor.workflows.scoring",
-    "monitor": "obligor.workflows.monitoring",
-    "load_model": "obligor.workflows.local_model",
-    "export_sql": "obligor.workflows.export",
-    "simulate": "obligor.workflows.simulation",
+    "run": "obligor.workflows.common.training",
+    "score": "obligor.workflows.common.scoring",
+    "monitor": "obligor.workflows.common.monitoring",
+    "load_model": "obligor.workflows.common.local_model",
+    "export_sql": "obligor.workflows.common.export",
+    "simulate": "obligor.workflows.common.simulation",
     "load_run": "obligor.runs.folder",
     "Run": "obligor.runs.folder",
     "start_spark": "obligor.engine.session",

@@ -16,9 +16,9 @@ from typing import Annotated
 import typer
 
 from obligor import __version__
+from obligor.core.paths import is_address
+from obligor.core.progress import log
 from obligor.errors import ObligorError
-from obligor.places import is_address
-from obligor.progress import log
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -126,7 +126,7 @@ def main(
 def run(conf: Conf, overrides: Overrides = None) -> None:
     """Prepare, train, validate, and write a new run under the config's output."""
     with _as_command():
-        from obligor.workflows import training
+        from obligor.workflows.common import training
 
         finished = training.run(conf, overrides=overrides or ())
         typer.echo(
@@ -154,7 +154,7 @@ def score(
 ) -> None:
     """Score raw rows with a run's model, and print the counts as JSON."""
     with _as_command():
-        from obligor.workflows import scoring
+        from obligor.workflows.common import scoring
 
         rows, sources = _input(data, options), _pairs("--source", source)
         counts = scoring.score(run, rows, output, None, sources, challenger, month, grid)
@@ -173,7 +173,7 @@ def monitor(
 ) -> None:
     """Print drift, and accuracy where outcomes are known, as JSON, and add them to a history."""
     with _as_command():
-        from obligor.workflows import monitoring
+        from obligor.workflows.common import monitoring
 
         found = monitoring.monitor(
             run, _input(data, options), None, month, limit, _pairs("--source", source), output
@@ -229,7 +229,7 @@ def export(
 ) -> None:
     """Print a run's treatments and model as one SQL query."""
     with _as_command(), _spark_if_remote(run):
-        from obligor.workflows.export import export_sql
+        from obligor.workflows.common.export import export_sql
 
         typer.echo(export_sql(run, dialect, table, challenger))
 
@@ -248,7 +248,7 @@ def show(run: RunFolder) -> None:
 def check(conf: Conf, overrides: Overrides = None) -> None:
     """List every mistake in a config, without starting Spark."""
     with _as_command():
-        from obligor.workflows.config import check_columns, load_config
+        from obligor.workflows.common.config import check_columns, load_config
 
         seen = check_columns(load_config(conf, overrides or ()))
         typer.echo(
@@ -260,14 +260,14 @@ def check(conf: Conf, overrides: Overrides = None) -> None:
 def init(job: JobName, folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path()) -> None:
     """Write a commented example config."""
     with _as_command():
-        from obligor.workflows.jobs import find_job
+        from obligor.workflows.registry import find_job
 
         found = find_job(job)
         path = folder / f"{found.name}.yaml"
         if path.exists():
             raise ObligorError(f"{path} exists already. Remove it or choose another folder.")
         folder.mkdir(parents=True, exist_ok=True)
-        path.write_text(found.example, "utf-8")
+        path.write_text(found.read_file("example.yaml"), "utf-8")
         typer.echo(f"Wrote {path}. Point it at your data, then: obligor run {path}")
 
 
@@ -285,7 +285,7 @@ def simulate(
 ) -> None:
     """Write raw tables with known truth, and a config that runs on them."""
     with _as_command():
-        from obligor.workflows import simulation
+        from obligor.workflows.common import simulation
 
         config = simulation.simulate(job, folder, rows, seed, table_format.value, columns=columns)
         typer.echo(f"Wrote {config} and its tables. Next: obligor run {config}")

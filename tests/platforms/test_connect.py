@@ -15,7 +15,7 @@ from pyspark.sql.connect.dataframe import DataFrame
 import obligor
 from helpers import JOBS, borrowers, small_job
 from obligor import metrics, models
-from obligor.maths import trees
+from obligor.algorithms.learners import trees
 
 def denied(*arguments, **options):
     raise PySparkException("[NOT_SUPPORTED_WITH_SERVERLESS]")

@@ -8,15 +8,15 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from obligor.core.paths import StoragePath
 from obligor.data.columns import assign_columns, hints, history_columns, history_hints, label_of
 from obligor.data.histories import with_history, with_wide_features
 from obligor.data.joins import SNAPSHOT, Link, join_table, match_flag
 from obligor.data.months import month_literal, month_number
-from obligor.data.sources import Opened, conform, open_source
+from obligor.data.readers.sources import Opened, conform, open_source
 from obligor.engine.frames import col, field, kind_of
-from obligor.engine.session import explained
+from obligor.engine.session import translate_spark_errors
 from obligor.errors import ObligorError
-from obligor.places import Place
 from obligor.settings.expressions import for_spark
 from obligor.settings.histories import Label, Plan, Snapshot
 
@@ -47,7 +47,7 @@ def assemble(
     plan: Plan,
     names: list[str],
     expected: Mapping[str, str],
-    scratch: Place,
+    scratch: StoragePath,
     label: Label | None = None,
     features: Sequence[str] = (),
 ) -> Assembled:
@@ -69,7 +69,7 @@ def assemble(
     )
     facts: list[dict[str, Any]] = []
     for join, source, wanted in zip(plan.joins, opened, from_joins, strict=True):
-        with explained(join.label):
+        with translate_spark_errors(join.label):
             link = Link(frame, join, source, join.as_of, wanted, expected, scratch, features)
             frame, fact = join_table(frame, link, join, match_flag(len(facts)))
         facts.append(fact)
@@ -86,7 +86,7 @@ def assemble(
         columns = history_columns(history, made, own_label)
         opened.append(open_source(spark, history, history_hints(history, columns)))
         assign_columns(history_hints(history, columns), history, [], [opened[-1].names])
-        with explained(history.label):
+        with translate_spark_errors(history.label):
             link = Link(
                 frame,
                 history,
@@ -102,10 +102,10 @@ def assemble(
         last_statement = fact["last_month"] if own_label else last_statement
         facts.append(fact)
     if needs.wide:
-        with explained("wide_history"):
+        with translate_spark_errors("wide_history"):
             frame = with_wide_features(frame, plan.wide_history, needs.wide)
     for name, sql in needs.derive.items():
-        with explained(f"derive.{name}"):
+        with translate_spark_errors(f"derive.{name}"):
             frame = frame.withColumn(name, F.expr(for_spark(sql)))
             frame.schema  # noqa: B018  Spark Connect analyses only when asked.
 
@@ -152,7 +152,7 @@ def named_rules(
     """Named conditions, checked to be true-or-false. One that comes out null does not hold."""
     conditions = []
     for name, sql in rules.items():
-        with explained(f"{section}.{name}"):
+        with translate_spark_errors(f"{section}.{name}"):
             condition = F.expr(for_spark(sql))
             kind = frame.select(condition).schema[0].dataType
         if not isinstance(kind, T.BooleanType):

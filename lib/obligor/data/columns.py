@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from obligor.data.csv_layout import name_key
+from obligor.data.readers.csv_layout import name_key
 from obligor.errors import suggest
 from obligor.settings.base import listed
 from obligor.settings.expressions import columns_in

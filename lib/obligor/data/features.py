@@ -5,7 +5,7 @@ from typing import TypeVar
 from pyspark.sql import SparkSession
 
 from obligor.data.columns import hints
-from obligor.data.sources import open_source
+from obligor.data.readers.sources import open_source
 from obligor.errors import ObligorError
 from obligor.settings.base import matches
 from obligor.settings.job import JobConfig

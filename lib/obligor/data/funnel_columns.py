@@ -2,9 +2,9 @@
 
 from pyspark.sql import Column, DataFrame
 
+from obligor.algorithms.selection.ranking import PERIOD, condition_column
 from obligor.data.assembly import named_rules
 from obligor.data.months import month_number
-from obligor.maths.selection.ranking import PERIOD, condition_column
 from obligor.settings.selection import FunnelSettings
 
 

@@ -10,12 +10,12 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from obligor.algorithms.preprocessing.statements import CHARGED_OFF, Statements, statistic
+from obligor.core.columns import ColumnBatch
 from obligor.data.joins import SNAPSHOT, TIME, Link
 from obligor.engine.frames import col
 from obligor.engine.scoring import with_outputs
 from obligor.errors import ObligorError
-from obligor.maths.columns import Columns
-from obligor.maths.statements import CHARGED_OFF, Statements, statistic
 from obligor.settings.expressions import for_spark
 from obligor.settings.histories import Feature, History, Label, WideHistory
 
@@ -61,7 +61,7 @@ def with_wide_features(
             for name, sql in zip(names[column], months, strict=True)
         }
 
-    def derive(rows: Columns) -> dict[str, np.ndarray]:
+    def derive(rows: ColumnBatch) -> dict[str, np.ndarray]:
         return _statistics(
             features,
             {column: np.array(list(map(rows.number, each))) for column, each in names.items()},
@@ -80,12 +80,12 @@ class _Reader:
     features: Mapping[str, Feature]
     outcome_months: int | None
 
-    def __call__(self, rows: Columns) -> dict[str, np.ndarray]:
+    def __call__(self, rows: ColumnBatch) -> dict[str, np.ndarray]:
         columns, lists = _columns_of(self.features), rows.arrow(_STATEMENTS)
         width = 1 + len(columns) + (self.outcome_months is not None)
         flat, owner = np.zeros(0), np.zeros(0, np.intp)
         if lists.null_count < len(lists):
-            flat = Columns.of({"": lists.flatten()}).number("")
+            flat = ColumnBatch.of({"": lists.flatten()}).number("")
             owner = np.repeat(
                 np.arange(len(lists)), pc.list_value_length(lists).fill_null(0).to_numpy() // width
             )

@@ -7,11 +7,11 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from obligor.core.paths import StoragePath
 from obligor.data.months import month_number
-from obligor.data.sources import Opened
+from obligor.data.readers.sources import Opened
 from obligor.engine.frames import col, field, kind_of
 from obligor.errors import ObligorError
-from obligor.places import Place
 from obligor.settings.sources import Join, Linked
 
 SNAPSHOT, TIME = "_obligor_snapshot", "_obligor_time"
@@ -33,7 +33,7 @@ class Link:
         date: str | None,
         wanted: Mapping[str, str],
         expected: Mapping[str, str],
-        scratch: Place,
+        scratch: StoragePath,
         features: Sequence[str] = (),
     ) -> None:
         pairs = linked.key or {}

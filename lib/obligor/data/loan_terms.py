@@ -4,11 +4,11 @@ import numpy as np
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from obligor.algorithms.survival.months import MAX_MONTHS
+from obligor.core.columns import ColumnBatch
 from obligor.data.assembly import is_present
 from obligor.engine.frames import col
 from obligor.errors import ObligorError
-from obligor.maths.columns import Columns
-from obligor.maths.survival.months import MAX_MONTHS
 
 MAX_TERM = MAX_MONTHS // 2
 
@@ -50,7 +50,7 @@ def unusable_terms(
     return faults
 
 
-def annual_rates(rows: Columns, name: str, unit: str | None, block: str) -> np.ndarray:
+def annual_rates(rows: ColumnBatch, name: str, unit: str | None, block: str) -> np.ndarray:
     if not unit and (rows.number(name) > 1).any():
         raise ObligorError(
             f"Column {name!r} has rates above 1, and in training it had none. Correct them to "

@@ -13,6 +13,9 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from obligor import __version__
+from obligor.core.columns import ColumnBatch
+from obligor.core.paths import StoragePath
+from obligor.core.progress import log
 from obligor.data.assembly import (
     Assembled,
     assemble,
@@ -24,15 +27,12 @@ from obligor.data.assembly import (
 from obligor.data.funnel_columns import funnel_columns
 from obligor.data.joins import match_flag
 from obligor.data.labels import Labelling
-from obligor.data.preparation import REASON
-from obligor.data.sources import open_source
+from obligor.data.readers.sources import open_source
+from obligor.data.scoring_inputs import REASON
 from obligor.data.waterfall import EXAMPLE, PART, count_rows
 from obligor.engine.frames import col, key_hash, kinds, literal_path, readable, readable_columns
-from obligor.engine.session import explained
+from obligor.engine.session import translate_spark_errors
 from obligor.errors import ObligorError
-from obligor.maths.columns import Columns
-from obligor.places import Place
-from obligor.progress import log
 from obligor.settings.job import JobConfig, Split
 
 HASH, TARGET, BENCHMARK = (f"_obligor_{name}" for name in ("hash", "target", "benchmark"))
@@ -47,12 +47,12 @@ _STRADDLES = "key on both sides of the out-of-time date"
 
 
 @dataclass(frozen=True)
-class Part:
+class SampleFilter:
     """A view of the scorable rows of some samples."""
 
     parts: tuple[int, ...]
 
-    def __call__(self, rows: Columns) -> Columns:
+    def __call__(self, rows: ColumnBatch) -> ColumnBatch:
         return rows.take(np.isin(rows.integer(PART), self.parts) & (rows.number(SCORABLE) > 0))
 
     def of(self, frame: DataFrame) -> DataFrame:
@@ -90,7 +90,7 @@ def prepare(
     spark: SparkSession,
     config: JobConfig,
     labeller: Callable[[Assembled], Labelling],
-    scratch: Place,
+    scratch: StoragePath,
 ) -> Population:
     names, split, plan = config.training_columns(), config.split, config.plan()
     main = open_source(spark, config.data, plan.needs(names).raw)
@@ -146,7 +146,7 @@ def prepare(
         col(REASON).isNull().alias(SCORABLE),
         PART,
     )
-    with explained(config.data.label):
+    with translate_spark_errors(config.data.label):
         folder = scratch / _prepared_name(config, assembled)
         if (folder / "_SUCCESS").exists():
             log.info("  resuming from the table that an interrupted run prepared")
@@ -217,7 +217,7 @@ def _sample(split: Split) -> Column:
     return F.when(tested, TEST).when(draw < in_time, IN_TIME).otherwise(DEVELOPMENT)
 
 
-def materialised(frame: DataFrame, folder: Place) -> DataFrame:
+def materialised(frame: DataFrame, folder: StoragePath) -> DataFrame:
     """Without dictionaries of numbers, statistics and checksums, writing takes half the time."""
     texts = [each.name for each in frame.schema if isinstance(each.dataType, T.StringType)]
     options = dict.fromkeys(_UNUSED_BY_SCRATCH, "false") | {"maxRecordsPerFile": "500000"}
@@ -226,7 +226,7 @@ def materialised(frame: DataFrame, folder: Place) -> DataFrame:
     return frame.sparkSession.read.schema(frame.schema).parquet(literal_path(folder))
 
 
-def _one_side_only(frame: DataFrame, split: Split, excluded: int, folder: Place) -> DataFrame:
+def _one_side_only(frame: DataFrame, split: Split, excluded: int, folder: StoragePath) -> DataFrame:
     """A key with rows before and after the date keeps those of one side, drawn by its hash."""
     tested = col(PART) == TEST
     sides = (

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from obligor.algorithms.preprocessing.profile import looks_numeric
 from obligor.engine.frames import col, collected, kinds
-from obligor.maths.survey import looks_numeric
 
 _SAMPLE_ROWS = 5000
 _MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-", ".", "?")

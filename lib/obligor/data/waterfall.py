@@ -7,13 +7,13 @@ import pandas as pd
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from obligor.core.columns import ColumnBatch
+from obligor.core.passes import total
 from obligor.data.assembly import Assembled
 from obligor.data.joins import match_flag
-from obligor.data.preparation import REASON
+from obligor.data.scoring_inputs import REASON
 from obligor.engine.table import open_table
 from obligor.errors import ObligorError
-from obligor.maths.columns import Columns
-from obligor.maths.passes import total
 from obligor.settings.job import JobConfig
 from obligor.settings.sources import Join
 
@@ -36,7 +36,7 @@ def count_rows(
     flags = [match_flag(place) for place in range(len(tables))]
     reasons = list(dict.fromkeys(reasons))
 
-    def counts(rows: Columns) -> tuple[np.ndarray, ...]:
+    def counts(rows: ColumnBatch) -> tuple[np.ndarray, ...]:
         part, reason = rows.integer(PART), rows.text(REASON)
         kept = part >= 0
         return (

@@ -11,8 +11,8 @@ from pathlib import Path
 import pyspark
 from pyspark.find_spark_home import _find_spark_home
 
+from obligor.core.progress import log
 from obligor.errors import ObligorError
-from obligor.progress import log
 
 WAYS_OUT = """The ways out:
   - to do without Delta, read Parquet or CSV and set `output: {path: ..., format: parquet}`;

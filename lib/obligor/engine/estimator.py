@@ -10,16 +10,16 @@ from pyspark.ml import Estimator, Model
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import types as T
 
+from obligor.algorithms.preprocessing.design import Inputs
+from obligor.algorithms.preprocessing.profile import DataProfile, Roles, looks_numeric, profile_data
+from obligor.core.passes import Fit, total
+from obligor.core.stored import stored
 from obligor.engine.frames import col, key_hash, kinds, readable, require_numbers, vector_items
 from obligor.engine.frames import field as schema_field
 from obligor.engine.scoring import with_outputs
 from obligor.engine.stage import Stage
 from obligor.engine.table import Derivation, open_table
 from obligor.errors import ObligorError, ObligorWarning, suggest
-from obligor.maths.design import Inputs
-from obligor.maths.passes import Fit, total
-from obligor.maths.stored import stored
-from obligor.maths.survey import Roles, Survey, looks_numeric, survey
 from obligor.settings.columns import TrainingColumns
 
 _KEY = "_obligor_key"
@@ -112,10 +112,10 @@ class FittingStage(Stage, Estimator):
         """Further columns that the settings describe."""
         return {}
 
-    def _survey(self, roles: Roles, special_codes: Any) -> Fit[Survey]:
-        return survey(roles, special_codes)
+    def _survey(self, roles: Roles, special_codes: Any) -> Fit[DataProfile]:
+        return profile_data(roles, special_codes)
 
-    def _learn(self, found: Survey) -> Fit[tuple[Inputs, Any]]:
+    def _learn(self, profile: DataProfile) -> Fit[tuple[Inputs, Any]]:
         """The algorithm, on raw columns."""
         raise NotImplementedError
 

@@ -10,9 +10,9 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 from pyspark.sql.pandas.types import to_arrow_schema
 
+from obligor.core.columns import ColumnBatch, as_arrow
 from obligor.engine.frames import col, positional, refuse_clashes
 from obligor.engine.table import Derivation
-from obligor.maths.columns import Columns, as_arrow
 
 _RESULT = "_obligor_result"
 
@@ -31,7 +31,7 @@ def with_outputs(
     fields = to_arrow_schema(schema)
 
     def derived(rows: Sequence[Any]) -> Mapping[str, Any]:
-        return derivation(Columns.of(dict(zip(inputs or [""], rows, strict=True)), vectors))
+        return derivation(ColumnBatch.of(dict(zip(inputs or [""], rows, strict=True)), vectors))
 
     def from_arrow(rows: pa.Array) -> pa.Array:
         made = derived(rows.flatten())
@@ -58,7 +58,7 @@ def with_several(
     frame: DataFrame,
     kept: Sequence[str],
     inputs: Sequence[str],
-    derivation: Callable[[Columns], Iterator[Mapping[str, Any]]],
+    derivation: Callable[[ColumnBatch], Iterator[Mapping[str, Any]]],
     outputs: Mapping[str, T.DataType],
 ) -> DataFrame:
     """The `kept` columns beside each set of outputs that `derivation` yields, streamed."""
@@ -73,7 +73,7 @@ def with_several(
     def expand(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for batch in batches:
             keys, values = batch.columns[: len(kept)], batch.columns[len(kept) :]
-            for made in derivation(Columns.of(dict(zip(inputs, values, strict=True)))):
+            for made in derivation(ColumnBatch.of(dict(zip(inputs, values, strict=True)))):
                 yield pa.record_batch(
                     [*keys, *(as_arrow(made[name]) for name in outputs)], schema.names
                 )

@@ -152,7 +152,7 @@ def _add_delta(conf: SparkConf, ship: bool) -> None:
 
 
 @contextmanager
-def explained(where: str) -> Iterator[None]:
+def translate_spark_errors(where: str) -> Iterator[None]:
     """Turns a failure inside Spark into its root cause, without the stack traces."""
     try:
         yield

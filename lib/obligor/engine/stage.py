@@ -10,8 +10,8 @@ from pydantic_core import to_jsonable_python
 from pyspark.ml.param import Param, Params
 from pyspark.ml.util import MLReadable, MLReader, MLWritable, MLWriter
 
+from obligor.core.stored import FORMAT_VERSION, check_format, decode, encode
 from obligor.errors import ObligorError, suggest
-from obligor.maths.stored import FORMAT_VERSION, check_format, decode, encode
 from obligor.settings import base
 
 

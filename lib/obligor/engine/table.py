@@ -12,18 +12,18 @@ from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from obligor.core import passes
+from obligor.core.columns import ColumnBatch, as_arrow
+from obligor.core.passes import AggregateRequest, Fit
+from obligor.core.paths import StoragePath, staged
+from obligor.core.progress import log, timed_pass
 from obligor.engine.file_scan import FileScan, file_scan
 from obligor.engine.frames import collected, positional
 from obligor.engine.tasks import Work, answer, answer_on_gang, gang_size
-from obligor.maths import passes
-from obligor.maths.columns import Columns, as_arrow
-from obligor.maths.passes import Ask, Fit
-from obligor.places import Place, staged
-from obligor.progress import log, timed_pass
 
 T = TypeVar("T")
 Execution: TypeAlias = Literal["auto", "local", "spark"]
-Derivation: TypeAlias = Callable[[Columns], Mapping[str, Any]]
+Derivation: TypeAlias = Callable[[ColumnBatch], Mapping[str, Any]]
 
 # A table within both limits is fitted on the driver.
 LOCAL_ROWS, LOCAL_CELLS = 200_000, 30_000_000
@@ -50,11 +50,11 @@ class _Layout:
         wide = min(32 * self.width, _WIDE_BLOCK_CELLS // self.width)
         return min(max(_BLOCK_CELLS // self.width, wide, 8192), 262_144)
 
-    def block(self, parts: Sequence[pa.Table]) -> Columns:
+    def block(self, parts: Sequence[pa.Table]) -> ColumnBatch:
         columns = pa.concat_tables(parts).columns
-        return Columns.of(dict(zip(self.names, columns, strict=True)), self.vectors)
+        return ColumnBatch.of(dict(zip(self.names, columns, strict=True)), self.vectors)
 
-    def blocks(self, parts: Iterable[pa.Table]) -> Iterator[Columns]:
+    def blocks(self, parts: Iterable[pa.Table]) -> Iterator[ColumnBatch]:
         waiting: list[pa.Table] = []
         for part in parts:
             waiting.append(part)
@@ -69,25 +69,25 @@ class Table:
     def run(self, fit: Fit[T]) -> T:
         raise NotImplementedError
 
-    def derive(self, derivation: Derivation, schema: pa.Schema, folder: Place) -> None:
+    def derive(self, derivation: Derivation, schema: pa.Schema, folder: StoragePath) -> None:
         """Writes `derivation` of every block as Parquet, in a new folder."""
         raise NotImplementedError
 
 
-def _derived(derivation: Derivation, schema: pa.Schema, block: Columns) -> pa.RecordBatch:
+def _derived(derivation: Derivation, schema: pa.Schema, block: ColumnBatch) -> pa.RecordBatch:
     made = derivation(block)
     arrays = [as_arrow(made[each.name]).cast(each.type) for each in schema]
     return pa.record_batch(arrays, schema=schema)
 
 
 class LocalTable(Table):
-    def __init__(self, blocks: list[Columns]) -> None:
+    def __init__(self, blocks: list[ColumnBatch]) -> None:
         self._blocks = blocks
 
     def run(self, fit: Fit[T]) -> T:
         return passes.run(fit, self._blocks)
 
-    def derive(self, derivation: Derivation, schema: pa.Schema, folder: Place) -> None:
+    def derive(self, derivation: Derivation, schema: pa.Schema, folder: StoragePath) -> None:
         batches = [_derived(derivation, schema, block) for block in self._blocks]
         folder.mkdir(parents=True)
         with staged(folder / "part-0.parquet") as file:
@@ -114,20 +114,20 @@ class SparkTable(Table):
         waves = scan.rows * layout.width // (_TASK_CELLS * slots) + 1
         tasks = gang or max(min(slots * waves, len(scan.row_groups)), 1)
 
-        def read(batches: Iterator[pa.RecordBatch]) -> Iterator[Columns]:
+        def read(batches: Iterator[pa.RecordBatch]) -> Iterator[ColumnBatch]:
             for task in [task for batch in batches for task in batch["id"].to_pylist()]:
                 yield from layout.blocks(scan.batches(task, tasks, layout.block_rows))
 
         return Work(spark.range(0, tasks, 1, tasks), read, tasks)
 
-    def _answer(self, asks: list[Ask]) -> list[Any]:
+    def _answer(self, asks: list[AggregateRequest]) -> list[Any]:
         with timed_pass(self.passes + 1):
             summed = iter(answer(self._work(), [each for each in asks if not each.on_gang]))
             answers = [self._on_gang(each) if each.on_gang else next(summed) for each in asks]
         self.passes += 1
         return answers
 
-    def _on_gang(self, request: Ask) -> Any:
+    def _on_gang(self, request: AggregateRequest) -> Any:
         """Spark does not retry a last stage that is a barrier. The next gang may be smaller."""
         spark = self._frame.sparkSession
         if not (size := gang_size(spark)):
@@ -142,7 +142,7 @@ class SparkTable(Table):
     def run(self, fit: Fit[T]) -> T:
         return passes.drive(fit, self._answer)
 
-    def derive(self, derivation: Derivation, schema: pa.Schema, folder: Place) -> None:
+    def derive(self, derivation: Derivation, schema: pa.Schema, folder: StoragePath) -> None:
         from pyspark.sql.pandas.types import from_arrow_schema
 
         work = self._work()

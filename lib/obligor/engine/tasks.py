@@ -15,12 +15,12 @@ import pandas as pd
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
+from obligor.core.columns import ColumnBatch
+from obligor.core.passes import AggregateRequest, add, apply_kernels, sum_kernels
 from obligor.engine.frames import collected
 from obligor.errors import ObligorError
-from obligor.maths.columns import Columns
-from obligor.maths.passes import Ask, add, apply_kernels, sum_kernels
 
-Reader: TypeAlias = Callable[[Iterator[pa.RecordBatch]], Iterator[Columns]]
+Reader: TypeAlias = Callable[[Iterator[pa.RecordBatch]], Iterator[ColumnBatch]]
 
 _SCHEMA = "ask int, key binary, value binary"
 _FAILED = -1
@@ -49,7 +49,7 @@ def _messages(items: list[tuple[int, Any, Any]]) -> pa.RecordBatch:
     )
 
 
-def answer(work: Work, asks: list[Ask]) -> list[Any]:
+def answer(work: Work, asks: list[AggregateRequest]) -> list[Any]:
     """Answers asks that need no gang, in as few passes as their size allows."""
     firsts: dict[Any, int] = {}
     first = [
@@ -67,7 +67,7 @@ def answer(work: Work, asks: list[Ask]) -> list[Any]:
     return [answers[place] for place in first]
 
 
-def _one_pass(work: Work, asks: list[Ask]) -> list[Any]:
+def _one_pass(work: Work, asks: list[AggregateRequest]) -> list[Any]:
     read = work.read
 
     def task(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -121,7 +121,7 @@ def gang_size(spark: SparkSession) -> int:
     return context.maxNumConcurrentTasks(context.resourceProfileManager().defaultResourceProfile())
 
 
-def answer_on_gang(work: Work, request: Ask) -> Any:
+def answer_on_gang(work: Work, request: AggregateRequest) -> Any:
     read = work.read
 
     def task(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

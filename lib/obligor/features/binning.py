@@ -6,16 +6,16 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from obligor.algorithms.learners.scorecard import optimal_bins
+from obligor.algorithms.preprocessing.binning import Bins, bin_table, evidence
+from obligor.algorithms.preprocessing.design import Design, Inputs
+from obligor.algorithms.preprocessing.profile import DataProfile
+from obligor.algorithms.preprocessing.treatments import common_levels
+from obligor.core.columns import ColumnBatch as Rows
+from obligor.core.passes import Fit, through
+from obligor.core.stored import stored
 from obligor.engine.estimator import FittingStage
 from obligor.features.treatments import VectorModel
-from obligor.maths.binning import Bins, bin_table, evidence
-from obligor.maths.columns import Columns as Rows
-from obligor.maths.design import Design, Inputs
-from obligor.maths.passes import Fit, through
-from obligor.maths.scorecard import optimal_bins
-from obligor.maths.stored import stored
-from obligor.maths.survey import Survey
-from obligor.maths.treatments import common_levels
 from obligor.settings.columns import CodedVectorColumns
 from obligor.settings.learners import BinningSettings
 
@@ -58,12 +58,12 @@ class Binning(FittingStage):
 
     Columns, Settings, Fitted = CodedVectorColumns, BinningSettings, BinningModel
 
-    def _learn(self, found: Survey) -> Fit[tuple[Inputs, Evidence]]:
-        found.require_classes(found.roles.label)
-        inputs = Inputs(found.roles.numbers, common_levels(found))
-        design = found.coded(inputs.levels)
+    def _learn(self, profile: DataProfile) -> Fit[tuple[Inputs, Evidence]]:
+        profile.require_classes(profile.roles.label)
+        inputs = Inputs(profile.roles.numbers, common_levels(profile))
+        design = profile.coded(inputs.levels)
         trends = yield from through(
-            partial(found.block, design), optimal_bins(found.shape(design, True), self.settings)
+            partial(profile.block, design), optimal_bins(profile.shape(design, True), self.settings)
         )
         binned = [options[0] for options in trends]
         kept = [

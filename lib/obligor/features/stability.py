@@ -3,10 +3,10 @@
 import pandas as pd
 from pyspark.sql import DataFrame
 
+from obligor.algorithms.metrics.stability import psi
+from obligor.core.passes import total
 from obligor.engine.table import open_table
 from obligor.features.treatments import TreatmentsModel
-from obligor.maths.passes import total
-from obligor.maths.stability import psi
 
 
 def stability(treatments: TreatmentsModel, expected: DataFrame, actual: DataFrame) -> pd.Series:

@@ -6,12 +6,12 @@ from pyspark.ml.functions import array_to_vector
 from pyspark.sql import DataFrame
 from pyspark.sql import types as T
 
+from obligor.algorithms.preprocessing.design import Design, Inputs
+from obligor.algorithms.preprocessing.profile import DataProfile
+from obligor.algorithms.preprocessing.treatments import FittedTreatments, fit_treatments
+from obligor.core.passes import Fit
 from obligor.engine.estimator import FittedStage, FittingStage
 from obligor.engine.frames import col
-from obligor.maths.design import Design, Inputs
-from obligor.maths.passes import Fit
-from obligor.maths.survey import Survey
-from obligor.maths.treatments import FittedTreatments, fit_treatments
 from obligor.settings.columns import VectorColumns
 from obligor.settings.features import TreatmentSettings
 
@@ -61,6 +61,6 @@ class Treatments(FittingStage):
     Columns: ClassVar = VectorColumns
     Settings, Fitted = TreatmentSettings, TreatmentsModel
 
-    def _learn(self, found: Survey) -> Fit[tuple[Inputs, FittedTreatments]]:
-        fitted = yield from fit_treatments(found, self.settings)
+    def _learn(self, profile: DataProfile) -> Fit[tuple[Inputs, FittedTreatments]]:
+        fitted = yield from fit_treatments(profile, self.settings)
         return fitted.inputs, fitted

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from obligor.algorithms.preprocessing.design import Design
+from obligor.algorithms.survival.spells import Spells
+from obligor.core.columns import ColumnBatch
 from obligor.lending.cash_flows import Loans, scheduled_share
-from obligor.maths.columns import Columns
-from obligor.maths.design import Design
-from obligor.maths.survival.spells import Spells
 
 OPEN, CHARGED_OFF, PAID_OFF, SOLD, VANISHED = range(5)
 AGE, AMOUNT, RATE, TERM, BALANCE, LGD, ORIGIN, GROUP = (
@@ -29,11 +29,11 @@ START, STOP, STATUS, UNTIL, LANDMARK, FIRST, LOST, RECOVERED, POOL, KEY = (
 """`START` is the age at which the row's features were seen, and `UNTIL` the next row's month."""
 
 
-def term_of(rows: Columns) -> np.ndarray:
+def term_of(rows: ColumnBatch) -> np.ndarray:
     return np.where(rows.number(TERM) > 0, np.ceil(rows.number(TERM) - 1e-9), np.inf)
 
 
-def loans_of(rows: Columns, lgd: float | None) -> Loans:
+def loans_of(rows: ColumnBatch, lgd: float | None) -> Loans:
     return Loans(
         rows.number(AGE),
         rows.number(AMOUNT),
@@ -44,7 +44,7 @@ def loans_of(rows: Columns, lgd: float | None) -> Loans:
     )
 
 
-def spells_of(design: Design, rows: Columns) -> Spells:
+def spells_of(design: Design, rows: ColumnBatch) -> Spells:
     """Of rows from `Book.seen`."""
     return Spells.of(
         design.matrix(rows),
@@ -65,51 +65,51 @@ class Book:
     panel: bool
     lag: int
 
-    def _ages(self, rows: Columns) -> np.ndarray:
+    def _ages(self, rows: ColumnBatch) -> np.ndarray:
         if self.month >= self.last_month:
             return np.full(len(rows), np.inf)
         return self.month - rows.number(ORIGIN)
 
-    def _as_known(self, rows: Columns) -> Columns:
+    def _as_known(self, rows: ColumnBatch) -> ColumnBatch:
         age, stop = self._ages(rows), rows.number(STOP)
         # In a panel, a loan that vanishes is still on the book in its last month.
         vanished = rows.number(STATUS) == VANISHED
         status = np.where(stop + vanished <= age, np.minimum(rows.number(STATUS), SOLD), OPEN)
         return rows.with_numbers(**{STOP: np.minimum(stop, age), STATUS: status})
 
-    def seen(self, rows: Columns) -> Columns:
+    def seen(self, rows: ColumnBatch) -> ColumnBatch:
         """The rows to learn from, with a sale as censoring."""
         rows = self._as_known(rows)
         rows = rows.take((rows.number(START) < rows.number(STOP)) & (rows.number(LANDMARK) > 0))
         return rows.with_numbers(**{STATUS: rows.number(STATUS) % SOLD})
 
-    def histories(self, rows: Columns) -> Columns:
+    def histories(self, rows: ColumnBatch) -> ColumnBatch:
         """The same, with one row for each loan."""
         return self.seen(rows.with_numbers(**{LANDMARK: rows.number(FIRST)}))
 
-    def _is_current(self, rows: Columns) -> np.ndarray:
+    def _is_current(self, rows: ColumnBatch) -> np.ndarray:
         until = rows.number(UNTIL)
         return (rows.number(START) <= self._ages(rows)) & (np.isnan(until) | (until > self.month))
 
-    def current(self, rows: Columns) -> Columns:
+    def current(self, rows: ColumnBatch) -> ColumnBatch:
         """Each loan's latest row, with its age, status and balance then."""
         rows = self._as_known(rows.take(self._is_current(rows)))
         dated_later = self.month < self.last_month and not self.panel
         balance = np.full(len(rows), np.nan) if dated_later else rows.number(BALANCE)
         return rows.with_numbers(**{AGE: rows.number(STOP), BALANCE: balance})
 
-    def followed(self, rows: Columns) -> Columns:
+    def followed(self, rows: ColumnBatch) -> ColumnBatch:
         """The loans then open, with their real final age and status."""
         now = self.current(rows)
         later = rows.take(self._is_current(rows))
         later = later.with_numbers(**{name: now.number(name) for name in (AGE, BALANCE)})
         return later.take(now.number(STATUS) == OPEN)
 
-    def scheduled_loss(self, rows: Columns) -> np.ndarray:
+    def scheduled_loss(self, rows: ColumnBatch) -> np.ndarray:
         """What the schedule says that each loan owed at its last payment before charge-off."""
         last_payment = rows.number(STOP) - self.lag
         return rows.number(AMOUNT) * scheduled_share(rows.number(RATE), term_of(rows), last_payment)
 
-    def principal_lost(self, rows: Columns) -> np.ndarray:
+    def principal_lost(self, rows: ColumnBatch) -> np.ndarray:
         lost = np.where(np.isnan(rows.number(LOST)), self.scheduled_loss(rows), rows.number(LOST))
         return np.where(rows.number(STATUS) == CHARGED_OFF, lost, 0)

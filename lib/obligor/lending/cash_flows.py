@@ -9,8 +9,8 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from obligor.maths.compiled import compiled
-from obligor.maths.stored import stored
+from obligor.algorithms.solvers.compiled import compiled
+from obligor.core.stored import stored
 
 OVERDUE_MONTHS = 6
 """How long a loan that still has a balance past that end stays at risk."""

@@ -6,6 +6,15 @@ from functools import partial
 
 import numpy as np
 
+from obligor.algorithms.preprocessing.design import Design
+from obligor.algorithms.preprocessing.treatments import FittedTreatments
+from obligor.algorithms.survival.groups import Grouped, fit_groups
+from obligor.algorithms.survival.reading import categories
+from obligor.algorithms.survival.spells import Spells
+from obligor.algorithms.training_rows import TrainingSchema
+from obligor.core.columns import ColumnBatch
+from obligor.core.passes import Fit, through, total
+from obligor.core.stored import stored
 from obligor.lending.book import (
     AMOUNT,
     CHARGED_OFF,
@@ -23,15 +32,6 @@ from obligor.lending.book import (
 from obligor.lending.cash_flows import TOTALS, CashRules, Loans, payment
 from obligor.lending.forecasters import Setting, fit_forecaster
 from obligor.lending.scenarios import Scenario
-from obligor.maths.blocks import Shape
-from obligor.maths.columns import Columns
-from obligor.maths.design import Design
-from obligor.maths.passes import Fit, through, total
-from obligor.maths.stored import stored
-from obligor.maths.survival.groups import Grouped, fit_groups
-from obligor.maths.survival.reading import categories
-from obligor.maths.survival.spells import Spells
-from obligor.maths.treatments import FittedTreatments
 from obligor.settings.segments import Candidate
 
 _CHUNK_MONTHS = 100_000
@@ -59,7 +59,7 @@ class Forecast:
     """None where each row has its own."""
 
     def parts(
-        self, rows: Columns, scenarios: Sequence[Scenario], horizon: int | None = None
+        self, rows: ColumnBatch, scenarios: Sequence[Scenario], horizon: int | None = None
     ) -> Iterator[Projected]:
         """In chunks of loans with about as long to run, so no array is rows by months."""
         loans = loans_of(rows, self.lgd)
@@ -78,7 +78,7 @@ class Forecast:
                     money = self.rules.project(own_loans, np.ascontiguousarray(chances))
                     yield Projected(chunk, own_loans, scenario, *money)
 
-    def totals(self, rows: Columns, scenarios: Sequence[Scenario]) -> dict[str, np.ndarray]:
+    def totals(self, rows: ColumnBatch, scenarios: Sequence[Scenario]) -> dict[str, np.ndarray]:
         """The scenarios' losses are weighted, not their inputs."""
         totals = np.zeros((len(TOTALS), len(rows)))
         for part in self.parts(rows, scenarios):
@@ -99,7 +99,9 @@ def fit_forecast(
     design, column = treatments.raw if trees else treatments.treated, GROUP if segmented else None
 
     def fit(rows: int) -> Fit[object]:
-        return fit_forecaster(Shape(design.names, rows), candidate.settings, setting, alive)
+        return fit_forecaster(
+            TrainingSchema(design.names, rows), candidate.settings, setting, alive
+        )
 
     groups = yield from categories(column)
     reading = partial(spells_of, design)
@@ -111,7 +113,7 @@ def fit_forecast(
 def with_arrears(book: Book, rules: CashRules) -> Fit[CashRules]:
     """Borrowers who fail have often fallen behind first, so they owe more than the schedule."""
 
-    def sums(rows: Columns) -> np.ndarray:
+    def sums(rows: ColumnBatch) -> np.ndarray:
         known = (rows.number(STATUS) == CHARGED_OFF) & ~np.isnan(rows.number(LOST))
         rows = rows.take(known & np.isfinite(term_of(rows)))
         owed, rate = book.scheduled_loss(rows), rows.number(RATE)
@@ -127,7 +129,7 @@ def with_arrears(book: Book, rules: CashRules) -> Fit[CashRules]:
 def oldest_ages(book: Book) -> Fit[dict[float, float]]:
     """For each term, the greatest age that any loan had reached."""
 
-    def ages(rows: Columns) -> dict[tuple[float, float], int]:
+    def ages(rows: ColumnBatch) -> dict[tuple[float, float], int]:
         pairs = np.unique(np.column_stack([term_of(rows), rows.number(STOP)]), axis=0)
         return dict.fromkeys(map(tuple, pairs.tolist()), 1)
 

@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from obligor.algorithms.survival.boosted_hazards import fit_boosted_hazards
+from obligor.algorithms.survival.cox import Cox, fit_cox
+from obligor.algorithms.survival.fitted import chances_of
+from obligor.algorithms.survival.forest import SurvivalTrees, fit_survival_forest
+from obligor.algorithms.survival.hazards import fit_logistic_hazards
+from obligor.algorithms.survival.months import MAX_MONTHS, Economy, MonthlyModel
+from obligor.algorithms.survival.spells import CENSORED, COMPETING, Spells
+from obligor.algorithms.training_rows import TrainingSchema
+from obligor.core.passes import Fit, through, together, total
+from obligor.core.stored import stored
 from obligor.errors import ObligorError
-from obligor.maths.blocks import Shape
-from obligor.maths.passes import Fit, through, together, total
-from obligor.maths.stored import stored
-from obligor.maths.survival.boosted_hazards import fit_boosted_hazards
-from obligor.maths.survival.cox import Cox, fit_cox
-from obligor.maths.survival.fitted import chances_of
-from obligor.maths.survival.forest import SurvivalTrees, fit_survival_forest
-from obligor.maths.survival.hazards import fit_logistic_hazards
-from obligor.maths.survival.months import MAX_MONTHS, Economy, MonthlyModel
-from obligor.maths.survival.spells import CENSORED, COMPETING, Spells
 from obligor.settings import survival
 from obligor.settings.base import Settings
 
@@ -156,7 +156,7 @@ def kept_alive(month: float, lag: int, spells: Spells) -> Spells:
 
 
 def fit_forecaster(
-    shape: Shape, settings: Settings, book: Setting, alive: bool = False
+    shape: TrainingSchema, settings: Settings, book: Setting, alive: bool = False
 ) -> Fit[Any]:
     if isinstance(settings, survival.LogisticHazardSettings):
         monthly: Any = partial(fit_logistic_hazards, keyed=book.keyed and book.from_snapshots)
@@ -188,7 +188,7 @@ def before_maturity(from_snapshots: bool, spells: Spells) -> Spells:
     return spells.censored_at(spells.term - 1)
 
 
-def _fit_clocked(shape: Shape, settings: Any, book: Setting) -> Fit[Clocked]:
+def _fit_clocked(shape: TrainingSchema, settings: Any, book: Setting) -> Fit[Clocked]:
     def fit() -> Fit[Clocked]:
         counts = yield from total(
             lambda spells: (_by_month(spells.stop), (spells.status == COMPETING).sum())
@@ -198,7 +198,7 @@ def _fit_clocked(shape: Shape, settings: Any, book: Setting) -> Fit[Clocked]:
                 "No loan has a month before its maturity, so there is nothing to fit."
             )
         stops, payoffs = counts
-        own = Shape((*shape.names, *["(age)"] * book.from_snapshots), int(stops.sum()))
+        own = TrainingSchema((*shape.names, *["(age)"] * book.from_snapshots), int(stops.sum()))
         at_risk = np.cumsum(stops[::-1])[::-1]
         last = max(int(np.flatnonzero(at_risk >= min(_LEAST_AT_RISK, own.rows / 2))[-1]), 1)
         if isinstance(settings, survival.SurvivalForestSettings):

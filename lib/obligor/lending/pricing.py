@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
+from obligor.algorithms.learners.stages import Staged
+from obligor.core.columns import ColumnBatch
+from obligor.core.stored import stored
 from obligor.lending import book
 from obligor.lending.book import AMOUNT, RATE, TERM
 from obligor.lending.cash_flows import CashRules, Loans, payment
 from obligor.lending.forecast import Forecast
 from obligor.lending.scenarios import Scenario
 from obligor.lending.support import Support
-from obligor.maths.columns import Columns
-from obligor.maths.stages import Staged
-from obligor.maths.stored import stored
 
 OFFER = {"amount": AMOUNT, "term": TERM, "rate": RATE}
 PART_OF = {column: part for part, column in OFFER.items()}
@@ -63,7 +63,7 @@ class OverLife:
     """Its features that are parts of the offer: each one's part, and the factor into its units."""
     segment: str | None
 
-    def money(self, rows: Columns, offer: dict[str, float]) -> np.ndarray:
+    def money(self, rows: ColumnBatch, offer: dict[str, float]) -> np.ndarray:
         values = {OFFER[part]: each for part, each in offer.items()}
         values |= {name: offer[part] * factor for name, (part, factor) in self.own_names.items()}
         values |= {book.AGE: 0, book.BALANCE: np.nan, book.ORIGIN: self.month}
@@ -88,7 +88,7 @@ class Limits:
     max_amount: str | None = None
 
     def allow(
-        self, rows: Columns, offer: dict[str, float], chance: np.ndarray, monthly: float
+        self, rows: ColumnBatch, offer: dict[str, float], chance: np.ndarray, monthly: float
     ) -> np.ndarray:
         """An applicant whose income or cap is missing is within no limit on it."""
         allowed = (chance <= (self.max_pd or 1)) & (
@@ -129,7 +129,7 @@ class Pricer:
         below = place.astype(int)
         return table.take(below, axis=1) + np.diff(table).take(below, axis=1) * (place - below)
 
-    def price(self, rows: Columns, supported_only: bool = False) -> Iterator[dict[str, Any]]:
+    def price(self, rows: ColumnBatch, supported_only: bool = False) -> Iterator[dict[str, Any]]:
         """For each offer: its parts, the row numbers priced, their `FIGURES` and two flags."""
         band, supported = self.support.bins(0, self.personal.personal(rows)), self.support.supported
         risk, keenness = (
@@ -165,7 +165,7 @@ class Pricer:
             }
             yield offer | figures | flags | {"rows": index}
 
-    def best(self, rows: Columns) -> dict[str, np.ndarray]:
+    def best(self, rows: ColumnBatch) -> dict[str, np.ndarray]:
         """The most profitable supported offer within the limits; missing if none profits."""
         best = {name: np.full(len(rows), np.nan) for name in BEST}
         most = np.zeros(len(rows))

@@ -9,14 +9,14 @@ from functools import partial
 import numpy as np
 from scipy.special import expit
 
+from obligor.algorithms.learners.stages import Staged
+from obligor.algorithms.preprocessing.profile import DataProfile
+from obligor.algorithms.solvers.losses import log_odds
+from obligor.algorithms.solvers.moments import LeastSquares, Moments, least_squares
+from obligor.core.blocks import Draw, uniform
+from obligor.core.columns import ColumnBatch
+from obligor.core.passes import Fit, through, together, total
 from obligor.lending.pricing import OFFER
-from obligor.maths.blocks import Draw, uniform
-from obligor.maths.columns import Columns
-from obligor.maths.losses import log_odds
-from obligor.maths.moments import LeastSquares, Moments, least_squares
-from obligor.maths.passes import Fit, through, together, total
-from obligor.maths.stages import Staged
-from obligor.maths.survey import Survey
 
 BOOKED, WITHDRAWN, DECLINED = range(3)
 FATE, OUTCOME, LABEL, WEIGHT, KEY = (
@@ -26,20 +26,20 @@ CORRECTIONS = ("none", "reweighting", "fuzzy", "parcelling")
 _PARCEL_EDGES = np.arange(-7, 2.1, 0.5)
 
 
-def labelled(rows: Columns, label: np.ndarray, weight: np.ndarray | float = 1.0) -> Columns:
+def labelled(rows: ColumnBatch, label: np.ndarray, weight: np.ndarray | float = 1.0) -> ColumnBatch:
     return rows.with_numbers(**{LABEL: label.astype(float), WEIGHT: np.ones(len(rows)) * weight})
 
 
-def booked(rows: Columns) -> Columns:
+def booked(rows: ColumnBatch) -> ColumnBatch:
     rows = rows.take((rows.number(FATE) == BOOKED) & ~np.isnan(rows.number(OUTCOME)))
     return labelled(rows, rows.number(OUTCOME))
 
 
-def approvals(rows: Columns) -> Columns:
+def approvals(rows: ColumnBatch) -> ColumnBatch:
     return labelled(rows, rows.number(FATE) != DECLINED)
 
 
-def take_ups(rows: Columns) -> Columns:
+def take_ups(rows: ColumnBatch) -> ColumnBatch:
     rows = rows.take(
         (rows.number(FATE) != DECLINED) & ~np.isnan(sum(map(rows.number, OFFER.values())))
     )
@@ -47,7 +47,7 @@ def take_ups(rows: Columns) -> Columns:
 
 
 @dataclass(frozen=True)
-class Filter:
+class RejectInference:
     """The old policy, and the uncorrected model of its loans."""
 
     approval: Staged | None
@@ -60,7 +60,7 @@ class Filter:
     max_weight: float
     mean_weight: float = 1.0
 
-    def with_offers(self, rows: Columns) -> Columns:
+    def with_offers(self, rows: ColumnBatch) -> ColumnBatch:
         filled = {}
         for stage in self.plain.stages:
             values = rows.number(stage.column)
@@ -71,14 +71,14 @@ class Filter:
                 )
         return rows.with_numbers(**filled)
 
-    def inverse_chance(self, rows: Columns) -> np.ndarray:
+    def inverse_chance(self, rows: ColumnBatch) -> np.ndarray:
         """Of being booked."""
         chance = np.ones(len(rows))
         for model in filter(None, [self.approval, self.take_up]):
             chance *= expit(model.log_odds(rows)[-1])
         return 1 / np.maximum(chance, 1 / self.max_weight)
 
-    def view(self, correction: str, rows: Columns) -> Columns:
+    def view(self, correction: str, rows: ColumnBatch) -> ColumnBatch:
         if correction in ("none", "reweighting"):
             rows = booked(rows)
             weight = self.inverse_chance(rows) / self.mean_weight if correction != "none" else 1.0
@@ -100,20 +100,20 @@ class Filter:
 
 
 def fit_filter(
-    found: Survey,
+    profile: DataProfile,
     plain: Staged,
     approval: Staged | None,
     take_up: Staged | None,
     declined_odds: float,
     max_weight: float,
-) -> Fit[Filter]:
+) -> Fit[RejectInference]:
     """Runs on applications. `found` surveyed the booked ones."""
-    policy = Filter(approval, take_up, plain, {}, np.zeros(0), declined_odds, max_weight)
+    policy = RejectInference(approval, take_up, plain, {}, np.zeros(0), declined_odds, max_weight)
 
-    def offers(column: str, rows: Columns) -> Moments:
-        return Moments.of(found.block(plain.design, labelled(rows, rows.number(column))))
+    def offers(column: str, rows: ColumnBatch) -> Moments:
+        return Moments.of(profile.block(plain.design, labelled(rows, rows.number(column))))
 
-    def parcels(rows: Columns) -> tuple[np.ndarray, float]:
+    def parcels(rows: ColumnBatch) -> tuple[np.ndarray, float]:
         band = np.searchsorted(_PARCEL_EDGES, plain.log_odds(rows)[-1])
         counts = [
             np.bincount(band, each, len(_PARCEL_EDGES) + 1) for each in (None, rows.number(OUTCOME))

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from obligor.maths.stored import stored
-from obligor.maths.survival.months import Economy
+from obligor.algorithms.survival.months import Economy
+from obligor.core.stored import stored
 
 
 @stored("scenario")

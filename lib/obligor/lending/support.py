@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from obligor.maths.passes import Fit, total
-from obligor.maths.stored import stored
+from obligor.core.passes import Fit, total
+from obligor.core.stored import stored
 
 _FEW_VALUES, _TAIL, _LEAST_LOANS, _LEAST_SHARE = 8, 0.001, 5, 0.0005
 

@@ -7,13 +7,13 @@ import pandas as pd
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from obligor.algorithms.metrics import accuracy
+from obligor.algorithms.metrics import concordance as ranking
+from obligor.algorithms.metrics.accuracy import ClassificationArea, PairsOf
+from obligor.algorithms.metrics.concordance import Concordance
+from obligor.core.passes import Fit
 from obligor.engine.frames import col, require_numbers
 from obligor.engine.table import open_table
-from obligor.maths import accuracy
-from obligor.maths import concordance as ranking
-from obligor.maths.accuracy import ClassificationArea, PairsOf
-from obligor.maths.concordance import Concordance
-from obligor.maths.passes import Fit
 
 T = TypeVar("T")
 

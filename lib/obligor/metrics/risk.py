@@ -10,11 +10,17 @@ import pandas as pd
 from pyspark.ml.functions import vector_to_array
 from pyspark.sql import DataFrame
 
+from obligor.algorithms.metrics import decisions
+from obligor.algorithms.metrics.ranking import (
+    AucDifference,
+    Flagged,
+    Ranking,
+    Rankings,
+    rank_scores,
+)
+from obligor.core.passes import Fit
 from obligor.engine.frames import col, kinds
 from obligor.errors import ObligorError
-from obligor.maths import decisions
-from obligor.maths.passes import Fit
-from obligor.maths.ranking import AucDifference, Flagged, Ranking, Rankings, rank_scores
 from obligor.metrics.amounts import measure
 
 T = TypeVar("T")

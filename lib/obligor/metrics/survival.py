@@ -11,12 +11,16 @@ import numpy as np
 import pandas as pd
 from pyspark.sql import DataFrame
 
+from obligor.algorithms.metrics.concordance import (
+    Concordance,
+    exact_concordance,
+    sampled_concordance,
+)
+from obligor.algorithms.survival import accuracy
+from obligor.algorithms.survival.spells import Spells
+from obligor.core.columns import ColumnBatch
+from obligor.core.passes import Fit, through
 from obligor.errors import ObligorError
-from obligor.maths.columns import Columns
-from obligor.maths.concordance import Concordance, exact_concordance, sampled_concordance
-from obligor.maths.passes import Fit, through
-from obligor.maths.survival import accuracy
-from obligor.maths.survival.spells import Spells
 from obligor.metrics.amounts import measure
 
 T = TypeVar("T")
@@ -31,7 +35,7 @@ def _of_forecasts(
     metric: Fit[T],
     actual_amount: str | None = None,
 ) -> T:
-    def spells_of(rows: Columns) -> Spells:
+    def spells_of(rows: ColumnBatch) -> Spells:
         x = [*map(rows.number, forecasts)]
         x += [np.nan_to_num(rows.number(actual_amount))] if actual_amount else []
         stop, status = rows.number(duration), rows.number(event)

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Mapping
 from pyspark.sql import DataFrame
 from pyspark.sql import types as T
 
+from obligor.algorithms.learners.fitted import LinearFit
+from obligor.algorithms.learners.mars import Splines
 from obligor.engine.estimator import Learned
 from obligor.engine.frames import col, field, readable_columns, refuse_clashes, require_numbers
-from obligor.maths.fitted import Line
-from obligor.maths.mars import Splines
-from obligor.sql.query import Query
-from obligor.sql.terms import RawColumns
+from obligor.export.query import Query
+from obligor.export.terms import RawColumns
 
 _PREFIX = "_obligor_sql"
 _MOST_CHARACTERS = 40_000  # About 200 terms. Spark's planning grows with the text.
@@ -25,7 +25,7 @@ def scored_in_jvm(
 ) -> DataFrame | None:
     """Adds the outputs that `write` gives in SQL. None if they could differ, or be slower."""
     inputs, offsets = learned.inputs, [offset] if offset else []
-    if learned.vectors or not all(isinstance(each, Line | Splines) for each in models):
+    if learned.vectors or not all(isinstance(each, LinearFit | Splines) for each in models):
         return None
     require_numbers(frame, [*inputs.numbers, *offsets])
     # Spark has its own spelling of a number that is a category, and a collation its own matches.

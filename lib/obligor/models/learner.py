@@ -13,21 +13,21 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 from scipy.special import expit
 
+from obligor.algorithms.learners.fitted import Fitted
+from obligor.algorithms.learners.registry import design_for, fit_learner
+from obligor.algorithms.preprocessing.design import Design, Inputs
+from obligor.algorithms.preprocessing.profile import DataProfile
+from obligor.core.columns import ColumnBatch as Rows
+from obligor.core.passes import Fit, through
+from obligor.core.stored import stored
 from obligor.engine.estimator import FittedStage, FittingStage
 from obligor.engine.frames import col, refuse_clashes
 from obligor.errors import ObligorError, ObligorWarning
-from obligor.maths.columns import Columns as Rows
-from obligor.maths.design import Design, Inputs
-from obligor.maths.fitted import Fitted
-from obligor.maths.learners import design_for, fit_learner
-from obligor.maths.passes import Fit, through
-from obligor.maths.stored import stored
-from obligor.maths.survey import Survey
+from obligor.export.models import model_sql
+from obligor.export.query import Query, probability
+from obligor.export.terms import RawColumns
 from obligor.models.in_jvm import scored_in_jvm
 from obligor.settings.columns import ClassifierColumns, PredictorColumns
-from obligor.sql.models import model_sql
-from obligor.sql.query import Query, chance
-from obligor.sql.terms import RawColumns
 
 
 @stored("chain")
@@ -116,7 +116,7 @@ class LearnerModel(FittedStage):
         score = chain.sql(columns, offset)
         return query.select(
             self._learned.inputs.names,
-            {"pd": chance(score)} if chain.binary else {"prediction": score},
+            {"pd": probability(score)} if chain.binary else {"prediction": score},
         )
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
@@ -154,21 +154,21 @@ class LineModel(LearnerModel):
 class Learner(FittingStage):
     Columns: ClassVar = PredictorColumns
 
-    def _classifies(self, found: Survey) -> bool:
+    def _classifies(self, profile: DataProfile) -> bool:
         if not issubclass(self.Columns, ClassifierColumns):
             return False
         objective = getattr(self.column_settings, "objective", "classification")
         if objective == "auto":
-            return not found.other_labels and found.label.least < found.label.most
+            return not profile.other_labels and profile.label.least < profile.label.most
         if objective == "classification":
-            found.require_classes(found.roles.label)
+            profile.require_classes(profile.roles.label)
         return objective == "classification"
 
-    def _learn(self, found: Survey) -> Fit[tuple[Inputs, Chain]]:
-        settings, binary = self.settings, self._classifies(found)
-        inputs, design = design_for(found, settings)
-        fit = fit_learner(found.shape(design, binary), settings)
-        model = yield from through(partial(found.block, design), fit)
+    def _learn(self, profile: DataProfile) -> Fit[tuple[Inputs, Chain]]:
+        settings, binary = self.settings, self._classifies(profile)
+        inputs, design = design_for(profile, settings)
+        fit = fit_learner(profile.shape(design, binary), settings)
+        model = yield from through(partial(profile.block, design), fit)
         return inputs, Chain(design, model, binary)
 
     def _warn(self, model: FittedStage) -> None:

@@ -6,22 +6,22 @@ import pandas as pd
 from pyspark.sql import DataFrame
 from pyspark.sql import types as T
 
+from obligor.algorithms.ensemble.competition import Ensemble, choose, enter_candidates, fit_members
+from obligor.algorithms.ensemble.segments import fit_segments
+from obligor.algorithms.preprocessing.design import Inputs
+from obligor.algorithms.preprocessing.profile import DataProfile, profile_data
+from obligor.algorithms.preprocessing.treatments import fit_treatments
+from obligor.core.blocks import Draw, uniform
+from obligor.core.columns import ColumnBatch as Rows
+from obligor.core.passes import Fit, through
 from obligor.engine.estimator import FittedStage, FittingStage
 from obligor.errors import ObligorError
-from obligor.maths.blocks import Draw, uniform
-from obligor.maths.columns import Columns as Rows
-from obligor.maths.design import Inputs
-from obligor.maths.ensemble import Ensemble, choose, enter_candidates, fit_members
-from obligor.maths.passes import Fit, through
-from obligor.maths.segments import fit_segments
-from obligor.maths.survey import Survey, survey
-from obligor.maths.treatments import fit_treatments
+from obligor.export.models import ensemble_sql
+from obligor.export.terms import RawColumns
 from obligor.models.in_jvm import scored_in_jvm
 from obligor.models.learner import with_classes
 from obligor.settings.columns import ClassOutputs, TrainingColumns
 from obligor.settings.segments import SegmentedClassifierSettings, SegmentedSettings, SparkLearner
-from obligor.sql.models import ensemble_sql
-from obligor.sql.terms import RawColumns
 
 
 class SegmentedColumns(TrainingColumns):
@@ -71,10 +71,10 @@ class _SegmentedModel(FittedStage):
 
 
 class _Segmented(FittingStage):
-    def _learn(self, found: Survey) -> Fit[tuple[Inputs, Ensemble]]:
+    def _learn(self, profile: DataProfile) -> Fit[tuple[Inputs, Ensemble]]:
         settings = self.settings
         if settings.binary:
-            found.require_classes(found.roles.label)
+            profile.require_classes(profile.roles.label)
         for candidate in (*settings.candidates, *(settings.learners or ())):
             if isinstance(candidate.settings, SparkLearner):
                 raise ObligorError(
@@ -83,12 +83,12 @@ class _Segmented(FittingStage):
                 )
 
         def part(validation: bool, rows: Rows) -> Rows:
-            rows = found.roles.usable(rows)
-            draw = uniform(found.row_keys(rows), Draw.VALIDATION, settings.seed)
+            rows = profile.roles.usable(rows)
+            draw = uniform(profile.row_keys(rows), Draw.VALIDATION, settings.seed)
             return rows.take((draw < settings.validation_share) == validation)
 
-        def develop() -> Fit[tuple[Survey, Ensemble]]:
-            seen = yield from survey(found.roles, settings.special_codes)
+        def develop() -> Fit[tuple[DataProfile, Ensemble]]:
+            seen = yield from profile_data(profile.roles, settings.special_codes)
             treatments = yield from fit_treatments(seen, settings)
             segments = yield from fit_segments(seen, treatments.raw, treatments.treated, settings)
             return seen, (

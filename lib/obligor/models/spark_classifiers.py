@@ -8,15 +8,15 @@ from pyspark.ml import Estimator, classification
 from pyspark.ml.feature import StandardScaler
 from pyspark.sql import DataFrame
 
+from obligor.algorithms.learners.fitted import Fitted, LinearFit
+from obligor.algorithms.learners.forest import Forest, Node
+from obligor.algorithms.learners.mlp import Perceptron
+from obligor.algorithms.learners.network import Network
+from obligor.algorithms.learners.trees import Trees
+from obligor.algorithms.solvers.moments import reciprocal
+from obligor.core.paths import StoragePath
 from obligor.engine.frames import literal_path
 from obligor.errors import ObligorError
-from obligor.maths.fitted import Fitted, Line
-from obligor.maths.forest import Forest, Node
-from obligor.maths.mlp import Perceptron
-from obligor.maths.moments import reciprocal
-from obligor.maths.network import Network
-from obligor.maths.trees import Trees
-from obligor.places import Place
 
 _SCALED = "_obligor_scaled"
 _TREES = (classification.GBTClassifier, classification.RandomForestClassifier)
@@ -38,7 +38,7 @@ def check_classifier(estimator: Estimator, name: str, weighted: bool) -> None:
 
 
 def fit_classifier(
-    estimator: Any, rows: DataFrame, names: tuple[str, ...], scratch: Place
+    estimator: Any, rows: DataFrame, names: tuple[str, ...], scratch: StoragePath
 ) -> Fitted:
     """`estimator` has its column Params set. A network's `layers` are its hidden ones."""
     if isinstance(estimator, _TREES):
@@ -49,7 +49,7 @@ def fit_classifier(
     centre = scaler.mean.toArray()
     if isinstance(estimator, classification.LogisticRegression):
         line = estimator.setFamily("binomial").fit(rows)
-        return Line(
+        return LinearFit(
             names=names, intercept=line.intercept, slopes=line.coefficients.toArray(), centre=centre
         )
     sizes = [len(names), *estimator.getLayers(), 2]
@@ -80,7 +80,7 @@ def _as_tanh(flat: np.ndarray, sizes: list[int]) -> np.ndarray:
     return np.concatenate(layers)
 
 
-def _trees(model: Any, rows: DataFrame, names: tuple[str, ...], scratch: Place) -> Trees:
+def _trees(model: Any, rows: DataFrame, names: tuple[str, ...], scratch: StoragePath) -> Trees:
     """From the saved form, the only public one that has a forest's class counts."""
     model.write().overwrite().save(str(scratch))
     saved = sorted(

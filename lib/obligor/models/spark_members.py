@@ -8,13 +8,13 @@ from pyspark.ml.functions import array_to_vector
 from pyspark.sql import DataFrame
 from pyspark.sql import types as T
 
+from obligor.algorithms.ensemble.competition import Ensemble
+from obligor.core.columns import ColumnBatch
+from obligor.core.paths import StoragePath
 from obligor.engine.frames import col, literal_path
 from obligor.engine.scoring import with_outputs
 from obligor.errors import ObligorError, suggest
-from obligor.maths.columns import Columns
-from obligor.maths.ensemble import Ensemble
 from obligor.models.spark_classifiers import fit_classifier
-from obligor.places import Place
 from obligor.settings.segments import Candidate, SparkLearner
 
 _VECTOR, _SEGMENT = "_obligor_vector", "_obligor_routed"
@@ -38,7 +38,7 @@ def build_estimator(candidate: Candidate) -> Estimator:
 def _treated(frame: DataFrame, ensemble: Ensemble) -> DataFrame:
     design, segments = ensemble.treatments.treated, ensemble.segments
 
-    def treat(rows: Columns) -> dict:
+    def treat(rows: ColumnBatch) -> dict:
         return {_VECTOR: list(design.matrix(rows)), _SEGMENT: segments.numbers(rows)}
 
     outputs = {_VECTOR: T.ArrayType(T.DoubleType()), _SEGMENT: T.IntegerType()}
@@ -51,7 +51,7 @@ def fit_spark_members(
     roles: dict[str, str],
     ensemble: Ensemble,
     candidates: dict[int, Candidate],
-    scratch: Place,
+    scratch: StoragePath,
 ) -> tuple[Ensemble, dict[int, Transformer]]:
     """Fits those of the candidates that are Spark's, on the treated columns.
 
@@ -100,11 +100,11 @@ def with_member_scores(
     return scored.select(*map(col, frame.columns), *(ensemble.members[at].column for at in fitted))
 
 
-def save_members(fitted: dict[int, Transformer], folder: Place) -> None:
+def save_members(fitted: dict[int, Transformer], folder: StoragePath) -> None:
     for place, model in fitted.items():
         PipelineModel([model]).save(str(folder / f"member-{place}"))
 
 
-def load_members(ensemble: Ensemble, folder: Place) -> dict[int, Transformer]:
+def load_members(ensemble: Ensemble, folder: StoragePath) -> dict[int, Transformer]:
     places = [place for place in ensemble.in_use() if ensemble.members[place].model is None]
     return {place: PipelineModel.load(str(folder / f"member-{place}")) for place in places}

@@ -8,16 +8,16 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from obligor.algorithms.learners import stages
+from obligor.algorithms.learners.registry import design_for
+from obligor.algorithms.preprocessing.design import Inputs
+from obligor.algorithms.preprocessing.profile import DataProfile
+from obligor.core.passes import Fit, through, total
 from obligor.engine.estimator import FittedStage, FittingStage
 from obligor.errors import ObligorError
-from obligor.maths import stages
-from obligor.maths.design import Inputs
-from obligor.maths.learners import design_for
-from obligor.maths.passes import Fit, through, total
-from obligor.maths.survey import Survey
 from obligor.models.learner import with_classes
 from obligor.settings.columns import ClassifierColumns
-from obligor.settings.offer import StageSettings
+from obligor.settings.lending import StageSettings
 
 
 class StagedColumns(ClassifierColumns):
@@ -56,22 +56,22 @@ class StagedClassifier(FittingStage):
     Columns: ClassVar = StagedColumns
     Settings, Fitted = StageSettings, StagedClassifierModel
 
-    def _learn(self, found: Survey) -> Fit[tuple[Inputs, stages.Staged]]:
+    def _learn(self, profile: DataProfile) -> Fit[tuple[Inputs, stages.Staged]]:
         settings, columns = self.settings, self.column_settings.stage_cols
-        found.require_classes(found.roles.label)
+        profile.require_classes(profile.roles.label)
         for name in settings.signs.keys() - set(columns):
             raise ObligorError(f"signs: {name!r} is not among the stage_cols.")
         gaps = total(lambda rows: {name: pd.isna(rows.number(name)).sum() for name in columns})
-        for name, count in (yield from through(found.roles.usable, gaps)).items():
+        for name, count in (yield from through(profile.roles.usable, gaps)).items():
             if count:
                 raise ObligorError(f"Column {name!r}: {count:,} rows have no value.")
-        spans = yield from through(found.roles.usable, stages.find_spans(columns, settings.signs))
+        spans = yield from through(profile.roles.usable, stages.find_spans(columns, settings.signs))
         if settings.chosen == "joint":
-            inputs = found.inputs()
+            inputs = profile.inputs()
             return inputs, (
-                yield from stages.fit_joint(found, found.design(inputs.levels, True), spans)
+                yield from stages.fit_joint(profile, profile.design(inputs.levels, True), spans)
             ).model
-        inputs, design = design_for(found, settings.first.settings)
-        first = yield from stages.fit_first(found, design, settings.first.settings)
+        inputs, design = design_for(profile, settings.first.settings)
+        first = yield from stages.fit_first(profile, design, settings.first.settings)
         later = stages.fit_literal if settings.chosen == "literal" else stages.fit_stages
-        return inputs, (yield from later(found, first, spans))
+        return inputs, (yield from later(profile, first, spans))

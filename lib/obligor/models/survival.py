@@ -8,17 +8,17 @@ import numpy as np
 import pandas as pd
 from pyspark.sql import DataFrame
 
+from obligor.algorithms.preprocessing.profile import Roles, profile_data
+from obligor.algorithms.survival.boosted_hazards import fit_boosted_hazards
+from obligor.algorithms.survival.cox import check_proportional_hazards, fit_cox
+from obligor.algorithms.survival.curves import LogRank, fit_curves
+from obligor.algorithms.survival.forest import fit_survival_forest
+from obligor.algorithms.survival.hazards import fit_logistic_hazards
+from obligor.algorithms.survival.reading import SpellColumns
+from obligor.algorithms.training_rows import TrainingSchema
+from obligor.core.passes import Fit, through
 from obligor.engine.table import open_table
 from obligor.errors import ObligorError
-from obligor.maths.blocks import Shape
-from obligor.maths.passes import Fit, through
-from obligor.maths.survey import Roles, survey
-from obligor.maths.survival.boosted_hazards import fit_boosted_hazards
-from obligor.maths.survival.cox import check_proportional_hazards, fit_cox
-from obligor.maths.survival.curves import LogRank, fit_curves
-from obligor.maths.survival.forest import fit_survival_forest
-from obligor.maths.survival.hazards import fit_logistic_hazards
-from obligor.maths.survival.reading import SpellColumns
 from obligor.models.survival_base import SurvivalLearner, SurvivalModel
 from obligor.settings import survival
 
@@ -42,7 +42,9 @@ class KaplanMeier(SurvivalLearner):
     Columns, Settings, Fitted = survival.CurveColumns, survival.CurveSettings, KaplanMeierModel
 
     @staticmethod
-    def _algorithm(shape: Shape, settings: Any, strata: tuple[str, ...], keyed: bool) -> Fit[Any]:
+    def _algorithm(
+        shape: TrainingSchema, settings: Any, strata: tuple[str, ...], keyed: bool
+    ) -> Fit[Any]:
         return fit_curves(strata, settings)
 
     def _spell_columns(self) -> SpellColumns:
@@ -108,7 +110,7 @@ class CoxPHModel(_SlopesModel):
         ]
         roles = Roles((), (), names.event_col, names.weight_col)
         with open_table(frame, read, names.execution, self._learned.vectors) as table:
-            found = table.run(through(chain.columns.timed, survey(roles)))
+            found = table.run(through(chain.columns.timed, profile_data(roles)))
             spells = partial(chain.columns.to_fit, found, chain.design)
             testing = through(spells, check_proportional_hazards(self._model, settings))
             return table.run(through(chain.columns.timed, testing))
@@ -120,7 +122,9 @@ class CoxPH(SurvivalLearner):
     Columns, Settings, Fitted = survival.CoxColumns, survival.CoxSettings, CoxPHModel
 
     @staticmethod
-    def _algorithm(shape: Shape, settings: Any, strata: tuple[str, ...], keyed: bool) -> Fit[Any]:
+    def _algorithm(
+        shape: TrainingSchema, settings: Any, strata: tuple[str, ...], keyed: bool
+    ) -> Fit[Any]:
         return fit_cox(shape, settings, len(strata) or 1, keyed)
 
 
@@ -149,7 +153,9 @@ class MonthlyHazards(SurvivalLearner):
     Fitted = MonthlyHazardsModel
 
     @staticmethod
-    def _algorithm(shape: Shape, settings: Any, strata: tuple[str, ...], keyed: bool) -> Fit[Any]:
+    def _algorithm(
+        shape: TrainingSchema, settings: Any, strata: tuple[str, ...], keyed: bool
+    ) -> Fit[Any]:
         return fit_logistic_hazards(shape, settings, keyed=keyed)
 
 
@@ -166,7 +172,9 @@ class BoostedHazards(SurvivalLearner):
     Fitted, _imputes = BoostedHazardsModel, False
 
     @staticmethod
-    def _algorithm(shape: Shape, settings: Any, strata: tuple[str, ...], keyed: bool) -> Fit[Any]:
+    def _algorithm(
+        shape: TrainingSchema, settings: Any, strata: tuple[str, ...], keyed: bool
+    ) -> Fit[Any]:
         return fit_boosted_hazards(shape, settings)
 
 
@@ -187,5 +195,7 @@ class SurvivalForest(SurvivalLearner):
     Settings, Fitted, _imputes = survival.SurvivalForestSettings, SurvivalForestModel, False
 
     @staticmethod
-    def _algorithm(shape: Shape, settings: Any, strata: tuple[str, ...], keyed: bool) -> Fit[Any]:
+    def _algorithm(
+        shape: TrainingSchema, settings: Any, strata: tuple[str, ...], keyed: bool
+    ) -> Fit[Any]:
         return fit_survival_forest(shape, settings)

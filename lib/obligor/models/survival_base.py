@@ -9,15 +9,15 @@ import pandas as pd
 from pyspark.sql import DataFrame
 from pyspark.sql import types as T
 
+from obligor.algorithms.preprocessing.design import Design, Inputs
+from obligor.algorithms.preprocessing.profile import DataProfile, Roles, profile_data
+from obligor.algorithms.survival.groups import Grouped, fit_groups
+from obligor.algorithms.survival.reading import SpellColumns, categories
+from obligor.algorithms.training_rows import TrainingSchema
+from obligor.core.columns import ColumnBatch as Rows
+from obligor.core.passes import Fit, through, together
+from obligor.core.stored import stored
 from obligor.engine.estimator import FittedStage, FittingStage
-from obligor.maths.blocks import Shape
-from obligor.maths.columns import Columns as Rows
-from obligor.maths.design import Design, Inputs
-from obligor.maths.passes import Fit, through, together
-from obligor.maths.stored import stored
-from obligor.maths.survey import Roles, Survey, survey
-from obligor.maths.survival.groups import Grouped, fit_groups
-from obligor.maths.survival.reading import SpellColumns, categories
 from obligor.models.learner import warn_of_changes
 from obligor.settings.survival import SurvivalColumns
 
@@ -120,7 +120,9 @@ class SurvivalLearner(FittingStage):
     _imputes: ClassVar[bool] = True
 
     @staticmethod
-    def _algorithm(shape: Shape, settings: Any, strata: tuple[str, ...], keyed: bool) -> Fit[Any]:
+    def _algorithm(
+        shape: TrainingSchema, settings: Any, strata: tuple[str, ...], keyed: bool
+    ) -> Fit[Any]:
         raise NotImplementedError
 
     def _spell_columns(self) -> SpellColumns:
@@ -134,28 +136,30 @@ class SurvivalLearner(FittingStage):
     def _group_column(self) -> str | None:
         return self.column_settings.group_col
 
-    def _survey(self, roles: Roles, special_codes: Any) -> Fit[Survey]:
+    def _survey(self, roles: Roles, special_codes: Any) -> Fit[DataProfile]:
         columns = self._spell_columns()
-        fits = {"faults": columns.refuse_faults(), "found": survey(roles, special_codes)}
+        fits = {"faults": columns.refuse_faults(), "found": profile_data(roles, special_codes)}
         return (yield from through(columns.timed, together(fits)))["found"]
 
-    def _learn(self, found: Survey) -> Fit[tuple[Inputs, SurvivalChain]]:
-        inputs, settings, columns = found.inputs(), self.settings, self._spell_columns()
-        design, algorithm = found.design(inputs.levels, self._imputes), self._algorithm
+    def _learn(self, profile: DataProfile) -> Fit[tuple[Inputs, SurvivalChain]]:
+        inputs, settings, columns = profile.inputs(), self.settings, self._spell_columns()
+        design, algorithm = profile.design(inputs.levels, self._imputes), self._algorithm
         group, least = self._group_column(), self.column_settings.min_group_events
 
         def fit() -> Fit[SurvivalChain]:
             levels = together({"strata": categories(columns.stratum), "groups": categories(group)})
-            strata, groups = (yield from through(found.roles.usable, levels)).values()
+            strata, groups = (yield from through(profile.roles.usable, levels)).values()
             known = self._with_strata(columns, strata)
 
             def fit_one(rows: int) -> Fit[Any]:
-                return algorithm(Shape(design.names, rows), settings, strata, bool(found.roles.key))
+                return algorithm(
+                    TrainingSchema(design.names, rows), settings, strata, bool(profile.roles.key)
+                )
 
-            spells_of = partial(known.to_fit, found, design)
+            spells_of = partial(known.to_fit, profile, design)
             if group is None:
                 return SurvivalChain(
-                    design, known, Grouped((yield from through(spells_of, fit_one(found.rows))))
+                    design, known, Grouped((yield from through(spells_of, fit_one(profile.rows))))
                 )
             return SurvivalChain(
                 design, known, (yield from fit_groups(group, groups, spells_of, fit_one, least))

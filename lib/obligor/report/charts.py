@@ -14,7 +14,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
-from obligor.report.layout import Part
+from obligor.report.layout import Element
 
 BLUE, ORANGE, GREY, GREEN = "#1f5f9e", "#d9730d", "#8a96a3", "#2e8b57"
 _STYLE: Any = {
@@ -38,7 +38,7 @@ def chart(
     panels: int = 1,
     height: float = 3.1,
     width: float | None = None,
-) -> Part:
+) -> Element:
     """Calls `draw(*axes, *data)`."""
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|constrained_layout")  # The browser draws the text.
@@ -48,7 +48,7 @@ def chart(
         figure.savefig(
             svg, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"])
         )
-    return Part("chart", description, b64encode(svg.getvalue()).decode())
+    return Element("chart", description, b64encode(svg.getvalue()).decode())
 
 
 def in_thousands(axis: Any) -> None:

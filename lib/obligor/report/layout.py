@@ -36,32 +36,32 @@ def shown(value: Any, form: Format) -> str:
 
 
 @dataclass(frozen=True)
-class Part:
+class Element:
     kind: str
     text: str = ""
     content: Any = None
 
 
-Parts: TypeAlias = list[Part | str]
+Section: TypeAlias = list[Element | str]
 
 
-def heading(text: str) -> Part:
-    return Part("heading", text)
+def heading(text: str) -> Element:
+    return Element("heading", text)
 
 
-def code(text: str) -> Part:
-    return Part("code", text)
+def code(text: str) -> Element:
+    return Element("code", text)
 
 
-def bullets(items: Sequence[str]) -> Part:
-    return Part("list", content=items)
+def bullets(items: Sequence[str]) -> Element:
+    return Element("list", content=items)
 
 
-def folded(title: str, *parts: Part | str) -> Part:
-    return Part("folded", title, parts)
+def folded(title: str, *parts: Element | str) -> Element:
+    return Element("folded", title, parts)
 
 
-def table(frame: pd.DataFrame, columns: Mapping[str, tuple[str, Format]]) -> Part:
+def table(frame: pd.DataFrame, columns: Mapping[str, tuple[str, Format]]) -> Element:
     """`columns` gives the heading and format of each column to show. Absent ones are skipped."""
     present = {
         name: each for name, each in columns.items() if name in frame and frame[name].notna().any()
@@ -72,11 +72,14 @@ def table(frame: pd.DataFrame, columns: Mapping[str, tuple[str, Format]]) -> Par
         rows.append(
             [(shown(row[name], form), numeric[name]) for name, (_, form) in present.items()]
         )
-    return Part("table", content=rows)
+    return Element("table", content=rows)
 
 
 def render(
-    title: str, results: Mapping[str, Any], tiles: Mapping[str, str], sections: Mapping[str, Parts]
+    title: str,
+    results: Mapping[str, Any],
+    tiles: Mapping[str, str],
+    sections: Mapping[str, Section],
 ) -> str:
     template = (files("obligor.report") / "page.html").read_text("utf-8")
     subtitle = (

@@ -12,7 +12,7 @@ from obligor.report.layout import (
     THREE,
     WHOLE,
     Format,
-    Parts,
+    Section,
     general,
     render,
     shown,
@@ -77,7 +77,7 @@ def page(
     measured = pd.DataFrame(
         {"month": each["month"], **each["accuracy"]} for each in history if each["accuracy"]
     )
-    accuracy: Parts = (
+    accuracy: Section = (
         [f"None for {latest['month']}: {latest['no_accuracy_because']}"]
         if not latest["accuracy"]
         else []
@@ -92,7 +92,7 @@ def page(
                 rows, {"month": ("Month", str)} | {name: (words(name), general) for name in names}
             )
         )
-    sections: dict[str, Parts] = {
+    sections: dict[str, Section] = {
         "History": [chart("Drift by month", _draw, history, panels=2), table(months, columns)],
         "Accuracy": accuracy,
         f"Columns in {latest['month']}": [table(pd.DataFrame(latest["columns"]), _COLUMNS)],

@@ -13,7 +13,7 @@ from obligor.report.layout import (
     THREE,
     WHOLE,
     Format,
-    Parts,
+    Section,
     code,
     folded,
     general,
@@ -27,14 +27,14 @@ Tables = Mapping[str, pd.DataFrame]
 _MOVED = 0.1  # The customary PSI at which a shift deserves a look.
 
 
-def data(results: Mapping[str, Any], tables: Tables) -> Parts:
+def data(results: Mapping[str, Any], tables: Tables) -> Section:
     inputs = pd.DataFrame(results["inputs"])
     if "skipped" in inputs:
         inputs["skipped"] = inputs["skipped"].map(
             lambda found: "; ".join(f"{cause}: {count}" for cause, count in found.items()),
             na_action="ignore",
         )
-    parts: Parts = [
+    parts: Section = [
         table(
             inputs,
             {
@@ -76,7 +76,7 @@ def data(results: Mapping[str, Any], tables: Tables) -> Parts:
     return parts
 
 
-def fates(found: pd.DataFrame) -> Parts:
+def fates(found: pd.DataFrame) -> Section:
     columns = {
         "column": ("Column", str),
         "source": ("Source", str),
@@ -111,7 +111,7 @@ def fates(found: pd.DataFrame) -> Parts:
 _PLACEBOS = {"placebos": ("Placebos", WHOLE), "placebos_let_through": ("Let through", WHOLE)}
 
 
-def filters(found: pd.DataFrame) -> Parts:
+def filters(found: pd.DataFrame) -> Section:
     columns = {
         "method": ("Filter", str),
         "source": ("Source", str),
@@ -126,7 +126,7 @@ def filters(found: pd.DataFrame) -> Parts:
     ]
 
 
-def searches(found: pd.DataFrame) -> Parts:
+def searches(found: pd.DataFrame) -> Section:
     columns = {
         "method": ("Search", words),
         "objective": ("Objective", "{:,.1f}".format),
@@ -147,7 +147,7 @@ def searches(found: pd.DataFrame) -> Parts:
     ]
 
 
-def variables(tables: Tables) -> Parts:
+def variables(tables: Tables) -> Section:
     terms = tables["variables"]
     columns = {
         "term": ("Term", str),
@@ -174,7 +174,7 @@ def variables(tables: Tables) -> Parts:
     ]
 
 
-def _stability(stability: pd.DataFrame) -> Parts:
+def _stability(stability: pd.DataFrame) -> Section:
     last = stability.columns[-1]
     moved = stability.loc[stability[last] > _MOVED, "column"]
     indexes = {name: (words(name).replace("psi", "PSI,"), THREE) for name in stability.columns[1:]}
@@ -195,7 +195,7 @@ def _stability(stability: pd.DataFrame) -> Parts:
     ]
 
 
-def competition(tables: Tables, error: str) -> Parts:
+def competition(tables: Tables, error: str) -> Section:
     candidates = tables["candidates"]
     if candidates["segment"].value_counts().tolist()[1:] == [1]:  # One segment, uncontested.
         candidates = candidates[candidates["segment"] == "all"]
@@ -242,12 +242,12 @@ TERMS: dict[str, tuple[str, Format]] = {
 }
 
 
-def members(tables: Tables) -> Parts:
+def members(tables: Tables) -> Section:
     terms, paths = tables["member_terms"], tables["lasso_paths"]
-    parts: Parts = []
+    parts: Section = []
     for member in tables["members"].to_dict("records"):
         name = member["member"]
-        details: Parts = []
+        details: Section = []
         if len(paths) and (paths["member"] == name).any():
             details.append(
                 chart(
@@ -279,7 +279,7 @@ def members(tables: Tables) -> Parts:
     return parts
 
 
-def settings(config: Mapping[str, Any]) -> Parts:
+def settings(config: Mapping[str, Any]) -> Section:
     text = yaml.safe_dump(
         dict(config), sort_keys=False, allow_unicode=True, default_flow_style=None, width=110
     )

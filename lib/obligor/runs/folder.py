@@ -9,8 +9,8 @@ from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from obligor.core.paths import StoragePath, remove, storage_path
 from obligor.errors import ObligorError
-from obligor.places import Place, place, remove
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,7 +21,7 @@ _RUN_NAME = re.compile(r"\d{8}-\d{6}-\d{6}")
 
 @dataclass(frozen=True)
 class Run:
-    path: Place
+    path: StoragePath
 
     @cached_property
     def results(self) -> dict[str, Any]:
@@ -34,7 +34,7 @@ class Run:
         return yaml.safe_load((self.path / CONFIG).read_text("utf-8"))
 
     @property
-    def report(self) -> Place:
+    def report(self) -> StoragePath:
         return self.path / REPORT
 
     @cached_property
@@ -51,14 +51,14 @@ class Run:
         return f'<iframe sandbox srcdoc="{page}" style="width:100%;height:900px;border:0"></iframe>'
 
 
-def read_json(path: Place) -> Any:
+def read_json(path: StoragePath) -> Any:
     try:
         return json.loads(path.read_text(encoding="utf-8"))
     except (OSError, ValueError) as failure:
         raise ObligorError(f"{path} cannot be read, so the run is damaged: {failure}") from None
 
 
-def finished_runs(output: Place) -> list[Run]:
+def finished_runs(output: StoragePath) -> list[Run]:
     """Oldest first."""
     folders = (
         [each for each in output.iterdir() if _RUN_NAME.fullmatch(each.name)]
@@ -68,9 +68,9 @@ def finished_runs(output: Place) -> list[Run]:
     return [Run(each) for each in sorted(folders, key=str) if (each / RESULTS).exists()]
 
 
-def load_run(path: str | Place | Run) -> Run:
+def load_run(path: str | StoragePath | Run) -> Run:
     """One run's folder, or an output folder's latest finished run."""
-    folder = place(path)
+    folder = storage_path(path)
     if folder.is_dir() and (folder / RESULTS).exists():
         return Run(folder)
     runs = finished_runs(folder)
@@ -84,7 +84,7 @@ def new_run_name() -> str:
     return datetime.now(UTC).strftime("%Y%m%d-%H%M%S-%f")
 
 
-def publish(built: Place, output: Place, name: str) -> Run:
+def publish(built: StoragePath, output: StoragePath, name: str) -> Run:
     if isinstance(built, Path):
         return Run(built.rename(str(output / name)))
     # Object storage has no atomic rename, so the file that marks a finished run goes last.

@@ -9,14 +9,14 @@ from contextlib import contextmanager, suppress
 from secrets import token_hex
 from threading import Event, Thread
 
+from obligor.core.paths import StoragePath, children, remove
 from obligor.errors import ObligorError
-from obligor.places import Place, children, remove
 
 _PREFIX, _OWNER = ".pending-", "owner.json"
 _HEARTBEAT_SECONDS, _SILENT_SECONDS = 60, 3600
 
 
-def _abandoned(folder: Place) -> bool:
+def _abandoned(folder: StoragePath) -> bool:
     """Its owner's process has gone from this machine, or has been silent for an hour."""
     try:
         owner = json.loads((folder / _OWNER).read_text("utf-8"))
@@ -29,7 +29,7 @@ def _abandoned(folder: Place) -> bool:
     return time.time() - owner["seen"] > _SILENT_SECONDS
 
 
-def _take_over(parent: Place, own: Place, keep: str | None) -> None:
+def _take_over(parent: StoragePath, own: StoragePath, keep: str | None) -> None:
     for folder in [each for each in children(parent) if each.name.startswith(_PREFIX)]:
         if folder != own and _abandoned(folder):
             with suppress(OSError):  # Another process may be doing the same.
@@ -40,7 +40,7 @@ def _take_over(parent: Place, own: Place, keep: str | None) -> None:
 
 
 @contextmanager
-def scratch_folder(parent: Place, keep: str | None = None) -> Iterator[Place]:
+def scratch_folder(parent: StoragePath, keep: str | None = None) -> Iterator[StoragePath]:
     """Gone afterwards. It inherits abandoned whole tables whose names start with `keep`."""
     folder, finished = parent / f"{_PREFIX}{token_hex(4)}", Event()
 

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from obligor.maths.stored import FORMAT_VERSION, check_format, decode, encode
-from obligor.places import Place
+from obligor.core.paths import StoragePath
+from obligor.core.stored import FORMAT_VERSION, check_format, decode, encode
 from obligor.runs.folder import CONFIG, MODEL, RESULTS, Run, read_json
 from obligor.settings.sources import FORMULA_START
 
@@ -35,7 +35,7 @@ def _as_text(cell: Any) -> Any:
 
 
 def write_results(
-    folder: Place,
+    folder: StoragePath,
     results: Mapping[str, Any],
     tables: Mapping[str, pd.DataFrame],
     config: Mapping[str, Any],
@@ -51,7 +51,7 @@ def write_results(
         (folder / "tables" / f"{name}.csv").write_text(guarded.to_csv(index=False), "utf-8")
 
 
-def write_model(folder: Place, model: Any, outcomes: Any) -> None:
+def write_model(folder: StoragePath, model: Any, outcomes: Any) -> None:
     (folder / MODEL).mkdir(exist_ok=True)
     for name, value in {"model": model, "outcomes": outcomes}.items():
         saved = {"format_version": FORMAT_VERSION, name: encode(value)}

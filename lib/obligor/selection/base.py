@@ -5,11 +5,11 @@ from typing import Any, ClassVar
 
 import pandas as pd
 
+from obligor.algorithms.preprocessing.design import Design, Inputs, sources
+from obligor.algorithms.preprocessing.profile import DataProfile
+from obligor.algorithms.selection.funnel import Selection
+from obligor.core.stored import stored
 from obligor.features.treatments import VectorModel
-from obligor.maths.design import Design, Inputs, sources
-from obligor.maths.selection.funnel import Selection
-from obligor.maths.stored import stored
-from obligor.maths.survey import Survey
 from obligor.settings.columns import SelectorColumns
 
 
@@ -20,8 +20,8 @@ class Selected:
     selection: Selection
 
     @staticmethod
-    def of(found: Survey, inputs: Inputs, selection: Selection) -> tuple[Inputs, "Selected"]:
-        terms = found.design(inputs.levels, impute=True).terms
+    def of(profile: DataProfile, inputs: Inputs, selection: Selection) -> tuple[Inputs, "Selected"]:
+        terms = profile.design(inputs.levels, impute=True).terms
         kept = tuple(term for term in terms if sources(term)[0] in selection.selected)
         return inputs, Selected(Design(kept), selection)
 

@@ -6,14 +6,14 @@ from typing import ClassVar
 
 import pandas as pd
 
+from obligor.algorithms.preprocessing.design import Design, Inputs
+from obligor.algorithms.preprocessing.profile import DataProfile
+from obligor.algorithms.preprocessing.pruning import prune_collinear
+from obligor.algorithms.solvers.moments import Moments
+from obligor.core.passes import Fit, through, total
+from obligor.core.stored import stored
 from obligor.engine.estimator import FittingStage
 from obligor.features.treatments import VectorModel
-from obligor.maths.design import Design, Inputs
-from obligor.maths.moments import Moments
-from obligor.maths.passes import Fit, through, total
-from obligor.maths.pruning import prune_collinear
-from obligor.maths.stored import stored
-from obligor.maths.survey import Survey
 from obligor.settings.columns import VectorColumns
 from obligor.settings.features import PruningSettings
 
@@ -47,10 +47,10 @@ class CollinearityFilter(FittingStage):
     Columns: ClassVar = VectorColumns
     Settings, Fitted = PruningSettings, CollinearityFilterModel
 
-    def _learn(self, found: Survey) -> Fit[tuple[Inputs, Pruned]]:
-        inputs = found.inputs()
-        design = found.design(inputs.levels, impute=True)
-        moments = yield from through(partial(found.block, design), total(Moments.of))
+    def _learn(self, profile: DataProfile) -> Fit[tuple[Inputs, Pruned]]:
+        inputs = profile.inputs()
+        design = profile.design(inputs.levels, impute=True)
+        moments = yield from through(partial(profile.block, design), total(Moments.of))
         inflation, dropped = prune_collinear(design.names, moments, self.settings)
         kept = Design(tuple(term for term in design.terms if term.name in inflation))
         return inputs, Pruned(kept, inflation, dropped)

@@ -2,13 +2,13 @@
 
 from pyspark.sql import Column, DataFrame
 
+from obligor.algorithms.preprocessing.design import Inputs
+from obligor.algorithms.preprocessing.profile import DataProfile
+from obligor.algorithms.preprocessing.treatments import common_levels
+from obligor.algorithms.selection.funnel import run_funnel
+from obligor.core.passes import Fit
 from obligor.data.funnel_columns import funnel_columns
 from obligor.engine.estimator import FittingStage
-from obligor.maths.design import Inputs
-from obligor.maths.passes import Fit
-from obligor.maths.selection.funnel import run_funnel
-from obligor.maths.survey import Survey
-from obligor.maths.treatments import common_levels
 from obligor.selection.base import Selected, SelectorModel
 from obligor.settings.columns import SelectorColumns
 from obligor.settings.selection import FunnelSettings, PlaceboSettings
@@ -26,10 +26,10 @@ class Funnel(FittingStage):
     def _made_columns(self, dataset: DataFrame) -> dict[str, Column]:
         return funnel_columns(dataset, self.settings)
 
-    def _learn(self, found: Survey) -> Fit[tuple[Inputs, Selected]]:
-        inputs = Inputs(found.roles.numbers, common_levels(found))
+    def _learn(self, profile: DataProfile) -> Fit[tuple[Inputs, Selected]]:
+        inputs = Inputs(profile.roles.numbers, common_levels(profile))
         return Selected.of(
-            found, inputs, (yield from run_funnel(found, inputs.levels, self.settings))
+            profile, inputs, (yield from run_funnel(profile, inputs.levels, self.settings))
         )
 
 

@@ -5,16 +5,16 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from obligor.algorithms.preprocessing.design import Design, Inputs, sources
+from obligor.algorithms.preprocessing.profile import DataProfile
+from obligor.algorithms.selection.families import Family
+from obligor.algorithms.selection.funnel import Selection, compare
+from obligor.algorithms.selection.pictures import search_tables
+from obligor.algorithms.selection.subsets import Prices
+from obligor.algorithms.selection.wrappers import Model, cross_validated_path, search
+from obligor.algorithms.training_rows import sample
+from obligor.core.passes import Fit, through
 from obligor.engine.estimator import FittingStage
-from obligor.maths.blocks import sample
-from obligor.maths.design import Design, Inputs, sources
-from obligor.maths.passes import Fit, through
-from obligor.maths.selection.families import Family
-from obligor.maths.selection.funnel import Selection, compare
-from obligor.maths.selection.pictures import search_tables
-from obligor.maths.selection.subsets import Prices
-from obligor.maths.selection.wrappers import Model, cross_validated_path, search
-from obligor.maths.survey import Survey
 from obligor.selection.base import Selected, SelectorModel
 from obligor.settings.base import matches
 from obligor.settings.columns import SelectorColumns
@@ -25,17 +25,17 @@ _START_ROWS = 20_000
 
 class _Wrapper(FittingStage):
     def _choose(
-        self, found: Survey, design: Design, family: Family, start: Model
+        self, profile: DataProfile, design: Design, family: Family, start: Model
     ) -> Fit[tuple[Model, dict]]:
         raise NotImplementedError
 
-    def _learn(self, found: Survey) -> Fit[tuple[Inputs, Selected]]:
-        inputs, family = found.inputs(), Family.of(found, self.settings)
-        design = found.design(inputs.levels, impute=True)
-        size, view = len(design.terms), partial(found.block, design)
-        rows = yield from through(view, sample(found.shape(design, False), _START_ROWS, 0))
+    def _learn(self, profile: DataProfile) -> Fit[tuple[Inputs, Selected]]:
+        inputs, family = profile.inputs(), Family.of(profile, self.settings)
+        design = profile.design(inputs.levels, impute=True)
+        size, view = len(design.terms), partial(profile.block, design)
+        rows = yield from through(view, sample(profile.shape(design, False), _START_ROWS, 0))
         start = Model(np.zeros(size, bool), family.intercept(rows), np.zeros(size))
-        model, tables = yield from through(view, self._choose(found, design, family, start))
+        model, tables = yield from through(view, self._choose(profile, design, family, start))
 
         kept = {sources(design.terms[at])[0] for at in np.flatnonzero(model.subset)}
         columns = pd.DataFrame({"column": list(inputs.names), "step": "", "reason": ""})
@@ -45,7 +45,7 @@ class _Wrapper(FittingStage):
         )
         line = {"chosen": np.append(model.intercept, model.slopes)}
         return Selected.of(
-            found,
+            profile,
             inputs,
             Selection.of(family, tables | {"columns": columns}, (), terms=design, lines=line),
         )
@@ -63,15 +63,15 @@ class SubsetSelector(_Wrapper):
     Columns, Settings, Fitted = SelectorColumns, SubsetSettings, SubsetSelectorModel
 
     def _choose(
-        self, found: Survey, design: Design, family: Family, start: Model
+        self, profile: DataProfile, design: Design, family: Family, start: Model
     ) -> Fit[tuple[Model, dict]]:
         settings, size = self.settings, len(design.terms)
-        prices = Prices(settings.objective, found.label.present, size, 0.0, settings.min_gain)
+        prices = Prices(settings.objective, profile.label.present, size, 0.0, settings.min_gain)
         forced = np.array(
             [matches(sources(term)[0], settings.force) for term in design.terms], bool
         )
         searched = yield from search(family, start, prices, forced, [settings.method], settings)
-        owns = design.ownership([*found.numbers, *found.levels]) > 0
+        owns = design.ownership([*profile.numbers, *profile.levels]) > 0
         tables = {"searches": compare(searched, np.ones(size, bool), owns)}
         return searched.best, tables | {"trace": search_tables(searched, design.names)["trace"]}
 
@@ -88,7 +88,7 @@ class PenalisedSelector(_Wrapper):
     Columns, Settings, Fitted = SelectorColumns, PenaltySettings, PenalisedSelectorModel
 
     def _choose(
-        self, found: Survey, design: Design, family: Family, start: Model
+        self, profile: DataProfile, design: Design, family: Family, start: Model
     ) -> Fit[tuple[Model, dict]]:
         path = yield from cross_validated_path(family, start, self.settings)
         steps = {"penalty": path.penalties, "l1_ratio": path.l1_ratio, "error": path.errors}

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
+from obligor.core.paths import is_address
 from obligor.errors import ObligorError
-from obligor.places import is_address
 from obligor.settings.base import Settings
 
 # Text that a spreadsheet would run as a formula. In CSV output it gets an apostrophe in front.

@@ -6,12 +6,12 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from obligor import __version__
+from obligor.core.progress import log
 from obligor.errors import ObligorError
-from obligor.progress import log
 from obligor.runs.comparison import flattened
 from obligor.runs.folder import MODEL, REPORT, RESULTS, Run
 from obligor.settings.job import Tracking
-from obligor.workflows.local_model import LocalModel, load_model
+from obligor.workflows.common.local_model import LocalModel, load_model
 
 _LONGEST_PARAMETER = 500
 _TYPES = {"number": "double", "text": "string", "date": "datetime", "int": "double"}
@@ -77,7 +77,7 @@ def _signature(model: LocalModel) -> Any:
     from mlflow.types import ColSpec, Schema
 
     inputs = [ColSpec(_TYPES[kind], name) for name, kind in model.inputs.items()]
-    kinds = {name: kind.simpleString() for name, kind in model.outputs.items()}
+    kinds = {name: kind.simpleString() for name, kind in model.model.outputs.items()}
     outputs = [ColSpec(_TYPES.get(kind, kind), name) for name, kind in kinds.items()]
     return ModelSignature(Schema(inputs), Schema(outputs))
 

@@ -7,40 +7,40 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from obligor.algorithms.ensemble.calibration import Calibration
+from obligor.algorithms.ensemble.competition import Ensemble
+from obligor.algorithms.learners.points import PointsScale, PointsTable
+from obligor.algorithms.learners.trees import fit_trees
+from obligor.algorithms.metrics.ranking import rank_scores
+from obligor.algorithms.preprocessing.design import Design, sources
+from obligor.algorithms.preprocessing.profile import DataProfile
+from obligor.core.blocks import Draw, uniform
+from obligor.core.columns import ColumnBatch
+from obligor.core.passes import Fit, through, together, total
 from obligor.data.population import DEVELOPMENT, HASH, TARGET, TEST
-from obligor.maths.blocks import Draw, uniform
-from obligor.maths.calibration import Calibration
-from obligor.maths.columns import Columns
-from obligor.maths.design import Design, sources
-from obligor.maths.ensemble import Ensemble
-from obligor.maths.passes import Fit, through, together, total
-from obligor.maths.points import PointsScale, PointsTable
-from obligor.maths.ranking import rank_scores
-from obligor.maths.survey import Survey
-from obligor.maths.trees import fit_trees
 from obligor.settings.learners import BoostedTreesSettings
 from obligor.workflows.bad_account.evaluation import reading
-from obligor.workflows.development import WEIGHT, Development
+from obligor.workflows.common.trainer import WEIGHT, ModelTrainer
 
 _SHAPE_ROWS, _SHAPES, _LEAST_BIN_ROWS = 20_000, 12, 20
 _PROBE = BoostedTreesSettings(max_depth=4, learning_rate=0.15, max_rows=100_000)
 
 
 def explain(
-    work: Development,
-    found: Survey,
+    work: ModelTrainer,
+    profile: DataProfile,
     ensemble: Ensemble,
     calibration: Calibration,
     source_of: Mapping[str, str],
 ) -> dict[str, pd.DataFrame]:
     share = _SHAPE_ROWS / work.population.samples["scorable"][TEST]
 
-    def some(rows: Columns) -> Columns:
+    def some(rows: ColumnBatch) -> ColumnBatch:
         return rows.take(uniform(rows.integer(HASH).view(np.uint64), Draw.SAMPLE, 0) < share)
 
     fits = {
         "shapes": work.on((TEST,), through(some, _shapes(ensemble, calibration))),
-        "lift": _source_lift(work, found, ensemble.treatments.raw, source_of),
+        "lift": _source_lift(work, profile, ensemble.treatments.raw, source_of),
     }
     done = work.table.run(together(fits))
     top, shapes = done["shapes"]
@@ -54,7 +54,7 @@ def explain(
 def _shapes(ensemble: Ensemble, calibration: Calibration) -> Fit[tuple[pd.DataFrame, pd.DataFrame]]:
     bins, names = ensemble.treatments.bins, ensemble.treatments.inputs.names
 
-    def sums(rows: Columns) -> dict[str, np.ndarray]:
+    def sums(rows: ColumnBatch) -> dict[str, np.ndarray]:
         weight, chance = rows.number(WEIGHT), calibration.chance(ensemble.predict(rows)[1][0])
         shares = dict(zip(names, calibration.slope * ensemble.contributions(rows).T, strict=True))
         return {
@@ -90,7 +90,7 @@ def _shapes(ensemble: Ensemble, calibration: Calibration) -> Fit[tuple[pd.DataFr
 
 
 def _source_lift(
-    work: Development, found: Survey, raw: Design, source_of: Mapping[str, str]
+    work: ModelTrainer, profile: DataProfile, raw: Design, source_of: Mapping[str, str]
 ) -> Fit[pd.DataFrame]:
     """One algorithm with all sources, without each and with each alone, so only the data varies."""
     owners = [source_of[sources(term)[0]] for term in raw.terms]
@@ -112,13 +112,13 @@ def _source_lift(
         for each in subsets
     ]
     fits = {
-        at: through(partial(found.block, each), fit_trees(found.shape(each, True), _PROBE))
+        at: through(partial(profile.block, each), fit_trees(profile.shape(each, True), _PROBE))
         for at, each in enumerate(designs)
     }
     probes = yield from work.on((DEVELOPMENT,), together(fits))
     columns = [f"_obligor_probe_{at}" for at in probes]
 
-    def scores(rows: Columns) -> Columns:
+    def scores(rows: ColumnBatch) -> ColumnBatch:
         return rows.with_numbers(
             **{columns[at]: probe.predict(designs[at].matrix(rows)) for at, probe in probes.items()}
         )

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from obligor.algorithms.ensemble.competition import Ensemble
+from obligor.algorithms.metrics import decisions
+from obligor.algorithms.metrics.ranking import Flagged, Ranking, Rankings, rank_scores
+from obligor.core.columns import ColumnBatch
+from obligor.core.passes import Fit, through, together, total
 from obligor.data.population import BENCHMARK, DEVELOPMENT, IN_TIME, PART, TARGET, TEST
-from obligor.maths import decisions
-from obligor.maths.columns import Columns
-from obligor.maths.ensemble import Ensemble
-from obligor.maths.passes import Fit, through, together, total
-from obligor.maths.ranking import Flagged, Ranking, Rankings, rank_scores
-from obligor.settings.bad_account import BadAccountConfig
-from obligor.workflows.development import WEIGHT
-from obligor.workflows.scored_rows import SEGMENT, ScoredRows, option_score
+from obligor.workflows.bad_account.config import BadAccountConfig
+from obligor.workflows.common.scored_rows import SEGMENT, ScoredRows, option_score
+from obligor.workflows.common.trainer import WEIGHT
 
 _READABLE = ("logistic", "scorecard", "boosted_scorecard", "spark_logistic", "LogisticRegression")
 _APPROVAL_RATES = (0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95)
@@ -25,17 +25,17 @@ def reading(*scores: str) -> Flagged:
     return Flagged(TARGET, scores, WEIGHT)
 
 
-def of_sample(part: int, rows: Columns) -> Columns:
+def of_sample(part: int, rows: ColumnBatch) -> ColumnBatch:
     return rows.take(rows.integer(PART) == part)
 
 
-def _of_segment(segment: int, rows: Columns) -> Columns:
+def _of_segment(segment: int, rows: ColumnBatch) -> ColumnBatch:
     return rows.take(rows.integer(SEGMENT) == segment)
 
 
 def measure(
     scored: ScoredRows,
-    outputs: Callable[[Columns], Columns],
+    outputs: Callable[[ColumnBatch], ColumnBatch],
     config: BadAccountConfig,
     ensemble: Ensemble,
 ) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
@@ -91,7 +91,7 @@ def _ranking_figures(ranking: Ranking) -> dict[str, float]:
 def _figures() -> Fit[tuple[dict[str, float], pd.DataFrame | None]]:
     read = reading("pd")
 
-    def sums(rows: Columns) -> np.ndarray:
+    def sums(rows: ColumnBatch) -> np.ndarray:
         y, weight, chance = read(rows)
         loss = -np.log(np.where(y == 1, chance, 1 - chance).clip(1e-15))
         return np.array(
@@ -126,7 +126,7 @@ def _rivals(ensemble: Ensemble, config: BadAccountConfig) -> Fit[dict[str, Any]]
         ["pd", *map(option_score, range(len(options)))],
         ["champion", *(each.name for each in options)],
     )
-    test: Callable[[Columns], Columns] = partial(of_sample, TEST)
+    test: Callable[[ColumnBatch], ColumnBatch] = partial(of_sample, TEST)
     ranked: Rankings = yield from through(test, rank_scores(reading(*columns), len(columns)))
     challengers = pd.DataFrame(
         {
@@ -184,7 +184,7 @@ def _rivals(ensemble: Ensemble, config: BadAccountConfig) -> Fit[dict[str, Any]]
     return {"challengers": challengers, "cut_offs": cut_offs, "roc": roc, "results": results}
 
 
-def _tested_with_benchmark(sign: int, rows: Columns) -> Columns:
+def _tested_with_benchmark(sign: int, rows: ColumnBatch) -> ColumnBatch:
     return of_sample(TEST, rows.with_numbers(**{BENCHMARK: sign * rows.number(BENCHMARK)}))
 
 

@@ -6,18 +6,18 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from obligor.algorithms.metrics.quantiles import order_statistics
+from obligor.algorithms.metrics.ranking import rank_scores
+from obligor.algorithms.preprocessing.binning import Bins
+from obligor.core.columns import ColumnBatch
+from obligor.core.passes import Fit, through, together, total
 from obligor.data.population import TARGET, TEST
 from obligor.engine.frames import field, kind_of
-from obligor.maths.binning import Bins
-from obligor.maths.columns import Columns
-from obligor.maths.passes import Fit, through, together, total
-from obligor.maths.quantiles import order_statistics
-from obligor.maths.ranking import rank_scores
-from obligor.settings.bad_account import BadAccountConfig
+from obligor.workflows.bad_account.config import BadAccountConfig
 from obligor.workflows.bad_account.evaluation import of_sample, reading
 from obligor.workflows.bad_account.labelling import protected_column
-from obligor.workflows.development import WEIGHT
-from obligor.workflows.scored_rows import ScoredRows
+from obligor.workflows.common.scored_rows import ScoredRows
+from obligor.workflows.common.trainer import WEIGHT
 
 _MOST_CODES, _BANDS = 10, 5
 _LEAST_ROWS = 20  # A smaller group's figures could point to a borrower, and are only noise.
@@ -25,7 +25,7 @@ _SMALL = "(small groups)"
 
 
 def compare_groups(
-    scored: ScoredRows, outputs: Callable[[Columns], Columns], config: BadAccountConfig
+    scored: ScoredRows, outputs: Callable[[ColumnBatch], ColumnBatch], config: BadAccountConfig
 ) -> dict[str, pd.DataFrame]:
     if not config.protected:
         return {}
@@ -46,7 +46,7 @@ def compare_groups(
             )
         )
 
-    def tested(rows: Columns) -> Columns:
+    def tested(rows: ColumnBatch) -> ColumnBatch:
         rows = of_sample(TEST, outputs(rows))
         return rows.take(~np.isnan(rows.number("pd")))
 
@@ -60,7 +60,7 @@ def compare_groups(
 def _bands(column: str) -> Fit[Bins | None]:
     """Quintiles, unless the numbers are a few codes."""
 
-    def present(rows: Columns) -> dict[str, np.ndarray]:
+    def present(rows: ColumnBatch) -> dict[str, np.ndarray]:
         return {column: rows.number(column)[~np.isnan(rows.number(column))]}
 
     values = (yield from order_statistics(present, lambda rows: np.arange(100) * rows // 100)).get(
@@ -72,7 +72,7 @@ def _bands(column: str) -> Fit[Bins | None]:
 
 
 def _sums(
-    column: str, bands: Bins | None, cut_off: float, rows: Columns
+    column: str, bands: Bins | None, cut_off: float, rows: ColumnBatch
 ) -> dict[tuple[int, str], np.ndarray]:
     if bands:
         codes, names = bands.index(rows.number(column)), list(enumerate(bands.labels()))

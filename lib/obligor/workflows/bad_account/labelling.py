@@ -7,18 +7,18 @@ import pandas as pd
 from pyspark.sql import Column
 from pyspark.sql import functions as F
 
+from obligor.algorithms.preprocessing.statements import BUCKETS, bucket
+from obligor.core.columns import ColumnBatch
+from obligor.core.passes import through, together, total
 from obligor.data.assembly import Assembled, is_absent
 from obligor.data.histories import NEXT, NOW, WORST
 from obligor.data.labels import Labelling, from_history, purge_rule, ready_made
-from obligor.data.population import DEVELOPMENT, PART, TARGET, Part, Population
+from obligor.data.population import DEVELOPMENT, PART, TARGET, Population, SampleFilter
 from obligor.engine.frames import col, readable
 from obligor.engine.table import open_table
 from obligor.errors import ObligorError
-from obligor.maths.columns import Columns
-from obligor.maths.passes import through, together, total
-from obligor.maths.statements import BUCKETS, bucket
-from obligor.settings.bad_account import BadAccountConfig
-from obligor.workflows.development import LABEL, WEIGHT
+from obligor.workflows.bad_account.config import BadAccountConfig
+from obligor.workflows.common.trainer import LABEL, WEIGHT
 
 _GIVEN_WEIGHT, _MATURE = "_obligor_given_weight", "_obligor_mature"
 
@@ -58,7 +58,7 @@ class Weighting:
 
     @staticmethod
     def fit(population: Population, config: BadAccountConfig) -> "Weighting":
-        def classes(rows: Columns) -> np.ndarray:
+        def classes(rows: ColumnBatch) -> np.ndarray:
             bad = rows.number(TARGET).astype(int)
             return np.array(
                 [np.bincount(bad, each, 2) for each in (None, rows.number(_GIVEN_WEIGHT))]
@@ -68,7 +68,9 @@ class Weighting:
             population.frame, population.only([]).fitting_columns, config.execution
         ) as table:
             found = table.run(
-                together({part: through(Part((part,)), total(classes)) for part in range(3)})
+                together(
+                    {part: through(SampleFilter((part,)), total(classes)) for part in range(3)}
+                )
             )
         for name, (rows, _) in zip(config.split.samples, found.values(), strict=True):
             if not rows.all():
@@ -84,7 +86,7 @@ class Weighting:
         weighted = bool(config.weight or config.population_bad_rate)
         return Weighting(shares * rows.sum() / weights if weighted else np.ones(2), weighted)
 
-    def view(self, rows: Columns) -> Columns:
+    def view(self, rows: ColumnBatch) -> ColumnBatch:
         bad = rows.number(TARGET)
         return rows.with_numbers(
             **{LABEL: bad, WEIGHT: rows.number(_GIVEN_WEIGHT) * self.factors[(bad > 0).astype(int)]}
@@ -115,7 +117,7 @@ def roll_rates(population: Population, config: BadAccountConfig) -> dict[str, pd
         return {}
     states = [*BUCKETS, "no statement"]
 
-    def moves(rows: Columns) -> np.ndarray:
+    def moves(rows: ColumnBatch) -> np.ndarray:
         excluded_by_user = np.isin(-rows.integer(PART), np.arange(len(config.exclude)) + 1)
         rows = rows.take((rows.number(_MATURE) > 0) & ~excluded_by_user)
         start = bucket(rows.number(NOW)) * len(states)

@@ -1,21 +1,20 @@
 """The saved bad-account model."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from pyspark.sql import types as T
 from scipy.special import expit
 
-from obligor.data.preparation import REASON, Preparation
+from obligor.algorithms.ensemble.calibration import Calibration
+from obligor.algorithms.learners.points import PointsScale
+from obligor.core.columns import ColumnBatch
+from obligor.core.stored import stored
+from obligor.data.scoring_inputs import REASON
 from obligor.errors import ObligorError, suggest
-from obligor.maths.calibration import Calibration
-from obligor.maths.columns import Columns
-from obligor.maths.ensemble import Ensemble
-from obligor.maths.points import PointsScale
-from obligor.maths.stored import stored
-from obligor.maths.treatments import FittedTreatments
-from obligor.sql.query import chance, number
+from obligor.export.query import number, probability
+from obligor.workflows.common.model import EnsembleModel
 
 _REASONS = [f"reason_{place}" for place in range(1, 5)]
 OUTPUTS: dict[str, T.DataType] = {
@@ -27,19 +26,15 @@ OUTPUTS: dict[str, T.DataType] = {
 
 @stored("bad_account")
 @dataclass(frozen=True)
-class BadAccountModel:
-    preparation: Preparation
-    ensemble: Ensemble
+class BadAccountModel(EnsembleModel):
+    outputs: ClassVar = OUTPUTS
+
     calibration: Calibration
     challenger_calibrations: tuple[Calibration, ...]
     """For each of the ensemble's global options."""
     scale: PointsScale
     wording: dict[str, str]
     """For each raw column."""
-
-    @property
-    def treatments(self) -> FittedTreatments:
-        return self.ensemble.treatments
 
     def challenger(self, name: str) -> "BadAccountModel":
         options = self.ensemble.global_options
@@ -56,12 +51,12 @@ class BadAccountModel:
             self, ensemble=ensemble, calibration=self.challenger_calibrations[names.index(name)]
         )
 
-    def score(self, rows: Columns) -> dict[str, Any]:
+    def score(self, rows: ColumnBatch) -> dict[str, Any]:
         log_odds = self.calibration.apply(self.ensemble.predict(rows)[1][0])
         reasons = dict(zip(_REASONS, self._reasons(rows), strict=True))
         return {"pd": expit(log_odds), "score": self.scale.points(log_odds)} | reasons
 
-    def _reasons(self, rows: Columns) -> np.ndarray:
+    def _reasons(self, rows: ColumnBatch) -> np.ndarray:
         """The wordings that raise each row's risk most above the average row's, then None."""
         wordings, group = np.unique(
             [self.wording[name] for name in self.ensemble.treatments.inputs.names],
@@ -81,6 +76,6 @@ class BadAccountModel:
             f"({number(self.calibration.intercept)} + {number(self.calibration.slope)} * {score})"
         )
         return {
-            "pd": chance(log_odds),
+            "pd": probability(log_odds),
             "score": f"{number(self.scale.offset)} - {number(self.scale.factor)} * {log_odds}",
         }

@@ -7,7 +7,7 @@ from pyspark.sql import functions as F
 
 from obligor import metrics
 from obligor.data.labels import ready_made
-from obligor.data.preparation import BUILT_LABEL
+from obligor.data.scoring_inputs import BUILT_LABEL
 from obligor.runs.folder import Run
 
 SCORE, _ACTUAL = "pd", "_obligor_actual"
@@ -18,7 +18,7 @@ def outcomes(rows: DataFrame, run: Run) -> dict[str, Column]:
     return {_ACTUAL: F.col(BUILT_LABEL) if built else ready_made(run.config["target"]).target}
 
 
-def watched(scored: DataFrame, model: Any) -> DataFrame:
+def watched(scored: DataFrame) -> DataFrame:
     return scored
 
 

@@ -4,18 +4,18 @@ from functools import partial
 
 import pandas as pd
 
+from obligor.algorithms.preprocessing.binning import evidence, fine_bins, lone_auc
+from obligor.algorithms.preprocessing.treatments import common_levels
+from obligor.algorithms.selection.evidence import FINE_BINS
+from obligor.core.passes import through
 from obligor.data.population import DEVELOPMENT
 from obligor.errors import ObligorError, suggest
-from obligor.maths.binning import evidence, fine_bins, lone_auc
-from obligor.maths.passes import through
-from obligor.maths.selection.evidence import FINE_BINS
-from obligor.maths.treatments import common_levels
-from obligor.settings.bad_account import BadAccountConfig
 from obligor.settings.base import matches
-from obligor.workflows.development import Development
+from obligor.workflows.bad_account.config import BadAccountConfig
+from obligor.workflows.common.trainer import ModelTrainer
 
 
-def screen(work: Development, config: BadAccountConfig) -> pd.DataFrame:
+def screen(work: ModelTrainer, config: BadAccountConfig) -> pd.DataFrame:
     for pattern in config.reasons:
         if not any(matches(name, [pattern]) for name in config.features):
             raise ObligorError(

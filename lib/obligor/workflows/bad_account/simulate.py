@@ -11,6 +11,8 @@ import numpy as np
 import pyarrow as pa
 from scipy.special import expit
 
+from obligor.workflows.job import Simulation
+
 TABLES = ("accounts", "statements", "bureau", "purchases", "digital", "truth")
 CHUNK_ROWS = 10_000
 
@@ -145,3 +147,6 @@ def _make_table(attributes: int, name: str, first: int, rows: int, seed: int) ->
             "old_score": (690 - 45 * traits[0] + 30 * random.normal(size=rows)).round(),
         }
     )
+
+
+SIMULATION = Simulation(TABLES, CHUNK_ROWS, table_maker)

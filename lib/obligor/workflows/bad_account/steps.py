@@ -7,35 +7,39 @@ import pyarrow as pa
 from pyspark.sql import SparkSession
 from scipy.special import expit
 
-from obligor.data.population import DEVELOPMENT, IN_TIME, PART, TARGET, Part, prepare
+from obligor.algorithms.ensemble.calibration import Calibration, calibrate
+from obligor.algorithms.learners.points import PointsScale
+from obligor.core.blocks import Block
+from obligor.core.columns import ColumnBatch
+from obligor.core.passes import through, together
+from obligor.core.paths import StoragePath
+from obligor.core.progress import Steps, log
+from obligor.data.population import DEVELOPMENT, IN_TIME, PART, TARGET, SampleFilter, prepare
 from obligor.engine.table import open_table
-from obligor.maths.blocks import Block
-from obligor.maths.calibration import Calibration, calibrate
-from obligor.maths.columns import Columns
-from obligor.maths.passes import through, together
-from obligor.maths.points import PointsScale
-from obligor.places import Place
-from obligor.progress import Steps, log
-from obligor.settings.bad_account import BadAccountConfig
 from obligor.settings.base import matches
 from obligor.workflows.bad_account import drivers, evaluation, groups, screening
+from obligor.workflows.bad_account.config import BadAccountConfig
 from obligor.workflows.bad_account.labelling import Weighting, label_rows, roll_rates
 from obligor.workflows.bad_account.model import BadAccountModel
-from obligor.workflows.development import LABEL, WEIGHT, Development
-from obligor.workflows.exhibits import model_tables
-from obligor.workflows.funnel import narrowed, sources_of
-from obligor.workflows.jobs import Outcome
-from obligor.workflows.scored_rows import SCORE, ScoredRows, option_score
+from obligor.workflows.common.exhibits import model_tables
+from obligor.workflows.common.funnel import select_features, sources_of
+from obligor.workflows.common.scored_rows import SCORE, ScoredRows, option_score
+from obligor.workflows.common.trainer import LABEL, WEIGHT, ModelTrainer
+from obligor.workflows.job import TrainingResult
 
 
 def train(
-    spark: SparkSession, config: BadAccountConfig, steps: Steps, built: Place, scratch: Place
-) -> Outcome:
+    spark: SparkSession,
+    config: BadAccountConfig,
+    steps: Steps,
+    built: StoragePath,
+    scratch: StoragePath,
+) -> TrainingResult:
     with steps("Reading, joining and labelling"):
         population = prepare(spark, config, partial(label_rows, config), scratch)
         weighting, tables = Weighting.fit(population, config), roll_rates(population, config)
     develop = partial(
-        Development,
+        ModelTrainer,
         config,
         config.model,
         with_label=weighting.view,
@@ -50,11 +54,11 @@ def train(
     leaks = alone.loc[alone["auc_alone"] > config.leak_auc, "column"].tolist()
     for name in leaks:
         log.warning("Likely leak: %s predicts the target suspiciously well alone", name)
-    population, funnel_tables, notes = narrowed(
+    population, funnel_tables, notes = select_features(
         population,
         config,
         steps,
-        lambda rows: weighting.view(Part((DEVELOPMENT,))(rows)),
+        lambda rows: weighting.view(SampleFilter((DEVELOPMENT,))(rows)),
         LABEL,
         WEIGHT,
     )
@@ -106,7 +110,7 @@ def train(
         results["calibration"] = {"intercept": champion.intercept, "slope": champion.slope}
         ensemble = work.save_members(ensemble, built, challengers=True)
         wording = _wording(config, population.features)
-    return Outcome(
+    return TrainingResult(
         BadAccountModel(work.preparation(), ensemble, champion, tuple(challengers), scale, wording),
         results,
         tables,
@@ -117,10 +121,10 @@ def train(
 def _calibrate(
     scored: ScoredRows, weighting: Weighting, columns: list[str]
 ) -> dict[str, Calibration]:
-    def rows_of(parts: tuple[int, ...], rows: Columns) -> Columns:
+    def rows_of(parts: tuple[int, ...], rows: ColumnBatch) -> ColumnBatch:
         return rows.take(np.isin(rows.integer(PART), parts) & ~np.isnan(rows.number(SCORE)))
 
-    def block(parts: tuple[int, ...], column: str, rows: Columns) -> Block:
+    def block(parts: tuple[int, ...], column: str, rows: ColumnBatch) -> Block:
         rows = rows_of(parts, rows)
         return Block(
             rows.number(column)[:, None],
@@ -139,8 +143,11 @@ def _calibrate(
 
 
 def _as_chances(
-    calibrations: dict[str, Calibration], scale: PointsScale, weighting: Weighting, rows: Columns
-) -> Columns:
+    calibrations: dict[str, Calibration],
+    scale: PointsScale,
+    weighting: Weighting,
+    rows: ColumnBatch,
+) -> ColumnBatch:
     """With weights, `pd` and `score`, and each option's score as its calibrated PD."""
     log_odds = {name: each.apply(rows.number(name)) for name, each in calibrations.items()}
     chances = {name: expit(each) for name, each in log_odds.items()}

@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from obligor.algorithms.ensemble.amounts import AmountScale
+from obligor.algorithms.ensemble.competition import Ensemble
+from obligor.algorithms.metrics import accuracy
+from obligor.algorithms.metrics.accuracy import PairsOf
+from obligor.algorithms.metrics.concordance import exact_concordance, sampled_concordance
+from obligor.algorithms.metrics.quantiles import order_statistics
+from obligor.algorithms.metrics.stability import psi
+from obligor.core.columns import ColumnBatch
+from obligor.core.passes import Fit, through, together, total
 from obligor.data.population import BENCHMARK, DEVELOPMENT, PART, TARGET
-from obligor.maths import accuracy
-from obligor.maths.accuracy import PairsOf
-from obligor.maths.amounts import AmountScale
-from obligor.maths.columns import Columns
-from obligor.maths.concordance import exact_concordance, sampled_concordance
-from obligor.maths.ensemble import Ensemble
-from obligor.maths.passes import Fit, through, together, total
-from obligor.maths.quantiles import order_statistics
-from obligor.maths.stability import psi
-from obligor.settings.income import IncomeConfig
-from obligor.workflows.scored_rows import SEGMENT, ScoredRows
+from obligor.workflows.common.scored_rows import SEGMENT, ScoredRows
+from obligor.workflows.income.config import IncomeConfig
 
 ESTIMATE, GLOBAL_ESTIMATE = "income_estimate", "_obligor_global_estimate"
 _THRESHOLDS, _HISTOGRAM_BINS = 29, 50
@@ -26,7 +26,7 @@ _THRESHOLDS, _HISTOGRAM_BINS = 29, 50
 
 def measure(
     scored: ScoredRows,
-    in_dollars: Callable[[Columns], Columns],
+    in_dollars: Callable[[ColumnBatch], ColumnBatch],
     config: IncomeConfig,
     ensemble: Ensemble,
     scale: AmountScale,
@@ -73,16 +73,16 @@ def measure(
     }
 
 
-def _sample(part: int, rows: Columns) -> Columns:
+def _sample(part: int, rows: ColumnBatch) -> ColumnBatch:
     return rows.take(rows.integer(PART) == part)
 
 
-def _segment(segment: str, rows: Columns) -> Columns:
+def _segment(segment: str, rows: ColumnBatch) -> ColumnBatch:
     """With the unscorable rows that the trees route there."""
     return rows if segment == "all" else rows.take(rows.integer(SEGMENT) == int(segment) - 1)
 
 
-def _scored_by_both(rows: Columns) -> Columns:
+def _scored_by_both(rows: ColumnBatch) -> ColumnBatch:
     return rows.take(~np.isnan(rows.number(ESTIMATE) + rows.number(BENCHMARK)))
 
 
@@ -119,7 +119,7 @@ def _of_sample(
 def _headline(config: IncomeConfig, column: str, ranking: bool) -> Fit[dict[str, float]]:
     pairs, windows = PairsOf(TARGET, column), sorted({*config.windows, 20})
 
-    def sums(rows: Columns) -> np.ndarray:
+    def sums(rows: ColumnBatch) -> np.ndarray:
         actual, estimate = pairs(rows)
         return np.array([len(actual), (np.log(estimate / actual) ** 2).sum()])
 
@@ -152,7 +152,7 @@ def _of_group(config: IncomeConfig) -> Fit[dict[str, pd.DataFrame]]:
         for name in (ESTIMATE, BENCHMARK)
     }
 
-    def totals(rows: Columns) -> np.ndarray:
+    def totals(rows: ColumnBatch) -> np.ndarray:
         return np.sum(PairsOf(TARGET, "income_mean")(rows), axis=1)
 
     found = yield from together(

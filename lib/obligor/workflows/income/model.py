@@ -1,17 +1,17 @@
 """The saved income model."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from pyspark.sql import types as T
 
-from obligor.data.preparation import REASON, Preparation
-from obligor.maths.amounts import AmountCalibration
-from obligor.maths.columns import Columns
-from obligor.maths.ensemble import Ensemble
-from obligor.maths.stored import stored
-from obligor.maths.treatments import FittedTreatments
-from obligor.sql.query import cases, clipped, number
+from obligor.algorithms.ensemble.amounts import AmountCalibration
+from obligor.core.columns import ColumnBatch
+from obligor.core.stored import stored
+from obligor.data.scoring_inputs import REASON
+from obligor.export.query import cases, clipped, number
+from obligor.workflows.common.model import EnsembleModel
 
 COVERAGE = 0.8
 OUTPUTS: dict[str, T.DataType] = {
@@ -23,16 +23,12 @@ OUTPUTS: dict[str, T.DataType] = {
 
 @stored("income")
 @dataclass(frozen=True)
-class IncomeModel:
-    preparation: Preparation
-    ensemble: Ensemble
+class IncomeModel(EnsembleModel):
+    outputs: ClassVar = OUTPUTS
+
     calibration: AmountCalibration
 
-    @property
-    def treatments(self) -> FittedTreatments:
-        return self.ensemble.treatments
-
-    def score(self, rows: Columns) -> dict[str, np.ndarray]:
+    def score(self, rows: ColumnBatch) -> dict[str, np.ndarray]:
         segment, (scores,) = self.ensemble.predict(rows)
         return in_money(self.calibration, segment, scores)
 

@@ -17,7 +17,7 @@ def outcomes(rows: DataFrame, run: Run) -> dict[str, Column]:
     return {_ACTUAL: F.when(income > 0, income)}
 
 
-def watched(scored: DataFrame, model: Any) -> DataFrame:
+def watched(scored: DataFrame) -> DataFrame:
     return scored
 
 

@@ -11,6 +11,7 @@ import pyarrow as pa
 from scipy.special import expit
 
 from obligor.errors import ObligorError
+from obligor.workflows.job import Simulation
 
 TABLES = ("payroll", "bureau", "trended", "truth")
 CHUNK_ROWS = 50_000
@@ -179,3 +180,6 @@ def _make_table(name: str, first: int, rows: int, seed: int) -> pa.RecordBatch:
             field: hidden(each, young & field.endswith("24m")) for field, each in trended.items()
         }
     return pa.RecordBatch.from_pydict(key | columns).filter(kept)
+
+
+SIMULATION = Simulation(TABLES, CHUNK_ROWS, table_maker)

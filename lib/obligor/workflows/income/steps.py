@@ -8,6 +8,18 @@ import pyarrow as pa
 from pyspark.sql import Column, SparkSession
 from pyspark.sql import functions as F
 
+from obligor.algorithms.ensemble.amounts import (
+    AmountCalibration,
+    AmountScale,
+    best_power,
+    calibrate_amounts,
+)
+from obligor.algorithms.preprocessing.profile import Roles, profile_data
+from obligor.algorithms.training_rows import TrainingSchema, sample
+from obligor.core.columns import ColumnBatch
+from obligor.core.passes import through
+from obligor.core.paths import StoragePath
+from obligor.core.progress import Steps
 from obligor.data.assembly import Assembled, is_absent
 from obligor.data.labels import Labelling
 from obligor.data.population import (
@@ -17,40 +29,37 @@ from obligor.data.population import (
     IN_TIME,
     PART,
     TARGET,
-    Part,
+    SampleFilter,
     prepare,
 )
 from obligor.engine.frames import col
 from obligor.engine.table import Table, open_table
-from obligor.maths.amounts import AmountCalibration, AmountScale, best_power, calibrate_amounts
-from obligor.maths.blocks import Shape, sample
-from obligor.maths.columns import Columns
-from obligor.maths.passes import through
-from obligor.maths.survey import Roles, survey
-from obligor.places import Place
-from obligor.progress import Steps
-from obligor.settings.income import IncomeConfig
-from obligor.workflows.development import LABEL, Development
-from obligor.workflows.exhibits import model_tables
-from obligor.workflows.funnel import narrowed
+from obligor.workflows.common.exhibits import model_tables
+from obligor.workflows.common.funnel import select_features
+from obligor.workflows.common.scored_rows import SCORE, SEGMENT, ScoredRows, option_score
+from obligor.workflows.common.trainer import LABEL, ModelTrainer
 from obligor.workflows.income import evaluation
+from obligor.workflows.income.config import IncomeConfig
 from obligor.workflows.income.model import COVERAGE, OUTPUTS, IncomeModel, in_money
-from obligor.workflows.jobs import Outcome
-from obligor.workflows.scored_rows import SCORE, SEGMENT, ScoredRows, option_score
+from obligor.workflows.job import TrainingResult
 
 _POWER_SAMPLE_ROWS, _POWER_LEVELS = 50_000, 20
 
 
 def train(
-    spark: SparkSession, config: IncomeConfig, steps: Steps, built: Place, scratch: Place
-) -> Outcome:
+    spark: SparkSession,
+    config: IncomeConfig,
+    steps: Steps,
+    built: StoragePath,
+    scratch: StoragePath,
+) -> TrainingResult:
     with steps("Reading, joining and sampling"):
         population = prepare(spark, config, partial(_labelling, config.target), scratch)
-    population, selected, notes = narrowed(
+    population, selected, notes = select_features(
         population,
         config,
         steps,
-        lambda rows: _with_label(AmountScale(0.0), Part((DEVELOPMENT,))(rows)),
+        lambda rows: _with_label(AmountScale(0.0), SampleFilter((DEVELOPMENT,))(rows)),
         LABEL,
     )
 
@@ -58,7 +67,7 @@ def train(
         roles = Roles(population.numbers, population.texts, TARGET, key=HASH)
         scale = _choose_scale(table, roles, config)
         label = partial(_with_label, scale)
-        work = Development(
+        work = ModelTrainer(
             config, config.model, population, table, label, {LABEL: _label_column(scale)}, scratch
         )
         with steps("Treating the columns"):
@@ -91,7 +100,7 @@ def train(
         results["notes"] += notes
         results["selected"] = population.features
         model = IncomeModel(work.preparation(), work.save_members(ensemble, built), calibration)
-    return Outcome(model, results, tables, population.assembled)
+    return TrainingResult(model, results, tables, population.assembled)
 
 
 def _labelling(target: str, assembled: Assembled) -> Labelling:
@@ -110,18 +119,20 @@ def _choose_scale(table: Table, roles: Roles, config: IncomeConfig) -> AmountSca
         return AmountScale(
             0.0 if config.target_transform == "log" else float(config.target_transform)
         )
-    development = Part((DEVELOPMENT,))
-    found = table.run(through(development, survey(roles, config.treatments.special_codes)))
+    development = SampleFilter((DEVELOPMENT,))
+    found = table.run(through(development, profile_data(roles, config.treatments.special_codes)))
     design = found.design(
         {name: list(each)[:_POWER_LEVELS] for name, each in found.levels.items()}, True
     )
-    drawing = sample(Shape(design.names, found.rows), _POWER_SAMPLE_ROWS, config.treatments.seed)
+    drawing = sample(
+        TrainingSchema(design.names, found.rows), _POWER_SAMPLE_ROWS, config.treatments.seed
+    )
     return AmountScale(
         best_power(table.run(through(development, through(partial(found.block, design), drawing))))
     )
 
 
-def _with_label(scale: AmountScale, rows: Columns) -> Columns:
+def _with_label(scale: AmountScale, rows: ColumnBatch) -> ColumnBatch:
     return rows.with_numbers(**{LABEL: scale.forward(rows.number(TARGET))})
 
 
@@ -133,16 +144,16 @@ def _label_column(scale: AmountScale) -> Column:
 
 
 def _calibrate(scored: ScoredRows, scale: AmountScale, segments: int) -> AmountCalibration:
-    def held_out(rows: Columns) -> Columns:
+    def held_out(rows: ColumnBatch) -> ColumnBatch:
         return rows.take((rows.integer(PART) == IN_TIME) & ~np.isnan(rows.number(SCORE)))
 
-    def read(rows: Columns) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def read(rows: ColumnBatch) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         return rows.integer(SEGMENT), rows.number(SCORE), rows.number(TARGET)
 
     return scored.run(through(held_out, calibrate_amounts(scale, segments, COVERAGE, read)))
 
 
-def _in_dollars(calibration: AmountCalibration, rows: Columns) -> Columns:
+def _in_dollars(calibration: AmountCalibration, rows: ColumnBatch) -> ColumnBatch:
     """Adds the outputs, missing for unscorable rows, and the global model's estimate."""
     scores = rows.number(SCORE)
     outputs = in_money(calibration, rows.integer(SEGMENT), scores)

@@ -10,20 +10,20 @@ import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from obligor.algorithms.survival.months import MAX_MONTHS
+from obligor.core.columns import ColumnBatch, category_key
+from obligor.core.passes import Fit, through, total
+from obligor.core.paths import StoragePath
 from obligor.engine.frames import collected, literal_path
 from obligor.engine.table import Table
 from obligor.errors import ObligorError, suggest
 from obligor.lending import book as columns
 from obligor.lending.book import Book, loans_of
 from obligor.lending.cash_flows import FLOWS
-from obligor.maths.columns import Columns, category_key
-from obligor.maths.passes import Fit, through, total
-from obligor.maths.survival.months import MAX_MONTHS
-from obligor.places import Place
-from obligor.settings.lifetime import LifetimeConfig, Overlay
+from obligor.workflows.common.scored_rows import arrow_fields
+from obligor.workflows.lifetime.config import LifetimeConfig, Overlay
 from obligor.workflows.lifetime.curves import Vintages
 from obligor.workflows.lifetime.model import SCORES, LifetimeModel
-from obligor.workflows.scored_rows import arrow_fields
 
 STATUS_NAMES = ("open", "charged off", "paid off", "sold")
 MAX_POOLS = 1000
@@ -42,10 +42,10 @@ class Valuer:
     vintages: Vintages
     key: tuple[str, ...]
     monthly: bool
-    also: Mapping[str, Callable[[Columns], np.ndarray]]
+    also: Mapping[str, Callable[[ColumnBatch], np.ndarray]]
     """Further figures of the open loans, by column."""
 
-    def _monthly(self, rows: Columns, places: np.ndarray, count: int) -> dict[str, list]:
+    def _monthly(self, rows: ColumnBatch, places: np.ndarray, count: int) -> dict[str, list]:
         months = self.model.forecast.rules.months_left(loans_of(rows, 1.0))
         flows: list[Any] = [None] * count
         for part in self.model.forecast.parts(rows, self.model.scenarios):
@@ -57,7 +57,7 @@ class Valuer:
             for name, at in _MONTHLY.items()
         }
 
-    def _derive(self, rows: Columns) -> dict[str, Any]:
+    def _derive(self, rows: ColumnBatch) -> dict[str, Any]:
         rows = self.book.current(rows)
         status = rows.number(columns.STATUS).astype(int)
         loans = rows.take(status == columns.OPEN)
@@ -89,7 +89,7 @@ class Valuer:
             }
         )
 
-    def write(self, table: Table, frame: DataFrame, folder: Place) -> DataFrame:
+    def write(self, table: Table, frame: DataFrame, folder: StoragePath) -> DataFrame:
         """One row for each loan. One that has ended has no forecast."""
         texts = [(name, pa.string()) for name in ("pool", "vintage", "status")]
         numbers = [(name, pa.float64()) for name in (*_MONEY, *self.also)]
@@ -112,7 +112,7 @@ class Valuer:
         forecast, scenarios = self.model.forecast, self.model.scenarios
         terms, ages = np.minimum(list(oldest), 2 * MAX_MONTHS), list(oldest.values())
 
-        def sums(rows: Columns) -> tuple[np.ndarray, dict, float, int]:
+        def sums(rows: ColumnBatch) -> tuple[np.ndarray, dict, float, int]:
             months, beyond = np.zeros((len(FLOWS), MAX_MONTHS)), 0.0
             by_scenario: dict[str, Any] = {}
             for part in forecast.parts(rows, scenarios):

@@ -11,6 +11,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from obligor.algorithms.metrics.concordance import exact_concordance
+from obligor.algorithms.survival import accuracy
+from obligor.algorithms.survival.cox import check_proportional_hazards
+from obligor.algorithms.survival.grid import risk_table, share
+from obligor.algorithms.survival.months import MAX_MONTHS
+from obligor.algorithms.survival.spells import Spells
+from obligor.core.calendar import month_index, month_name
+from obligor.core.columns import ColumnBatch
+from obligor.core.passes import Fit, Stack, run, through, total
 from obligor.data.population import PART, TEST
 from obligor.errors import ObligorError
 from obligor.lending import book as columns
@@ -18,15 +27,6 @@ from obligor.lending.book import Book, loans_of, spells_of
 from obligor.lending.forecast import Forecast
 from obligor.lending.forecasters import before_maturity
 from obligor.lending.scenarios import NO_SCENARIOS, Scenario, known_by, without_foresight
-from obligor.maths.calendar import month_index, month_name
-from obligor.maths.columns import Columns
-from obligor.maths.concordance import exact_concordance
-from obligor.maths.passes import Fit, Stack, run, through, total
-from obligor.maths.survival import accuracy
-from obligor.maths.survival.cox import check_proportional_hazards
-from obligor.maths.survival.grid import risk_table, share
-from obligor.maths.survival.months import MAX_MONTHS
-from obligor.maths.survival.spells import Spells
 from obligor.workflows.lifetime.fitting import Fitter
 from obligor.workflows.lifetime.loans import LoanReader
 
@@ -58,8 +58,8 @@ def past_months(reader: LoanReader) -> list[float]:
 class Trial:
     name: str
     book: Book
-    training: Callable[[Columns], Columns]
-    followed: Callable[[Columns], Columns]
+    training: Callable[[ColumnBatch], ColumnBatch]
+    followed: Callable[[ColumnBatch], ColumnBatch]
 
     @staticmethod
     def at(book: Book) -> "Trial":
@@ -67,7 +67,7 @@ class Trial:
 
     @staticmethod
     def held_out(book: Book) -> "Trial":
-        def from_entry(rows: Columns) -> Columns:
+        def from_entry(rows: ColumnBatch) -> ColumnBatch:
             rows = book.histories(rows.take(rows.integer(PART) == TEST))
             unknown = rows.number(columns.BALANCE) if book.panel else np.full(len(rows), np.nan)
             return rows.with_numbers(
@@ -76,7 +76,7 @@ class Trial:
 
         return Trial(HELD_OUT, book, lambda rows: rows.take(rows.integer(PART) != TEST), from_entry)
 
-    def outcomes(self, rows: Columns) -> Spells:
+    def outcomes(self, rows: ColumnBatch) -> Spells:
         """Time runs from the forecast. The one column is the principal lost."""
         return Spells.of(
             self.book.principal_lost(rows)[:, None],
@@ -111,7 +111,7 @@ def back_test(fitter: Fitter, trial: Trial) -> Fit[dict[str, pd.DataFrame] | str
             known_by(fitter.history, trial.book.month), macro.reversion_months
         )
 
-    def forecast(rows: Columns) -> tuple[Stack, np.ndarray]:
+    def forecast(rows: ColumnBatch) -> tuple[Stack, np.ndarray]:
         by_loan, by_month = (
             np.zeros((len(forecasts), 2, len(rows))),
             np.zeros((len(forecasts), horizon)),
@@ -176,7 +176,7 @@ def compare_today(
         name: replace(each, lgd=lgd) for name, each in fitted.items() if isinstance(each, Forecast)
     }
 
-    def sums(rows: Columns) -> tuple[np.ndarray, np.ndarray]:
+    def sums(rows: ColumnBatch) -> tuple[np.ndarray, np.ndarray]:
         totals = (each.totals(rows, scenarios) for each in forecasts.values())
         losses = [[each["lifetime_pd"].sum(), each["expected_loss"].sum()] for each in totals]
         return np.array(losses), np.array([len(rows), loans_of(rows, lgd).owed().sum()])

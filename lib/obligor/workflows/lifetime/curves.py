@@ -6,14 +6,14 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from obligor.algorithms.preprocessing.design import Design
+from obligor.algorithms.survival.curves import fit_curves
+from obligor.algorithms.survival.months import MAX_MONTHS
+from obligor.algorithms.survival.spells import COMPETING, Spells
+from obligor.core.calendar import month_name
+from obligor.core.passes import Fit, View, through, together
 from obligor.lending.book import Book, spells_of
 from obligor.lending.forecasters import kept_alive
-from obligor.maths.calendar import month_name
-from obligor.maths.design import Design
-from obligor.maths.passes import Fit, View, through, together
-from obligor.maths.survival.curves import fit_curves
-from obligor.maths.survival.months import MAX_MONTHS
-from obligor.maths.survival.spells import COMPETING, Spells
 from obligor.settings.survival import CurveSettings
 
 _QUARTERLY_UP_TO, _LEAST_AT_RISK = 36, 20

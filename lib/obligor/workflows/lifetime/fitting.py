@@ -5,6 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from obligor.algorithms.preprocessing.profile import Roles, profile_data
+from obligor.algorithms.preprocessing.treatments import FittedTreatments, fit_treatments
+from obligor.algorithms.survival.months import Economy
+from obligor.core.columns import ColumnBatch
+from obligor.core.passes import Fit, through, together, total
 from obligor.errors import ObligorError
 from obligor.lending import book as columns
 from obligor.lending.book import Book
@@ -12,19 +17,14 @@ from obligor.lending.cash_flows import CashRules
 from obligor.lending.forecast import Forecast, fit_forecast, with_arrears
 from obligor.lending.forecasters import Setting
 from obligor.lending.scenarios import known_by
-from obligor.maths.columns import Columns
-from obligor.maths.passes import Fit, through, together, total
-from obligor.maths.survey import Roles, survey
-from obligor.maths.survival.months import Economy
-from obligor.maths.treatments import FittedTreatments, fit_treatments
-from obligor.settings.lifetime import LGD_FROM_RECOVERIES, MONTHLY, LifetimeConfig
 from obligor.settings.segments import Candidate
+from obligor.workflows.lifetime.config import LGD_FROM_RECOVERIES, MONTHLY, LifetimeConfig
 
 _CHARGED_OFF, _LOG_MONTHS = "_obligor_charged_off", "_obligor_log_months"
 COUNT_ROLES = (_CHARGED_OFF, None, _LOG_MONTHS)
 
 
-def as_counts(book: Book, rows: Columns) -> Columns:
+def as_counts(book: Book, rows: ColumnBatch) -> ColumnBatch:
     """One row for each loan: whether it was charged off, with its log months at risk as offset."""
     rows = book.histories(rows)
     months = rows.number(columns.STOP) - rows.number(columns.START)
@@ -55,7 +55,7 @@ class Fitter:
         }
 
     def treat(self, book: Book) -> Fit[FittedTreatments]:
-        def flagged(rows: Columns) -> Columns:
+        def flagged(rows: ColumnBatch) -> ColumnBatch:
             rows = book.seen(rows)
             flag = rows.number(columns.STATUS) == columns.CHARGED_OFF
             return rows.with_numbers(**{_CHARGED_OFF: flag.astype(float)})
@@ -64,7 +64,7 @@ class Fitter:
             if not (yield from total(lambda rows: rows.number(_CHARGED_OFF).sum())):
                 raise ObligorError("No loan had been charged off, so there is nothing to fit.")
             roles = Roles(self.numbers, self.texts, _CHARGED_OFF, key=columns.KEY)
-            found = yield from survey(roles, self.config.treatments.special_codes)
+            found = yield from profile_data(roles, self.config.treatments.special_codes)
             return (yield from fit_treatments(found, self.config.treatments))
 
         return through(flagged, fit())
@@ -108,7 +108,7 @@ class Fitter:
             )
         settled = min(book.month, book.last_month) - config.recovery_months
 
-        def sums(rows: Columns) -> np.ndarray:
+        def sums(rows: ColumnBatch) -> np.ndarray:
             rows = book.current(rows)
             recent = rows.number(columns.ORIGIN) + rows.number(columns.STOP) > settled
             rows = rows.take((rows.number(columns.STATUS) == columns.CHARGED_OFF) & ~recent)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
+from obligor.algorithms.survival.months import MAX_MONTHS
+from obligor.core.calendar import month_index, month_name
 from obligor.data.assembly import Assembled
 from obligor.data.joins import SNAPSHOT
 from obligor.data.labels import Labelling, coded_labels
@@ -12,9 +14,7 @@ from obligor.data.loan_terms import number, unless
 from obligor.engine.frames import col, key_hash, readable
 from obligor.errors import ObligorError
 from obligor.lending import book
-from obligor.maths.calendar import month_index, month_name
-from obligor.maths.survival.months import MAX_MONTHS
-from obligor.settings.lifetime import LifetimeConfig, Statuses
+from obligor.workflows.lifetime.config import LifetimeConfig, Statuses
 from obligor.workflows.lifetime.model import LoanColumns, whole_month
 
 _CODE, _BLANK, _MONTH = "_obligor_code", "_obligor_blank", "_obligor_month"

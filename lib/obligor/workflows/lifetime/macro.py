@@ -5,25 +5,25 @@ import pandas as pd
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
+from obligor.algorithms.survival.months import Economy
+from obligor.core.calendar import month_name
+from obligor.core.columns import category_key
+from obligor.core.paths import StoragePath
 from obligor.data.columns import assign_columns
 from obligor.data.loan_terms import number
-from obligor.data.sources import open_source
+from obligor.data.readers.sources import open_source
 from obligor.engine.frames import col, collected
 from obligor.errors import ObligorError, suggest
 from obligor.lending.scenarios import Scenario, scenarios_of
-from obligor.maths.calendar import month_name
-from obligor.maths.columns import category_key
-from obligor.maths.survival.months import Economy
-from obligor.places import Place
-from obligor.settings.lifetime import Macro
 from obligor.settings.sources import Source
+from obligor.workflows.lifetime.config import Macro
 from obligor.workflows.lifetime.model import whole_month
 
 _MOST_ROWS, _WIDEST_GAP = 100_000, 3
 
 
 def _read(
-    spark: SparkSession, source: Source, macro: Macro, texts: list[str], scratch: Place
+    spark: SparkSession, source: Source, macro: Macro, texts: list[str], scratch: StoragePath
 ) -> tuple[pd.DataFrame, dict]:
     names = [macro.date, *macro.columns, *texts]
     opened = open_source(spark, source, names)
@@ -58,7 +58,7 @@ def _monthly(rows: pd.DataFrame, first: float, last: float, macro: Macro, label:
 
 
 def read_macro(
-    spark: SparkSession, macro: Macro, first: float, as_of: float, scratch: Place
+    spark: SparkSession, macro: Macro, first: float, as_of: float, scratch: StoragePath
 ) -> tuple[Economy, tuple[Scenario, ...], list[dict]]:
     """The history up to `as_of`, the scenarios, and the two tables' versions."""
     past, past_version = _read(spark, macro.history, macro, [], scratch)

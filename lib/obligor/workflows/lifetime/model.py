@@ -1,27 +1,28 @@
 """The saved lifetime model."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
 
 import numpy as np
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from obligor.algorithms.preprocessing.treatments import FittedTreatments
+from obligor.algorithms.survival.months import MAX_MONTHS
+from obligor.core.calendar import month_indexes
+from obligor.core.columns import ColumnBatch
+from obligor.core.stored import stored
 from obligor.data import loan_terms
 from obligor.data.loan_terms import annual_rates, number, unless
 from obligor.data.months import month_number
-from obligor.data.preparation import REASON, Preparation
+from obligor.data.scoring_inputs import REASON
 from obligor.engine.frames import readable
 from obligor.lending import book
 from obligor.lending.forecast import Forecast
 from obligor.lending.scenarios import Scenario
-from obligor.maths.calendar import month_indexes
-from obligor.maths.columns import Columns
-from obligor.maths.stored import stored
-from obligor.maths.survival.months import MAX_MONTHS
-from obligor.maths.treatments import FittedTreatments
-from obligor.settings.lifetime import LifetimeConfig
+from obligor.workflows.common.model import ScoringModel
+from obligor.workflows.lifetime.config import LifetimeConfig
 
 SCORES = ("lifetime_pd", "expected_loss", "lifetime_value")
 OUTPUTS: dict[str, T.DataType] = dict.fromkeys(SCORES, T.DoubleType()) | {REASON: T.StringType()}
@@ -93,8 +94,9 @@ class LoanColumns:
 
 @stored("lifetime")
 @dataclass(frozen=True)
-class LifetimeModel:
-    preparation: Preparation
+class LifetimeModel(ScoringModel):
+    outputs: ClassVar = OUTPUTS
+
     treatments: FittedTreatments
     columns: LoanColumns
     forecast: Forecast
@@ -102,12 +104,15 @@ class LifetimeModel:
     as_of: float | None
     discounted: bool
 
-    def _months(self, rows: Columns, name: str | None) -> np.ndarray:
+    def in_month(self, month: float) -> "LifetimeModel":
+        return replace(self, as_of=month)
+
+    def _months(self, rows: ColumnBatch, name: str | None) -> np.ndarray:
         if name is None:
             return np.full(len(rows), np.nan)
         return month_indexes(rows.number(name), self.preparation.features[name] == "date")
 
-    def score(self, rows: Columns) -> dict[str, Any]:
+    def score(self, rows: ColumnBatch) -> dict[str, Any]:
         """From raw columns. A row that cannot be valued gets the reason."""
         names, count = self.columns, len(rows)
         amount, term, balance, lgd, duration = (

@@ -9,7 +9,7 @@ from obligor import metrics
 from obligor.engine.frames import col
 from obligor.lending import book
 from obligor.runs.folder import Run
-from obligor.settings.lifetime import Statuses
+from obligor.workflows.lifetime.config import Statuses
 from obligor.workflows.lifetime.loans import status_code
 from obligor.workflows.lifetime.model import whole_month
 
@@ -30,7 +30,7 @@ def outcomes(rows: DataFrame, run: Run) -> dict[str, Column]:
     return made
 
 
-def watched(scored: DataFrame, model: Any) -> DataFrame:
+def watched(scored: DataFrame) -> DataFrame:
     """The open loans, in a panel's last month."""
     if _MONTH in scored.columns:
         scored = scored.where(F.col(_MONTH) == scored.agg(F.max(_MONTH)).collect()[0][0])

@@ -9,17 +9,17 @@ import pandas as pd
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from obligor.core.columns import ColumnBatch
+from obligor.core.paths import storage_path
 from obligor.engine.frames import col
 from obligor.errors import ObligorError
 from obligor.lending.forecast import Forecast
-from obligor.maths.columns import Columns
-from obligor.places import place
 from obligor.runs.folder import Run, finished_runs, load_run
 from obligor.runs.writing import read_model
-from obligor.settings.lifetime import LifetimeConfig
+from obligor.workflows.common.scored_rows import read_scores
 from obligor.workflows.lifetime.allowance import cents
+from obligor.workflows.lifetime.config import LifetimeConfig
 from obligor.workflows.lifetime.model import LifetimeModel
-from obligor.workflows.scored_rows import read_scores
 
 OLD_MODEL, OLD_SCENARIOS = "_obligor_old_model", "_obligor_old_scenarios"
 
@@ -46,7 +46,7 @@ class Previous:
             return None
         earlier = [
             run
-            for run in finished_runs(place(config.output.path))
+            for run in finished_runs(storage_path(config.output.path))
             if run.results.get("key") == list(config.key)
             and run.results.get("as_of_month") is not None
             and run.results["as_of_month"] < as_of
@@ -64,12 +64,12 @@ class Previous:
             and self.model.columns.revolving >= new.columns.revolving
         )
 
-    def steps(self, new: LifetimeModel) -> dict[str, Callable[[Columns], np.ndarray]]:
+    def steps(self, new: LifetimeModel) -> dict[str, Callable[[ColumnBatch], np.ndarray]]:
         """Today's loans under the old model and scenarios, then under the new model alone."""
         old = self.model
         same_series = old.scenarios[0].economy.names == new.scenarios[0].economy.names
 
-        def valued(model: LifetimeModel, scenarios: tuple) -> Callable[[Columns], np.ndarray]:
+        def valued(model: LifetimeModel, scenarios: tuple) -> Callable[[ColumnBatch], np.ndarray]:
             forecast: Forecast = model.forecast
             return lambda rows: model.allowance(forecast.totals(rows, scenarios))
 

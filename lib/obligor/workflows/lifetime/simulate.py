@@ -11,6 +11,8 @@ import numpy as np
 import pyarrow as pa
 from scipy.special import expit
 
+from obligor.workflows.job import Simulation
+
 TABLES = ("loans", "panel", "truth")
 CHUNK_ROWS = 20_000
 PANEL_LOANS = 1_250_000
@@ -124,3 +126,6 @@ def make_table(
     return pa.RecordBatch.from_pydict(
         {column: values[loan] for column, values in described.items()} | monthly
     )
+
+
+SIMULATION = Simulation(TABLES, CHUNK_ROWS, table_maker, small_files)

@@ -8,37 +8,41 @@ import pandas as pd
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+from obligor.algorithms.survival.months import Economy
+from obligor.core.calendar import month_name
+from obligor.core.passes import through, together, total
+from obligor.core.paths import StoragePath
+from obligor.core.progress import Steps
 from obligor.data.population import HASH, PART, SCORABLE, Population, materialised, prepare
-from obligor.data.preparation import Preparation
+from obligor.data.scoring_inputs import ScoringInputs
 from obligor.engine.frames import col
 from obligor.engine.table import open_table
 from obligor.errors import ObligorError
 from obligor.lending import book as columns
 from obligor.lending.forecast import oldest_ages
 from obligor.lending.scenarios import NO_SCENARIOS
-from obligor.maths.calendar import month_name
-from obligor.maths.passes import through, together, total
-from obligor.maths.survival.months import Economy
-from obligor.places import Place
-from obligor.progress import Steps
-from obligor.settings.lifetime import LifetimeConfig
-from obligor.workflows.exhibits import baseline_table, population_tables
-from obligor.workflows.funnel import narrowed
-from obligor.workflows.jobs import Outcome
+from obligor.workflows.common.exhibits import baseline_table, population_tables
+from obligor.workflows.common.funnel import select_features
+from obligor.workflows.common.scored_rows import keep_scores
+from obligor.workflows.job import TrainingResult
 from obligor.workflows.lifetime import backtest
 from obligor.workflows.lifetime.allowance import Valuer, add_up
+from obligor.workflows.lifetime.config import LifetimeConfig
 from obligor.workflows.lifetime.curves import Vintages, book_curves
 from obligor.workflows.lifetime.fitting import COUNT_ROLES, Fitter, as_counts
 from obligor.workflows.lifetime.loans import LoanReader
 from obligor.workflows.lifetime.macro import read_macro
 from obligor.workflows.lifetime.model import LifetimeModel, LoanColumns
 from obligor.workflows.lifetime.roll_forward import OLD_MODEL, OLD_SCENARIOS, Previous
-from obligor.workflows.scored_rows import keep_scores
 
 
 def train(
-    spark: SparkSession, config: LifetimeConfig, steps: Steps, built: Place, scratch: Place
-) -> Outcome:
+    spark: SparkSession,
+    config: LifetimeConfig,
+    steps: Steps,
+    built: StoragePath,
+    scratch: StoragePath,
+) -> TrainingResult:
     with steps("Reading the loans"):
         reader = LoanReader(config)
         population = prepare(spark, config, reader.label, scratch)
@@ -52,7 +56,7 @@ def train(
             inputs = [*inputs, *versions]
         previous = Previous.find(config, reader.as_of)
     population = replace(population, frame=frame)
-    population, selected, notes = narrowed(
+    population, selected, notes = select_features(
         population, config, steps, partial(as_counts, book), *COUNT_ROLES
     )
     fitter, vintages = (
@@ -74,7 +78,7 @@ def train(
                 fitter.forecasts(book, treatments, fitter.champion())
             ).items()
             needed = [*population.features, *config.forecast_columns()]
-            preparation = Preparation.of(config, population.assembled, needed)
+            preparation = ScoringInputs.of(config, population.assembled, needed)
             model = LifetimeModel(
                 preparation,
                 treatments,
@@ -145,13 +149,13 @@ def train(
         "notes": notes,
         "inputs": inputs,
     }
-    return Outcome(
+    return TrainingResult(
         model, {"summary": _summary(results, tables)} | results, tables, population.assembled
     )
 
 
 def _loan_rows(
-    population: Population, reader: LoanReader, months: list[float], scratch: Place
+    population: Population, reader: LoanReader, months: list[float], scratch: StoragePath
 ) -> tuple[DataFrame, int, tuple[float, float]]:
     """The rows that any step reads, their number, and the first and last months of origination."""
     config = reader.config

@@ -7,18 +7,18 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from obligor.algorithms.learners.logistic import platt_scaling
+from obligor.algorithms.learners.stages import Staged
+from obligor.algorithms.metrics.ranking import Flagged, rank_scores
+from obligor.algorithms.solvers import losses
+from obligor.core.blocks import Block, Draw, uniform
+from obligor.core.columns import ColumnBatch
+from obligor.core.passes import Fit, Stack, run, through, together, total
 from obligor.data.population import HASH
 from obligor.lending import rejects
 from obligor.lending.pricing import OFFER, PART_OF, Pricer
-from obligor.lending.rejects import DECLINED, FATE, LABEL, Filter
+from obligor.lending.rejects import DECLINED, FATE, LABEL, RejectInference
 from obligor.lending.support import Support
-from obligor.maths import losses
-from obligor.maths.blocks import Block, Draw, uniform
-from obligor.maths.columns import Columns
-from obligor.maths.logistic import platt_scaling
-from obligor.maths.passes import Fit, Stack, run, through, together, total
-from obligor.maths.ranking import Flagged, rank_scores
-from obligor.maths.stages import Staged
 from obligor.workflows.offer.fitting import Fitted
 from obligor.workflows.offer.labelling import TRUTH
 
@@ -26,7 +26,7 @@ JUDGED_ROWS, _Z = 200_000, 1.959964
 _APPROVAL_BANDS = np.array([0, 0.05, 0.2, 0.4, 0.6, 0.8, 0.95, 1])
 
 
-def thinned(rows_in_all: int, rows: Columns) -> Columns:
+def thinned(rows_in_all: int, rows: ColumnBatch) -> ColumnBatch:
     return rows.take(
         uniform(rows.integer(HASH).view(np.uint64), Draw.SAMPLE, 0) < JUDGED_ROWS / rows_in_all
     )
@@ -44,7 +44,7 @@ def judge(models: Mapping[str, Staged]) -> Fit[pd.DataFrame]:
     (y, *scores), figures = stack.arrays(), []
     for name, odds in zip(models, scores, strict=True):
         ranked = run(
-            rank_scores(Flagged("y", ("odds",))), [Columns.of({"y": y, "odds": odds})]
+            rank_scores(Flagged("y", ("odds",))), [ColumnBatch.of({"y": y, "odds": odds})]
         ).each[0]
         rows = Block(odds[:, None], y, np.ones(len(y)), np.zeros(len(y), np.uint64))
         figures.append(
@@ -62,10 +62,12 @@ def judge(models: Mapping[str, Staged]) -> Fit[pd.DataFrame]:
     return pd.DataFrame(figures)
 
 
-def corrections(fitted: Fitted, policy: Filter, has_truth: bool) -> Fit[dict[str, pd.DataFrame]]:
+def corrections(
+    fitted: Fitted, policy: RejectInference, has_truth: bool
+) -> Fit[dict[str, pd.DataFrame]]:
     models = {name: each.model for name, each in fitted.joints.items()}
 
-    def sums(rows: Columns) -> tuple[np.ndarray, np.ndarray]:
+    def sums(rows: ColumnBatch) -> tuple[np.ndarray, np.ndarray]:
         fates = rows.number(FATE)[:, None] == np.arange(3)
         chances = [
             np.ones(len(rows)),
@@ -77,7 +79,7 @@ def corrections(fitted: Fitted, policy: Filter, has_truth: bool) -> Fit[dict[str
         )
         return np.array(chances) @ fates, bands.T @ fates.astype(int)
 
-    def with_truth(rows: Columns) -> Columns:
+    def with_truth(rows: ColumnBatch) -> ColumnBatch:
         rows = rows.take(~np.isnan(rows.number(TRUTH)))
         return rejects.labelled(rows, rows.number(TRUTH))
 
@@ -174,7 +176,7 @@ def support_map(support: Support) -> pd.DataFrame:
 def choices(pricer: Pricer) -> Fit[pd.DataFrame]:
     """The best offers, by band of personal risk."""
 
-    def sums(rows: Columns) -> pd.DataFrame:
+    def sums(rows: ColumnBatch) -> pd.DataFrame:
         personal, best = pricer.personal.personal(rows), pd.DataFrame(pricer.best(rows))
         best = best.assign(
             applicants=1, offered=best["best_pd"].notna(), personal_pd=expit(personal)

@@ -6,23 +6,24 @@ from itertools import product
 
 import numpy as np
 
-from obligor.data.population import DEVELOPMENT, HASH, IN_TIME, Part, Population
+from obligor.algorithms.learners import stages
+from obligor.algorithms.learners.registry import columns_read
+from obligor.algorithms.learners.stages import Joint, Span, Staged
+from obligor.algorithms.preprocessing.design import Design
+from obligor.algorithms.preprocessing.profile import DataProfile, Roles, profile_data
+from obligor.algorithms.preprocessing.treatments import FittedTreatments, fit_treatments
+from obligor.algorithms.training_rows import TrainingSchema, sample
+from obligor.core.blocks import Block
+from obligor.core.columns import ColumnBatch
+from obligor.core.passes import Fit, View, through, together
+from obligor.data.population import DEVELOPMENT, HASH, IN_TIME, Population, SampleFilter
 from obligor.errors import ObligorError
 from obligor.lending import rejects
 from obligor.lending.pricing import OFFER
-from obligor.lending.rejects import CORRECTIONS, LABEL, WEIGHT, Filter
+from obligor.lending.rejects import CORRECTIONS, LABEL, WEIGHT, RejectInference
 from obligor.lending.support import Support, fit_support
-from obligor.maths import stages
-from obligor.maths.blocks import Block, Shape, sample
-from obligor.maths.columns import Columns
-from obligor.maths.design import Design
-from obligor.maths.learners import columns_read
-from obligor.maths.passes import Fit, View, through, together
-from obligor.maths.stages import Joint, Span, Staged
-from obligor.maths.survey import Roles, Survey, survey
-from obligor.maths.treatments import FittedTreatments, fit_treatments
 from obligor.settings.learners import LogisticSettings
-from obligor.settings.offer import OfferConfig
+from obligor.workflows.offer.config import OfferConfig
 from obligor.workflows.offer.labelling import policy_column
 
 TRAINING = (DEVELOPMENT, IN_TIME)
@@ -38,7 +39,7 @@ class Fitted:
     """Under the chosen correction."""
     joints: dict[str, Joint]
     """By correction."""
-    policy: Filter | None
+    policy: RejectInference | None
     support: Support
     offers: np.ndarray
     """A sample of the booked amounts, terms and rates."""
@@ -54,9 +55,9 @@ class Fitter:
     def correction(self) -> str:
         return self.config.applications.correction if self.config.applications else "none"
 
-    def _survey(self, view: View, also: tuple[str, ...] = ()) -> Fit[Survey]:
+    def _survey(self, view: View, also: tuple[str, ...] = ()) -> Fit[DataProfile]:
         roles = Roles((*self.population.numbers, *also), self.population.texts, LABEL, WEIGHT, HASH)
-        return through(view, survey(roles, self.config.treatments.special_codes))
+        return through(view, profile_data(roles, self.config.treatments.special_codes))
 
     def _approval(self) -> Fit[Staged | None]:
         assert self.config.applications
@@ -85,8 +86,8 @@ class Fitter:
         return (yield from through(view, stages.fit_joint(found, design, spans, sandwich)))
 
     def _corrections(
-        self, found: Survey, design: Design, spans: list[Span]
-    ) -> Fit[tuple[dict[str, Joint], Filter | None]]:
+        self, profile: DataProfile, design: Design, spans: list[Span]
+    ) -> Fit[tuple[dict[str, Joint], RejectInference | None]]:
         known, fits = self.config.applications, {"none": self._joint(rejects.booked, design, spans)}
         if not known:
             return (yield from together(fits)), None
@@ -96,7 +97,7 @@ class Fitter:
         }
         plain, approval, take_up = (yield from together(fits | more)).values()
         policy = yield from rejects.fit_filter(
-            found, plain.model, approval, take_up, known.declined_odds, known.max_weight
+            profile, plain.model, approval, take_up, known.declined_odds, known.max_weight
         )
         joints = yield from together(
             {
@@ -113,10 +114,10 @@ class Fitter:
     ) -> Fit[dict[str, Staged]]:
         first, early, late = self.config.stages.first, view, view
         if first.learner not in _RIGID:
-            others = Part(tuple(each for each in self.parts if each != IN_TIME))
+            others = SampleFilter(tuple(each for each in self.parts if each != IN_TIME))
             early, late = (
                 (lambda rows: view(others(rows))),
-                (lambda rows: view(Part((IN_TIME,))(rows))),
+                (lambda rows: view(SampleFilter((IN_TIME,))(rows))),
             )
         found = yield from together({each: self._survey(each) for each in (early, late)})
         design = getattr(treatments, columns_read(first.settings))
@@ -127,17 +128,19 @@ class Fitter:
         }
         return {"personal features alone": alone} | (yield from through(late, together(later)))
 
-    def _support(self, found: Survey, model: Staged) -> Fit[tuple[Support, np.ndarray]]:
-        def axes(rows: Columns) -> np.ndarray:
+    def _support(self, profile: DataProfile, model: Staged) -> Fit[tuple[Support, np.ndarray]]:
+        def axes(rows: ColumnBatch) -> np.ndarray:
             return np.array([model.personal(rows), *map(rows.number, OFFER.values())])
 
-        def as_block(rows: Columns) -> Block:
-            return found.block(Design(()), rows).with_x(axes(rows).T)
+        def as_block(rows: ColumnBatch) -> Block:
+            return profile.block(Design(()), rows).with_x(axes(rows).T)
 
         drawn = (
-            yield from through(as_block, sample(Shape(("",) * 4, found.rows), _SAMPLE_ROWS, 0))
+            yield from through(
+                as_block, sample(TrainingSchema(("",) * 4, profile.rows), _SAMPLE_ROWS, 0)
+            )
         ).x.T
-        return (yield from fit_support(axes, drawn, found.rows)), drawn[1:]
+        return (yield from fit_support(axes, drawn, profile.rows)), drawn[1:]
 
     def fit(self) -> Fit[Fitted]:
         def steps() -> Fit[Fitted]:
@@ -167,7 +170,7 @@ class Fitter:
                 offers,
             )
 
-        return through(Part(self.parts), steps())
+        return through(SampleFilter(self.parts), steps())
 
 
 def grid_of(config: OfferConfig, offers: np.ndarray) -> np.ndarray:

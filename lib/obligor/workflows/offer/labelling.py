@@ -6,7 +6,7 @@ from obligor.data import loan_terms
 from obligor.data.assembly import Assembled
 from obligor.data.labels import Labelling, coded_labels, purge_rule, ready_made
 from obligor.lending.rejects import BOOKED, FATE
-from obligor.settings.offer import OfferConfig
+from obligor.workflows.offer.config import OfferConfig
 from obligor.workflows.offer.model import offer_columns
 
 TRUTH = "_obligor_truth"

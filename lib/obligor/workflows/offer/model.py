@@ -2,20 +2,21 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import types as T
 from scipy.special import expit
 
+from obligor.algorithms.learners.stages import Staged
+from obligor.algorithms.preprocessing.treatments import FittedTreatments
+from obligor.core.columns import ColumnBatch
+from obligor.core.stored import stored
 from obligor.data import loan_terms
-from obligor.data.preparation import REASON, Preparation
+from obligor.data.scoring_inputs import REASON
 from obligor.lending.pricing import BEST, FIGURES, OFFER, PART_OF, Pricer
-from obligor.maths.columns import Columns
-from obligor.maths.stages import Staged
-from obligor.maths.stored import stored
-from obligor.maths.treatments import FittedTreatments
+from obligor.workflows.common.model import ScoreGrid, ScoringModel
 
 RISK = ("pd", *(f"log_odds_{name}" for name in ("personal", *OFFER)))
 OUTPUTS: dict[str, T.DataType] = {
@@ -45,8 +46,9 @@ def offer_columns(
 
 @stored("offer")
 @dataclass(frozen=True)
-class OfferModel:
-    preparation: Preparation
+class OfferModel(ScoringModel):
+    outputs: ClassVar = OUTPUTS
+
     treatments: FittedTreatments
     names: tuple[str, ...]
     """The raw columns of amount, term and rate."""
@@ -59,7 +61,7 @@ class OfferModel:
         """New applicants have had no offer yet."""
         return self.names
 
-    def _with_offers(self, rows: Columns) -> Columns:
+    def _with_offers(self, rows: ColumnBatch) -> ColumnBatch:
         amount, term, rate = self.names
         values = (
             rows.number(amount),
@@ -68,7 +70,7 @@ class OfferModel:
         )
         return rows.with_numbers(**dict(zip(OFFER.values(), values, strict=True)))
 
-    def risk(self, rows: Columns) -> dict[str, Any]:
+    def risk(self, rows: ColumnBatch) -> dict[str, Any]:
         """Of each row's own offer. Without one, only the personal log odds are known."""
         odds, offer = self.staged.log_odds(rows), [rows.number(each) for each in OFFER.values()]
         stages = ["personal", *(PART_OF[each.column] for each in self.staged.stages)]
@@ -76,10 +78,13 @@ class OfferModel:
         by_stage = {f"log_odds_{name}": each for name, each in zip(stages, odds, strict=True)}
         return {"pd": expit(odds[-1]), **by_stage, "supported": supported}
 
-    def score(self, rows: Columns) -> dict[str, Any]:
+    def score(self, rows: ColumnBatch) -> dict[str, Any]:
         return self.risk(self._with_offers(rows)) | self.pricer.best(rows)
 
-    def grid(self, rows: Columns) -> Iterator[dict[str, np.ndarray]]:
+    def grid(self) -> ScoreGrid:
+        return ScoreGrid(GRID_OUTPUTS, self._priced_offers)
+
+    def _priced_offers(self, rows: ColumnBatch) -> Iterator[dict[str, np.ndarray]]:
         """One offer for all the rows at a time."""
         for priced in self.pricer.price(rows):
             yield {

@@ -10,6 +10,8 @@ import numpy as np
 import pyarrow as pa
 from scipy.special import expit
 
+from obligor.workflows.job import Simulation
+
 TABLES = ("applications",)
 CHUNK_ROWS = 100_000
 
@@ -69,3 +71,6 @@ def make_table(name: str, first: int, rows: int, seed: int) -> pa.RecordBatch:
             "would_be_bad": bad.astype(np.int32),
         }
     )
+
+
+SIMULATION = Simulation(TABLES, CHUNK_ROWS, table_maker)

@@ -8,39 +8,43 @@ import numpy as np
 import pyarrow as pa
 from pyspark.sql import SparkSession
 
-from obligor.data.population import PART, TARGET, TEST, Part, Population, prepare
-from obligor.data.preparation import REASON, Preparation
+from obligor.algorithms.preprocessing.design import sources
+from obligor.core.columns import ColumnBatch
+from obligor.core.passes import Fit, through, together, total
+from obligor.core.paths import StoragePath
+from obligor.core.progress import Steps
+from obligor.data.population import PART, TARGET, TEST, Population, SampleFilter, prepare
+from obligor.data.scoring_inputs import REASON, ScoringInputs
 from obligor.engine.table import Table, open_table
 from obligor.errors import ObligorError
 from obligor.lending import rejects
 from obligor.lending.cash_flows import CashRules
 from obligor.lending.pricing import OFFER, FlatHazard, Limits, OverLife, Pricer
-from obligor.maths.columns import Columns
-from obligor.maths.design import sources
-from obligor.maths.passes import Fit, through, together, total
-from obligor.places import Place
-from obligor.progress import Steps
 from obligor.runs.folder import load_run
-from obligor.runs.writing import read_model
-from obligor.settings.offer import OfferConfig
-from obligor.workflows.exhibits import baseline_table, population_tables
-from obligor.workflows.funnel import narrowed
-from obligor.workflows.jobs import Outcome, find_job
+from obligor.workflows.common.exhibits import baseline_table, population_tables
+from obligor.workflows.common.funnel import select_features
+from obligor.workflows.common.scored_rows import arrow_fields, keep_scores
+from obligor.workflows.job import TrainingResult
+from obligor.workflows.lifetime import JOB as LIFETIME_JOB
 from obligor.workflows.offer import evaluation
+from obligor.workflows.offer.config import OfferConfig
 from obligor.workflows.offer.fitting import TRAINING, Fitted, Fitter, grid_of
 from obligor.workflows.offer.labelling import label_rows
 from obligor.workflows.offer.model import RISK, OfferModel
-from obligor.workflows.scored_rows import arrow_fields, keep_scores
 
 
 def train(
-    spark: SparkSession, config: OfferConfig, steps: Steps, built: Place, scratch: Place
-) -> Outcome:
+    spark: SparkSession, config: OfferConfig, steps: Steps, built: StoragePath, scratch: StoragePath
+) -> TrainingResult:
     money = _money(config)
     with steps("Reading, joining and sampling"):
         population = prepare(spark, config, partial(label_rows, config), scratch)
-    population, tables, notes = narrowed(
-        population, config, steps, lambda rows: rejects.booked(Part(TRAINING)(rows)), rejects.LABEL
+    population, tables, notes = select_features(
+        population,
+        config,
+        steps,
+        lambda rows: rejects.booked(SampleFilter(TRAINING)(rows)),
+        rejects.LABEL,
     )
     if isinstance(money, OverLife):
         _check_lifetime_inputs(money, population)
@@ -55,7 +59,7 @@ def train(
             tested = int(population.samples["scorable"][TEST])
             measured = table.run(
                 through(
-                    Part((TEST,)),
+                    SampleFilter((TEST,)),
                     through(partial(evaluation.thinned, tested), _measure(fitted, model, config)),
                 )
             )
@@ -64,7 +68,7 @@ def train(
                 | measured
                 | evaluation.responses(fitted, fitter.correction)
             )
-            counts = table.run(through(Part(TRAINING), total(fitted.treatments.bins.count)))
+            counts = table.run(through(SampleFilter(TRAINING), total(fitted.treatments.bins.count)))
         with steps("Writing the scores"):
             _write_scores(table, model, population, config, scratch / "scores")
             keep_scores(spark, scratch / "scores", built / "scores", config)
@@ -112,7 +116,7 @@ def train(
         "notes": [*notes, *fitted.treatments.notes, *model.staged.notes],
         "inputs": population.assembled.inputs,
     }
-    return Outcome(model, results, tables, population.assembled)
+    return TrainingResult(model, results, tables, population.assembled)
 
 
 def _money(config: OfferConfig) -> FlatHazard | OverLife:
@@ -128,8 +132,7 @@ def _money(config: OfferConfig) -> FlatHazard | OverLife:
     run = load_run(config.lifetime)
     if run.results["job"] != "lifetime":
         raise ObligorError(f"lifetime: {run.path} is a run of the {run.results['job']} job.")
-    find_job("lifetime").part("model")
-    lifetime = read_model(run)
+    lifetime = LIFETIME_JOB.read_model(run)
     forecast, columns = lifetime.forecast, lifetime.columns
     if forecast.lgd is None:
         forecast = replace(forecast, lgd=config.lgd)
@@ -168,7 +171,7 @@ def _model(fitter: Fitter, fitted: Fitted, money: FlatHazard | OverLife) -> Offe
         grid=grid_of(config, fitted.offers),
     )
     names = config.offer.names()
-    preparation = Preparation.of(
+    preparation = ScoringInputs.of(
         config, population.assembled, [*population.features, *names, *config.limits.columns()]
     )
     staged = fitted.recipes[config.stages.chosen]
@@ -190,11 +193,15 @@ def _measure(fitted: Fitted, model: OfferModel, config: OfferConfig) -> Fit[dict
 
 
 def _write_scores(
-    table: Table, model: OfferModel, population: Population, config: OfferConfig, folder: Place
+    table: Table,
+    model: OfferModel,
+    population: Population,
+    config: OfferConfig,
+    folder: StoragePath,
 ) -> None:
     samples, carried = pa.array(config.split.samples), [*config.identifiers(), REASON]
 
-    def derive(rows: Columns) -> dict[str, Any]:
+    def derive(rows: ColumnBatch) -> dict[str, Any]:
         rows = rows.take(rows.integer(PART) >= 0)
         refused = ~rows.text(REASON).among([""])
         made = {

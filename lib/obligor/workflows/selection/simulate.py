@@ -12,6 +12,8 @@ import numpy as np
 import pyarrow as pa
 from scipy.special import expit
 
+from obligor.workflows.job import Simulation
+
 TABLES = ("accounts",)
 CHUNK_ROWS = 10_000
 TRUE_COLUMNS = 20
@@ -55,3 +57,6 @@ def make_table(
     return pa.RecordBatch.from_pydict(
         {"account_id": np.arange(first, first + rows), "bad": bad} | columns
     )
+
+
+SIMULATION = Simulation(TABLES, CHUNK_ROWS, table_maker)

@@ -7,40 +7,44 @@ import pandas as pd
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
+from obligor.algorithms.metrics.ranking import Flagged, rank_scores
+from obligor.algorithms.selection.families import Family
+from obligor.algorithms.selection.funnel import Selection
+from obligor.core.columns import ColumnBatch
+from obligor.core.passes import Fit, through, together, total
+from obligor.core.paths import StoragePath
+from obligor.core.progress import Steps
 from obligor.data.assembly import Assembled, is_absent
 from obligor.data.labels import Labelling, ready_made
 from obligor.data.loan_terms import number, unless
-from obligor.data.population import DEVELOPMENT, IN_TIME, TARGET, TEST, Part, prepare
+from obligor.data.population import DEVELOPMENT, IN_TIME, TARGET, TEST, SampleFilter, prepare
 from obligor.engine.frames import col, kinds
 from obligor.engine.table import open_table
-from obligor.maths.columns import Columns
-from obligor.maths.passes import Fit, through, together, total
-from obligor.maths.ranking import Flagged, rank_scores
-from obligor.maths.selection.families import Family
-from obligor.maths.selection.funnel import Selection
-from obligor.places import Place
-from obligor.progress import Steps
-from obligor.settings.selection_job import SelectionConfig
-from obligor.workflows.development import WEIGHT
-from obligor.workflows.exhibits import population_tables
-from obligor.workflows.funnel import funnel_of
-from obligor.workflows.jobs import Outcome
+from obligor.workflows.common.exhibits import population_tables
+from obligor.workflows.common.funnel import funnel_of
+from obligor.workflows.common.trainer import WEIGHT
+from obligor.workflows.job import TrainingResult
+from obligor.workflows.selection.config import SelectionConfig
 
 _OFFSET = "_obligor_offset"
 
 
 def train(
-    spark: SparkSession, config: SelectionConfig, steps: Steps, built: Place, scratch: Place
-) -> Outcome:
+    spark: SparkSession,
+    config: SelectionConfig,
+    steps: Steps,
+    built: StoragePath,
+    scratch: StoragePath,
+) -> TrainingResult:
     with steps("Reading, joining and sampling"):
         population = prepare(spark, config, partial(_labelling, config), scratch)
     with open_table(population.frame, population.fitting_columns, config.execution) as table:
         with steps("Filtering and searching"):
             funnel = funnel_of(population, config, TARGET, WEIGHT, _OFFSET)
-            selection = table.run(through(Part((DEVELOPMENT, IN_TIME)), funnel))
+            selection = table.run(through(SampleFilter((DEVELOPMENT, IN_TIME)), funnel))
         tables, family = selection.tables(), Family.named(selection.family, config.selection)
         with steps("Measuring on the test sample"):
-            tested = table.run(through(Part((TEST,)), _measure(selection, family)))
+            tested = table.run(through(SampleFilter((TEST,)), _measure(selection, family)))
 
     if len(tested):
         tables["searches"] = tables["searches"].merge(tested, "left", "method")
@@ -54,7 +58,7 @@ def train(
         "notes": list(selection.notes),
         "inputs": population.assembled.inputs,
     }
-    return Outcome(selection, results, tables | population_tables(population))
+    return TrainingResult(selection, results, tables | population_tables(population))
 
 
 def _labelling(config: SelectionConfig, assembled: Assembled) -> Labelling:
@@ -87,11 +91,11 @@ def _measure(selection: Selection, family: Family) -> Fit[pd.DataFrame]:
     lines, names = np.array(list(selection.lines.values())), list(selection.lines)
     columns = [f"_obligor_line_{at}" for at in range(len(names))]
 
-    def scored(rows: Columns) -> Columns:
+    def scored(rows: ColumnBatch) -> ColumnBatch:
         scores = lines[:, :1] + lines[:, 1:] @ selection.terms.matrix(rows).T + rows.number(_OFFSET)
         return rows.with_numbers(**dict(zip(columns, scores, strict=True)))
 
-    def deviances(rows: Columns) -> np.ndarray:
+    def deviances(rows: ColumnBatch) -> np.ndarray:
         halves = [family.loss(rows.number(name), rows.number(TARGET))[0] for name in columns]
         return np.array([*halves, np.full(len(rows), 0.5)]) @ rows.number(WEIGHT)
 

@@ -1,0 +1,1 @@
+"""Segments, the competition of learners in them, and calibration."""

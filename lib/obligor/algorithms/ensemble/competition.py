@@ -1,0 +1,317 @@
+"""A segmented model: candidates for all rows and for each segment, and the choice among them."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import nnls
+from scipy.special import expit
+
+from obligor.algorithms.ensemble.segments import Segments, within
+from obligor.algorithms.learners.fitted import Fitted
+from obligor.algorithms.learners.registry import columns_read, fit_learner
+from obligor.algorithms.preprocessing.design import Design, Reads
+from obligor.algorithms.preprocessing.profile import DataProfile
+from obligor.algorithms.preprocessing.treatments import FittedTreatments
+from obligor.algorithms.solvers.losses import log_odds
+from obligor.core.columns import ColumnBatch
+from obligor.core.passes import Fit, through, together, total
+from obligor.core.stored import stored
+from obligor.errors import ObligorError
+from obligor.settings.segments import Candidate, CompetitionSettings, SparkLearner
+
+_BLEND_FOLDS = 5
+_SHARE_SPREAD = 0.12
+GLOBAL, _BLEND = "global model", "blend"
+
+
+@stored("member")
+@dataclass(frozen=True)
+class Member:
+    """One fitted candidate. One that Spark ML fitted has no `model`; its scores are in `column`."""
+
+    name: str
+    segment: int | None
+    reads: Reads = "treated"
+    model: Fitted | None = None
+
+    @property
+    def label(self) -> str:
+        return f"global {self.name}" if self.segment is None else self.name
+
+    @property
+    def column(self) -> str:
+        name = self.name.encode().hex()
+        return f"_obligor_{name}_{'global' if self.segment is None else self.segment}"
+
+
+@stored("option")
+@dataclass(frozen=True)
+class Option:
+    """A weighted average of members, by their places, with its error on validation rows."""
+
+    name: str
+    weights: dict[int, float]
+    error: float
+
+
+@stored("ensemble")
+@dataclass(frozen=True, eq=False)
+class Ensemble:
+    treatments: FittedTreatments
+    segments: Segments
+    members: tuple[Member, ...]
+    binary: bool
+    """Members give log odds, and it is their probabilities that are blended and judged."""
+    chosen: tuple[Option, ...] = ()
+    """For each segment."""
+    options: tuple[tuple[Option, ...], ...] = ()
+    """All that competed in each segment."""
+    global_options: tuple[Option, ...] = ()
+    """Best first."""
+
+    def design(self, reads: Reads) -> Design:
+        return getattr(self.treatments, reads)
+
+    def member_scores(self, places: Iterable[int], columns: ColumnBatch) -> dict[int, np.ndarray]:
+        """On the scale on which they are blended."""
+        matrix = cache(lambda reads: self.design(reads).matrix(columns))
+        scores = {}
+        for place in places:
+            each = self.members[place]
+            score = (
+                each.model.predict(matrix(each.reads))
+                if each.model
+                else columns.number(each.column)
+            )
+            scores[place] = expit(score) if self.binary else score
+        return scores
+
+    def by_segment(self, columns: ColumnBatch) -> Iterator[tuple[int, np.ndarray, ColumnBatch]]:
+        for segment, leaf in enumerate(self.segments.leaves):
+            inside = within(leaf, columns)
+            if inside.any():
+                yield segment, inside, columns.take(inside)
+
+    def predict(
+        self, columns: ColumnBatch, also: Sequence[Option] = ()
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's segment, from 0, and a row of scores, then one for each further option."""
+        segments = np.zeros(len(columns), np.int32)
+        scores = np.zeros((1 + len(also), len(columns)))
+        for segment, inside, rows in self.by_segment(columns):
+            options = (self.chosen[segment], *also)
+            found = self.member_scores({place for each in options for place in each.weights}, rows)
+            segments[inside] = segment
+            for score, option in zip(scores, options, strict=True):
+                score[inside] = sum(found[place] * share for place, share in option.weights.items())
+        return segments, log_odds(scores) if self.binary else scores
+
+    def contributions(self, columns: ColumnBatch) -> np.ndarray:
+        """Rows by raw columns: the members' own contributions, averaged by their blend weights."""
+        names = self.treatments.inputs.names
+        summed = np.zeros((len(columns), len(names)))
+        for segment, inside, rows in self.by_segment(columns):
+            for place, share in self.chosen[segment].weights.items():
+                member = self.members[place]
+                design = self.design(member.reads)
+                if member.model:
+                    summed[inside] += (
+                        member.model.contributions(design.matrix(rows))
+                        @ design.ownership(names)
+                        * share
+                    )
+        return summed
+
+    def in_use(self) -> list[int]:
+        return sorted({place for option in self.chosen for place in option.weights})
+
+    def notes(self) -> list[str]:
+        notes = list(self.treatments.notes)
+        for member in (self.members[place] for place in self.in_use()):
+            where = "" if member.segment is None else f" in segment {member.segment + 1}"
+            notes += [
+                f"{member.label}{where}: {note}" for note in getattr(member.model, "notes", ())
+            ]
+        return notes
+
+    def recipe(self, option: Option) -> str:
+        shares = sorted(option.weights.items(), key=lambda item: -item[1])
+        if len(shares) == 1:
+            return self.members[shares[0][0]].label
+        return " + ".join(f"{share:.2f} {self.members[place].label}" for place, share in shares)
+
+    def summary(self) -> pd.DataFrame:
+        return pd.DataFrame(
+            {
+                "segment": np.arange(len(self.chosen)) + 1,
+                "rule": self.segments.rules(),
+                "development_rows": self.segments.rows,
+                "share": np.divide(self.segments.rows, sum(self.segments.rows)),
+                "choice": [option.name for option in self.chosen],
+                "model": list(map(self.recipe, self.chosen)),
+            }
+        )
+
+    def competition(self) -> pd.DataFrame:
+        """Every option's mean squared error on validation rows."""
+        contests = [("all", self.global_options, self.global_options[0])]
+        contests += zip(map(str, range(1, 100)), self.options, self.chosen, strict=False)
+        rows = [
+            (segment, option.name, option.error, option.name == winner.name)
+            for segment, options, winner in contests
+            for option in options
+        ]
+        return pd.DataFrame(rows, columns=["segment", "candidate", "error", "chosen"])
+
+
+def enter_candidates(
+    treatments: FittedTreatments, segments: Segments, settings: CompetitionSettings
+) -> tuple[Ensemble, dict[int, Candidate]]:
+    """An ensemble whose members have no models yet, and the candidate at each place."""
+    count = len(segments.leaves)
+    places: list[tuple[int | None, Candidate]] = [(None, each) for each in settings.candidates]
+    if settings.learners:
+        if len(settings.learners) != count:
+            raise ObligorError(
+                f"`learners` names {len(settings.learners)} learners, but the rows allow "
+                f"{count} segments. Name one for each, or lower min_rows or min_share."
+            )
+        places += enumerate(settings.learners)
+    elif count > 1:
+        places += [(segment, each) for segment in range(count) for each in settings.candidates]
+    members = tuple(Member(each.name, at, columns_read(each.settings)) for at, each in places)
+    return Ensemble(treatments, segments, members, settings.binary), dict(
+        enumerate(each for _, each in places)
+    )
+
+
+def fit_members(
+    profile: DataProfile, ensemble: Ensemble, candidates: dict[int, Candidate]
+) -> Fit[Ensemble]:
+    """Fits the members at these places, all in the same passes. Spark ML's are left as they are."""
+
+    def count_rows(columns: ColumnBatch) -> np.ndarray:
+        columns = profile.roles.usable(columns)
+        return np.array([within(leaf, columns).sum() for leaf in ensemble.segments.leaves])
+
+    rows = yield from total(count_rows)
+    # One view for each segment and design, so that candidates share the work of making them.
+    segment_view = cache(lambda segment: partial(ensemble.segments.rows_of, segment))
+    design_view = cache(lambda reads: partial(profile.block, ensemble.design(reads)))
+    fits = {}
+    for place, candidate in candidates.items():
+        member = ensemble.members[place]
+        if not isinstance(candidate.settings, SparkLearner):
+            shape = profile.shape(ensemble.design(member.reads), ensemble.binary)
+            if member.segment is not None:
+                shape = replace(shape, rows=int(rows[member.segment]))
+            fit = through(design_view(member.reads), fit_learner(shape, candidate.settings))
+            fits[place] = (
+                fit if member.segment is None else through(segment_view(member.segment), fit)
+            )
+    models = yield from together(fits, threaded=True)
+    members = (
+        replace(each, model=models.get(at, each.model)) for at, each in enumerate(ensemble.members)
+    )
+    return replace(ensemble, members=tuple(members))
+
+
+def choose(
+    profile: DataProfile, ensemble: Ensemble, settings: CompetitionSettings
+) -> Fit[Ensemble]:
+    """Gives each segment the option of least squared error on the rows that this runs on."""
+    count = len(ensemble.segments.leaves)
+    shared, *own = (
+        [place for place, member in enumerate(ensemble.members) if member.segment == segment]
+        for segment in (None, *range(count))
+    )
+
+    def error_products(columns: ColumnBatch) -> np.ndarray:
+        """Segments by folds by members by members, with the rows' weight in the last corner."""
+        size = len(ensemble.members) + 1
+        products = np.zeros((count, _BLEND_FOLDS, size, size))
+        for segment, _, part in ensemble.by_segment(profile.roles.usable(columns)):
+            rows, errors = profile.block(Design(()), part), np.zeros((size, len(part)))
+            for place, scores in ensemble.member_scores(shared + own[segment], part).items():
+                errors[place] = scores - rows.y
+            errors[-1], fold = 1, rows.folds(_BLEND_FOLDS, settings.seed)
+            for each in range(_BLEND_FOLDS):
+                inside = errors[:, fold == each]
+                products[segment, each] = inside * rows.weight[fold == each] @ inside.T
+        return products
+
+    products = yield from total(error_products)
+    if products is None or not products[:, :, -1, -1].sum():
+        raise ObligorError("There are no validation rows on which to choose a model.")
+
+    def contest(singles: list[int], blended: list[int], by_fold: np.ndarray) -> list[_Entrant]:
+        entrants = [_Entrant(ensemble.members[place].name, [place], by_fold) for place in singles]
+        if settings.blend and len(blended) > 1:
+            entrants.append(_Entrant(_BLEND, blended, by_fold))
+        return entrants
+
+    everyone = products.sum(axis=0)
+    overall = sorted(
+        contest(shared, shared, everyone), key=lambda each: each.option(everyone).error
+    )
+    blend = next((each for each in overall if each.name == _BLEND), overall[0])
+    if _within_noise(overall[0].option(everyone), blend.option(everyone), everyone.sum(axis=0)):
+        overall.sort(key=lambda each: each is not blend)
+    options, chosen = [], []
+    for places, by_fold in zip(own, products, strict=True):
+        rivals = [replace(overall[0].option(by_fold), name=GLOBAL)]
+        blended = places + shared if places and not settings.learners else []
+        rivals += [each.option(by_fold) for each in contest(places, blended, by_fold)]
+        options.append(tuple(rivals))
+        chosen.append(rivals[1] if settings.learners else min(rivals, key=lambda each: each.error))
+    return replace(
+        ensemble,
+        chosen=tuple(chosen),
+        options=tuple(options),
+        global_options=tuple(each.option(everyone) for each in overall),
+    )
+
+
+def _within_noise(best: Option, other: Option, error_products: np.ndarray) -> bool:
+    """Within one standard error. The luckiest of many candidates soon trails their blend."""
+    gap = np.array(
+        [best.weights.get(at, 0) - other.weights.get(at, 0) for at in range(len(error_products))]
+    )
+    variance = 4 * best.error * (gap @ error_products @ gap) / error_products[-1, -1] ** 2
+    return (other.error - best.error) ** 2 <= variance
+
+
+@dataclass(frozen=True)
+class _Entrant:
+    name: str
+    places: list[int]
+    learned_on: np.ndarray
+
+    def option(self, judged_on: np.ndarray) -> Option:
+        """Each fold is judged by weights learned on the others, or a blend would always win."""
+        everything, grid = self.learned_on.sum(axis=0), np.ix_(self.places, self.places)
+        squares = 0.0
+        for learned, judged in zip(self.learned_on, judged_on, strict=True):
+            shares = blend_shares((everything - learned)[grid], (everything - learned)[-1, -1])
+            squares += shares @ judged[grid] @ shares
+        weight = judged_on[:, -1, -1].sum()
+        shares = blend_shares(everything[grid], everything[-1, -1])
+        weights = {place: share for place, share in zip(self.places, shares, strict=True) if share}
+        return Option(self.name, weights, squares / weight if weight else np.nan)
+
+
+def blend_shares(error_products: np.ndarray, rows: float, least: float = 0.02) -> np.ndarray:
+    """The non-negative shares, summing to 1, of least squared error. Tiny ones are dropped."""
+    size = len(error_products)
+    # A normal prior about equal shares: with few rows, least squares alone chases noise.
+    ridge = 1 / (_SHARE_SPREAD**2 * max(rows, 1))
+    scaled = error_products / (np.trace(error_products) / size or 1) + ridge * np.eye(size)
+    root = np.linalg.cholesky(scaled).T
+    shares = nnls(
+        np.vstack([root, np.ones(size)]), np.append(np.zeros(size), 1), maxiter=100 * size
+    )[0]
+    shares[shares < min(least * shares.sum(), shares.max())] = 0
+    return shares / shares.sum()

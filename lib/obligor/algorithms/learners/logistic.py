@@ -1,0 +1,108 @@
+"""Logistic regression. A fit on a sample starts it, so that about two full passes finish it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr
+
+from obligor.algorithms.learners.fitted import LinearFit
+from obligor.algorithms.solvers import losses
+from obligor.algorithms.solvers.moments import (
+    Moments,
+    distinct_columns,
+    independent_columns,
+    reciprocal,
+    why_dropped,
+)
+from obligor.algorithms.solvers.newton import Problem, Solution, minimise
+from obligor.algorithms.training_rows import TrainingSchema, sample
+from obligor.core.blocks import Block
+from obligor.core.passes import Fit, run, together, total
+from obligor.core.stored import stored
+from obligor.settings.learners import LogisticSettings
+
+_START_ROWS = 50_000
+
+
+@stored("logistic")
+@dataclass(frozen=True, kw_only=True)
+class LogisticFit(LinearFit):
+    standard_errors: np.ndarray
+    """The intercept's first. Missing under a penalty, where the usual ones do not hold."""
+    log_likelihood: float
+    converged: bool
+    separating: tuple[str, ...]
+
+    def summary(self) -> pd.DataFrame:
+        table = super().summary().assign(std_error=self.standard_errors)
+        table["z"] = table["coefficient"] / table["std_error"]
+        return table.assign(p_value=2 * ndtr(-table["z"].abs()))
+
+
+def solve_logistic(
+    shape: TrainingSchema, settings: LogisticSettings, signs: np.ndarray | None = None
+) -> Fit[tuple[Problem, Solution, list[int], Moments]]:
+    """Also gives the columns that were kept."""
+    first = yield from together(
+        {"moments": total(Moments.of), "rows": sample(shape, _START_ROWS, 0)}
+    )
+    moments, rows = first["moments"], first["rows"]
+    kept = np.flatnonzero(distinct_columns(moments.correlation[:-1, :-1])).tolist()
+    if not settings.penalty:
+        kept, _ = independent_columns(moments.correlation[:-1, :-1])
+    scale = reciprocal(moments.spread[:-1]) * np.isin(np.arange(len(shape.names)), kept)
+    l1 = settings.penalty * settings.l1_ratio
+    problem = Problem(losses.logistic, moments.mean[:-1], scale, l1, settings.penalty - l1, signs)
+
+    start = np.zeros(len(scale) + 1)
+    start[0] = losses.log_odds(moments.mean[-1]) - np.average(rows.offset, weights=rows.weight)
+    if len(rows) == shape.rows:
+        solution = run(minimise(problem, start, settings.max_passes), [rows])
+    else:
+        # A little ridge keeps columns that overfit or separate the sample from a wild start.
+        steadied = replace(problem, l2=problem.l2 + (1 + len(kept) / 4) / len(rows))
+        start = run(minimise(steadied, start, 10, 1e-3), [rows]).beta
+        # The last step is taken, so the coefficients are off by only its square.
+        tolerance = float(np.clip(1e-10 * shape.rows, 1e-5, 2e-4))
+        solution = yield from minimise(problem, start, settings.max_passes, tolerance, sampled=rows)
+
+    return problem, solution, kept, moments
+
+
+def fit_logistic(shape: TrainingSchema, settings: LogisticSettings) -> Fit[LogisticFit]:
+    problem, solution, kept, moments = yield from solve_logistic(shape, settings)
+    scale = problem.scale
+    used = [0, *(column + 1 for column in kept)]
+    information = solution.hessian[np.ix_(used, used)]
+    separating, notes = solution.diagnosis(shape.names, "the classes")
+    errors = np.full(len(scale) + 1, np.nan)
+    if not settings.penalty:
+        covariance = np.linalg.inv(information + 1e-15 * moments.weight * np.eye(len(used)))
+        at_zero = np.append(1.0, -(problem.mean * scale)[kept])
+        errors[used] = np.sqrt(np.abs(np.diag(covariance))) * np.append(1.0, scale[kept])
+        errors[0] = np.sqrt(abs(at_zero @ covariance @ at_zero))
+    intercept, slopes = problem.in_user_units(solution.beta)
+    return LogisticFit(
+        names=shape.names,
+        dropped=why_dropped(shape.names, moments.spread, kept),
+        notes=notes,
+        intercept=intercept,
+        slopes=slopes,
+        centre=problem.mean,
+        standard_errors=errors,
+        log_likelihood=-solution.loss,
+        converged=solution.converged,
+        separating=separating,
+    )
+
+
+def platt_scaling(
+    scores: Block, prior_slope: float = 0.0, firmness: float = 1.0
+) -> tuple[float, float]:
+    """The intercept and slope of the log odds in one score, with the slope held towards a prior."""
+    rows = Block(scores.x, scores.y, scores.weight, scores.key, prior_slope * scores.x[:, 0])
+    centre = scores.weight @ scores.x / scores.weight.sum()
+    problem = Problem(losses.logistic, centre, np.ones(1), l2=firmness / scores.weight.sum())
+    intercept, slopes = problem.in_user_units(run(minimise(problem, np.zeros(2), 25), [rows]).beta)
+    return intercept, prior_slope + float(slopes[0])

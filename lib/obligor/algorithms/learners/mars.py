@@ -1,0 +1,127 @@
+"""Multivariate adaptive regression splines (Friedman 1991): search, then prune by GCV."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from obligor.algorithms.learners.fitted import Fitted
+from obligor.algorithms.learners.mars_search import Grid, Term, basis, basis_moments, search_terms
+from obligor.algorithms.preprocessing.bins import spread_values
+from obligor.algorithms.solvers.moments import Moments, least_squares
+from obligor.algorithms.training_rows import TrainingSchema, sample
+from obligor.core.passes import Fit, run_in_threads, through, total
+from obligor.core.stored import stored
+from obligor.settings.learners import MARSSettings
+
+_KNOT_SAMPLE_ROWS, _PART_ROWS = 200_000, 12_800
+
+
+@stored("mars")
+@dataclass(frozen=True, kw_only=True)
+class Splines(Fitted):
+    terms: tuple[Term, ...]
+    intercept: float
+    slopes: np.ndarray
+    centre: np.ndarray
+    rss: float
+    gcv: float
+    r2: float
+
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        return self.intercept + basis(self.terms, x) @ self.slopes
+
+    def contributions(self, x: np.ndarray) -> np.ndarray:
+        """A product's share is split equally among its columns."""
+        shares = np.zeros((len(self.terms), len(self.names)))
+        for place, term in enumerate(self.terms):
+            shares[place, [column for column, _, _ in term]] = self.slopes[place] / len(term)
+        return (basis(self.terms, x) - self.centre) @ shares
+
+    def term_names(self) -> list[str]:
+        def hinge(name: str, knot: float, sign: int) -> str:
+            name = f"[{name}]" if " " in name and not name.endswith(")") else name
+            if sign < 0:
+                return f"h({knot:.10g} - {name})"
+            return f"h({name} {'-' if knot >= 0 else '+'} {abs(knot):.10g})"
+
+        return [
+            " * ".join(hinge(self.names[column], knot, sign) for column, knot, sign in term)
+            for term in self.terms
+        ]
+
+    def formula(self) -> str:
+        """The model as text, with h(z) = max(0, z)."""
+        lines = [
+            f"  {'-' if slope < 0 else '+'} {abs(slope):.7g} * {name}"
+            for slope, name in zip(self.slopes, self.term_names(), strict=True)
+        ]
+        return "\n".join([f"{self.intercept:.7g}", *lines])
+
+    def summary(self) -> pd.DataFrame:
+        terms = pd.Index(["(intercept)", *self.term_names()], name="term")
+        return pd.DataFrame({"coefficient": np.append(self.intercept, self.slopes)}, terms)
+
+
+def fit_mars(shape: TrainingSchema, settings: MARSSettings) -> Fit[Splines]:
+    rows = yield from sample(shape, settings.search_rows or _KNOT_SAMPLE_ROWS, settings.seed)
+    knots = [spread_values(column, rows.weight, settings.max_knots) for column in rows.x.T]
+    constant = [name for name, each in zip(shape.names, knots, strict=True) if len(each) < 2]
+    terms: tuple[Term, ...] = ()
+    notes: tuple[str, ...] = ()
+    if len(constant) < len(knots):
+        grid = Grid(knots)
+        max_terms = settings.max_terms or min(max(2 * len(knots) + 1, 21), 61)
+        search = search_terms(grid, settings.degree, max_terms, settings.min_gain)
+        if settings.search_rows is None:
+            terms = yield from through(grid.bin, search)
+        else:
+            terms = run_in_threads(search, [grid.bin(part) for part in rows.slices(_PART_ROWS)])
+            if len(rows) < shape.rows:
+                notes = (
+                    f"Knots were searched on a sample of {len(rows):,} of {shape.rows:,} rows; "
+                    "pruning and coefficients used all rows.",
+                )
+    del rows
+    moments = yield from total(basis_moments, terms)
+    penalty = settings.knot_penalty
+    if penalty is None:
+        penalty = 2 if settings.degree == 1 else 3
+    pruned = prune(shape.names, terms, moments, penalty)
+    return replace(pruned, notes=notes, dropped=dict.fromkeys(constant, "constant"))
+
+
+def gcv(rss: float, rows: float, terms: int, knot_penalty: float) -> float:
+    """Generalised cross-validation error of a model of `terms` terms, the intercept among them."""
+    parameters = terms + knot_penalty * (terms - 1) / 2
+    return rss / rows / (1 - parameters / rows) ** 2 if parameters < rows else np.inf
+
+
+def prune(
+    names: tuple[str, ...], terms: Sequence[Term], moments: Moments, knot_penalty: float
+) -> Splines:
+    """Drops the least useful term until none is left, and returns the model of least GCV."""
+    kept = least_squares(moments).kept
+    total_squares = moments.scatter[-1, -1]
+    models = []
+    while True:
+        reduced = moments.select(kept)
+        line = least_squares(reduced)
+        # The floor keeps rounding from ranking models that all fit perfectly.
+        rss = max(float(reduced.squared_error(line.intercept, line.slopes)), 1e-13 * total_squares)
+        models.append(
+            Splines(
+                names=names,
+                terms=tuple(terms[each] for each in kept),
+                intercept=line.intercept,
+                slopes=line.slopes,
+                centre=reduced.mean[:-1],
+                rss=rss,
+                gcv=gcv(rss, moments.weight, len(kept) + 1, knot_penalty),
+                r2=1 - rss / total_squares if moments.spread[-1] else np.nan,
+            )
+        )
+        if not kept:
+            return min(reversed(models), key=lambda model: model.gcv)
+        del kept[np.argmin(line.slopes**2 / np.maximum(np.diag(line.inverse), 1e-300))]

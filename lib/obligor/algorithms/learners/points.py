@@ -1,0 +1,104 @@
+"""A model that is a sum of table look-ups, and so can be printed as points."""
+
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from obligor.algorithms.learners.fitted import Fitted
+from obligor.algorithms.preprocessing.binning import Bins, bin_table
+from obligor.core.blocks import Block
+from obligor.core.stored import stored
+from obligor.settings.learners import PointsSettings
+
+
+@stored("points_scale")
+@dataclass(frozen=True)
+class PointsScale:
+    """Points = offset - factor * log odds of bad, so more points mean less risk."""
+
+    offset: float
+    factor: float
+
+    @staticmethod
+    def of(settings: PointsSettings) -> "PointsScale":
+        factor = settings.pdo / np.log(2)
+        return PointsScale(
+            float(settings.base_score - factor * np.log(settings.base_odds)), float(factor)
+        )
+
+    def points(self, log_odds: Any) -> Any:
+        return self.offset - self.factor * log_odds
+
+
+@stored("characteristic")
+@dataclass(frozen=True)
+class Characteristic:
+    """The cells of one column's bins, or of a pair's."""
+
+    columns: tuple[int, ...]
+    bins: tuple[Bins, ...]
+
+    @property
+    def name(self) -> str:
+        return " x ".join(each.column for each in self.bins)
+
+    @property
+    def size(self) -> int:
+        return int(np.prod([each.size for each in self.bins]))
+
+    def cell(self, x: np.ndarray) -> np.ndarray:
+        cell = np.zeros(len(x), np.intp)
+        for column, bins in zip(self.columns, self.bins, strict=True):
+            cell = cell * bins.size + bins.index(x[:, column])
+        return cell
+
+    def count(self, block: Block) -> np.ndarray:
+        cell = 2 * self.cell(block.x) + block.y.astype(np.intp)
+        return np.bincount(cell, block.weight, 2 * self.size).reshape(-1, 2)
+
+    def labels(self) -> list[str]:
+        return [" and ".join(cell) for cell in product(*(each.labels() for each in self.bins))]
+
+
+@stored("points_table")
+@dataclass(frozen=True, kw_only=True)
+class PointsTable(Fitted):
+    intercept: float
+    characteristics: tuple[Characteristic, ...]
+    log_odds: tuple[np.ndarray, ...]
+    counts: tuple[np.ndarray, ...]
+    scale: PointsScale
+    regression: Fitted | None = None
+    """For a scorecard, the logistic regression on weights of evidence."""
+
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        scores = np.full(len(x), self.intercept)
+        for characteristic, values in zip(self.characteristics, self.log_odds, strict=True):
+            scores += values[characteristic.cell(x)]
+        return scores
+
+    def contributions(self, x: np.ndarray) -> np.ndarray:
+        shares = np.zeros(x.shape, order="F")
+        for each, values, counts in zip(
+            self.characteristics, self.log_odds, self.counts, strict=True
+        ):
+            above_mean = values[each.cell(x)] - np.average(values, weights=counts.sum(axis=1))
+            shares[:, each.columns] += (above_mean / len(each.columns))[:, None]
+        return shares
+
+    def summary(self) -> pd.DataFrame:
+        """The points table. A row's points, with the base points, add up to its score."""
+        base = {"term": ["(base points)"], "points": self.scale.points(np.array([self.intercept]))}
+        parts = [
+            bin_table(each.name, each.labels(), counts).assign(
+                points=0.0 - self.scale.factor * values
+            )
+            for each, values, counts in zip(
+                self.characteristics, self.log_odds, self.counts, strict=True
+            )
+        ]
+        order = ["bin", "rows", "bads", "bad_rate", "woe", "iv", "points", "flag"]
+        return pd.concat([pd.DataFrame(base), *parts]).set_index("term").reindex(columns=order)

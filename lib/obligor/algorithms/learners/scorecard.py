@@ -1,0 +1,128 @@
+"""A points scorecard: optimal monotone bins, weights of evidence, and a logistic regression."""
+
+from collections.abc import Iterable
+from functools import partial
+
+import numpy as np
+
+from obligor.algorithms.learners.logistic import LogisticFit, fit_logistic
+from obligor.algorithms.learners.points import Characteristic, PointsScale, PointsTable
+from obligor.algorithms.preprocessing.binning import (
+    Bins,
+    best_groups,
+    evidence,
+    fine_bins,
+    risk_order,
+)
+from obligor.algorithms.preprocessing.design import Number
+from obligor.algorithms.training_rows import TrainingSchema
+from obligor.core.blocks import Block
+from obligor.core.passes import Fit, through
+from obligor.errors import ObligorError, suggest
+from obligor.settings.learners import BinningSettings, LogisticSettings, ScorecardSettings
+
+
+def require_numeric(setting: str, names: Iterable[str], shape: TrainingSchema) -> None:
+    numeric = (
+        [term.name for term in shape.terms if isinstance(term, Number)]
+        if shape.terms
+        else shape.names
+    )
+    for name in set(names) - set(numeric):
+        raise ObligorError(f"{setting}: {name!r} is not a numeric feature.{suggest(name, numeric)}")
+
+
+def optimal_bins(
+    shape: TrainingSchema, settings: BinningSettings
+) -> Fit[list[list[tuple[Bins, np.ndarray]]]]:
+    """Each column's bins with their goods and bads, for each trend that it may take, best first."""
+    require_numeric("cuts", settings.cuts, shape)
+    require_numeric("monotone", settings.monotone, shape)
+    fine, counted = yield from fine_bins(shape, settings.fine_bins, settings.cuts)
+    return [_trends(bins, counts, settings) for bins, counts in zip(fine, counted, strict=True)]
+
+
+def _trends(
+    bins: Bins, counts: np.ndarray, settings: BinningSettings
+) -> list[tuple[Bins, np.ndarray]]:
+    if bins.column in settings.cuts:
+        return [(bins, counts)]
+    order, totals = risk_order(bins, counts), counts.sum(axis=0)
+    stated = settings.monotone.get(bins.column, 1 if bins.levels is not None else None)
+    tried = [
+        best_groups(
+            counts[order],
+            totals,
+            direction,
+            settings.max_bins,
+            settings.min_bin_share * totals.sum(),
+        )
+        for direction in ((1, -1) if stated is None else (stated,))
+    ]
+    options = []
+    for _, runs in sorted(tried, key=lambda each: -each[0]):
+        groups = runs[np.argsort(order)]
+        merged = np.zeros((bins.merged(groups).size, 2))
+        np.add.at(merged, bins.regrouping(groups), counts)
+        options.append((bins.merged(groups), merged))
+    return options
+
+
+def _as_evidence(binned: dict[int, tuple[Bins, np.ndarray]], block: Block) -> Block:
+    x = np.empty((len(block), len(binned)), order="F")
+    for place, (column, (bins, counts)) in enumerate(binned.items()):
+        x[:, place] = evidence(counts)[0][bins.index(block.x[:, column])]
+    return block.with_x(x)
+
+
+def fit_scorecard(shape: TrainingSchema, settings: ScorecardSettings) -> Fit[PointsTable]:
+    kept, dropped = {}, {}
+    trends = yield from optimal_bins(shape, settings)
+    for column, options in enumerate(trends):
+        bins, counts = options.pop(0)
+        information = evidence(counts)[1].sum()
+        if np.count_nonzero(counts.any(axis=1)) < 2:
+            dropped[bins.column] = "one bin"
+        elif information < settings.min_iv and bins.column not in settings.cuts:
+            dropped[bins.column] = f"information value {information:.4f}"
+        else:
+            kept[column] = bins, counts
+
+    turned: set[str] = set()
+    while True:
+        names = tuple(bins.column for bins, _ in kept.values())
+        fit = fit_logistic(
+            TrainingSchema(names, shape.rows, True),
+            LogisticSettings(penalty=settings.penalty, l1_ratio=0),
+        )
+        regression: LogisticFit = yield from through(partial(_as_evidence, dict(kept)), fit)
+        # More evidence of good must mean less risk; else the points would run against the bins.
+        wrong = np.flatnonzero(regression.slopes > 0) if settings.check_signs else np.zeros(0, int)
+        worst = wrong[np.argsort(-regression.slopes[wrong])][: (len(wrong) + 1) // 2]
+        leaving = {names[at]: "wrong sign" for at in worst} | regression.dropped
+        if not leaving:
+            break
+        for column, name in zip(list(kept), names, strict=True):
+            if leaving.get(name) == "wrong sign" and trends[column]:
+                turned.add(name)
+                kept[column] = trends[column].pop()  # Given the rest, this trend may hold.
+            elif name in leaving:
+                dropped[name] = "wrong sign" if name in turned else leaving[name]
+                del kept[column]
+
+    return PointsTable(
+        names=shape.names,
+        dropped=dropped,
+        notes=regression.notes,
+        intercept=regression.intercept,
+        characteristics=tuple(
+            Characteristic((column,), (bins,)) for column, (bins, _) in kept.items()
+        ),
+        log_odds=tuple(
+            slope * evidence(counts)[0]
+            for slope, (_, counts) in zip(regression.slopes, kept.values(), strict=True)
+        ),
+        counts=tuple(counts for _, counts in kept.values()),
+        scale=PointsScale.of(settings),
+        regression=regression,
+    )

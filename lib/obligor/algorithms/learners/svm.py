@@ -1,0 +1,115 @@
+"""A support vector machine with a Gaussian kernel, in time linear in the rows.
+
+Nystroem features on cluster centres stand in for the kernel, so the model holds no borrower's row.
+The squared hinge loss is minimised by Newton's method, and held-out rows give Platt's scaling.
+"""
+
+import warnings
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from scipy.cluster.vq import kmeans2
+
+from obligor.algorithms.learners.fitted import Smooth
+from obligor.algorithms.learners.logistic import platt_scaling
+from obligor.algorithms.solvers import losses
+from obligor.algorithms.solvers.moments import Moments, reciprocal, why_dropped
+from obligor.algorithms.solvers.newton import Problem, minimise
+from obligor.algorithms.training_rows import TrainingSchema, sample
+from obligor.core.blocks import Block, Draw
+from obligor.core.passes import Fit, run, through
+from obligor.core.stored import stored
+from obligor.settings.learners import SVMSettings
+
+_CLUSTERED_ROWS, _LEAST_CLUSTER = 20_000, 5
+_HELD_OUT_SHARE = 0.15
+
+
+@stored("svm")
+@dataclass(frozen=True, kw_only=True)
+class KernelMachine(Smooth):
+    """Log odds = intercept + sum(weights * exp(-gamma * |z - landmark|^2)), z standardised."""
+
+    landmarks: np.ndarray
+    gamma: float
+    intercept: float
+    weights: np.ndarray
+
+    def kernel(self, z: np.ndarray) -> np.ndarray:
+        exponent = (self.landmarks @ z.T).T * 2
+        exponent -= (z * z).sum(axis=1)[:, None]
+        exponent -= (self.landmarks**2).sum(axis=1)
+        exponent *= self.gamma
+        return np.exp(exponent, out=exponent)
+
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        return self.intercept + self.kernel(self.standardised(x)) @ self.weights
+
+    def gradient(self, z: np.ndarray) -> np.ndarray:
+        pulls = self.kernel(z) * self.weights
+        return 2 * self.gamma * (pulls @ self.landmarks - pulls.sum(axis=1)[:, None] * z)
+
+    def summary(self) -> pd.DataFrame:
+        return pd.DataFrame({"landmarks": [len(self.weights)], "gamma": self.gamma})
+
+
+def _cluster_centres(z: np.ndarray, count: int, seed: int) -> np.ndarray:
+    count = min(count, len(z) // (2 * _LEAST_CLUSTER))
+    if count < 1 or not z.any():
+        return np.zeros((1, z.shape[1]))
+    start = z[np.random.default_rng(seed).choice(len(z), count, replace=False)]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "One of the clusters is empty")
+        centres, cluster = kmeans2(np.ascontiguousarray(z), start, 5, minit="matrix")
+    return centres[np.bincount(cluster, minlength=count) >= _LEAST_CLUSTER]
+
+
+def fit_svm(shape: TrainingSchema, settings: SVMSettings) -> Fit[KernelMachine]:
+    rows = yield from sample(shape, settings.start_rows, settings.seed)
+    moments = Moments.of(rows)
+    scale = reciprocal(moments.spread[:-1])
+    z = (rows.x[:_CLUSTERED_ROWS] - moments.mean[:-1]) * scale
+    landmarks = _cluster_centres(z, settings.landmarks, settings.seed)
+    machine = KernelMachine(
+        names=shape.names,
+        dropped=why_dropped(shape.names, moments.spread, np.flatnonzero(scale)),
+        centre=moments.mean[:-1],
+        scale=scale,
+        landmarks=landmarks,
+        gamma=settings.gamma or 1 / max(2 * int(np.count_nonzero(scale)), 1),
+        intercept=0.0,
+        weights=np.zeros(len(landmarks)),
+    )
+    strengths, axes = np.linalg.eigh(machine.kernel(landmarks))
+    distinct = strengths > 1e-6 * strengths.max()
+    whitening = axes[:, distinct] / np.sqrt(strengths[distinct])
+
+    def held_out(block: Block) -> np.ndarray:
+        return block.uniform(Draw.EARLY_STOPPING, settings.seed) < _HELD_OUT_SHARE
+
+    def features(holds_out: bool, block: Block) -> Block:
+        block = block.take(~held_out(block)) if holds_out else block
+        return block.with_x((whitening.T @ machine.kernel(machine.standardised(block.x)).T).T)
+
+    check = rows.take(held_out(rows))
+    holds_out = 0 < check.y.sum() < len(check) < len(rows)  # A tiny table has no rows to spare.
+    view, size = partial(features, holds_out), whitening.shape[1]
+    l2 = len(rows) / (2 * settings.cost * moments.weight * shape.rows)
+    problem = Problem(losses.squared_hinge, np.zeros(size), np.ones(size), l2=l2)
+    beta = run(minimise(problem, np.zeros(size + 1), 20, 1e-6), [view(rows)]).beta
+    notes: tuple[str, ...] = ()
+    if len(rows) < shape.rows:
+        sampled = "Landmarks and Platt's scaling" if settings.full_passes else "The whole fit"
+        notes = (f"{sampled} came from a sample of {len(rows):,} of {shape.rows:,} rows.",)
+        if settings.full_passes:
+            beta = (
+                yield from through(view, minimise(problem, beta, settings.full_passes, 1e-2))
+            ).beta
+    machine = replace(machine, intercept=beta[0], weights=whitening @ beta[1:])
+    check = check if holds_out else rows
+    intercept, slope = platt_scaling(check.with_x(machine.predict(check.x)[:, None]), firmness=0.1)
+    return replace(
+        machine, notes=notes, intercept=intercept + slope * beta[0], weights=slope * machine.weights
+    )

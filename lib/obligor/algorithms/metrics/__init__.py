@@ -1,0 +1,1 @@
+"""Exact measures of accuracy, ranking and stability."""

@@ -1,0 +1,61 @@
+"""What a risk score does when it is used: calibration, gains, cut-offs and swap sets."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from obligor.algorithms.metrics.ranking import Ranking, Reader
+from obligor.core.passes import Fit, total
+
+
+def risk_bands(read: Reader, ranking: Ranking, bands: int = 10) -> Fit[pd.DataFrame]:
+    """Bands of about equal weight from the riskiest down: calibration and gains in one table."""
+    cuts = np.unique([ranking.cut_off(share) for share in np.arange(1, bands) / bands])
+
+    def sums(block: Any) -> np.ndarray:
+        y, weight, chance = read(block)[:3]
+        band = np.searchsorted(cuts, chance)
+        return np.array(
+            [np.bincount(band, weight * each, len(cuts) + 1) for each in (1, y, chance)]
+        )
+
+    found = yield from total(sums)
+    rows, bads, expected = found[:, found[0] > 0][:, ::-1]
+    return pd.DataFrame(
+        {
+            "band": np.arange(len(rows)) + 1,
+            "rows": rows,
+            "bads": bads,
+            "mean_pd": expected / rows,
+            "bad_rate": bads / rows,
+            "share_of_rows": rows.cumsum() / rows.sum(),
+            "share_of_bads": bads.cumsum() / (bads.sum() or np.nan),
+            "lift": bads / rows / (bads.sum() / rows.sum() or np.nan),
+        }
+    )
+
+
+def cut_offs(
+    read: Reader, rankings: Sequence[Ranking], approval_rates: Sequence[float]
+) -> Fit[pd.DataFrame]:
+    """Rows at or below a cut-off are approved. A second score is set to the same approval rates.
+
+    Swapped in are the rows that only the first approves, and swapped out the reverse.
+    """
+    cuts = np.array([[each.cut_off(rate) for rate in approval_rates] for each in rankings])
+
+    def sums(block: Any) -> np.ndarray:
+        y, weight, *scores = read(block)
+        ours, theirs = (scores[at] <= cuts[at][:, None] for at in (0, -1))
+        sets = (np.ones_like(ours), ours, theirs, ours & ~theirs, theirs & ~ours)
+        return np.array([each @ np.column_stack([weight, weight * y]) for each in sets])
+
+    rows, bads = np.moveaxis((yield from total(sums)), 2, 0)
+    table = {"target_approval": approval_rates, "cut_off": cuts[0]}
+    names = ("approved", "benchmark_approved", "swapped_in", "swapped_out")
+    for place, name in enumerate(names if len(rankings) > 1 else names[:1], 1):
+        table[name] = rows[place] / rows[0]
+        table[f"{name}_bad_rate"] = bads[place] / np.where(rows[place], rows[place], np.nan)
+    return pd.DataFrame(table)

@@ -1,0 +1,1 @@
+"""From raw columns to a model's inputs: profiles, bins and treatments."""

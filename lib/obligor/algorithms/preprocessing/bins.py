@@ -1,0 +1,55 @@
+"""Cutting columns into at most 255 ordered bins."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from obligor.algorithms.solvers.compiled import MISSING_BIN, bin_column
+
+
+def spread_values(values: np.ndarray, weight: np.ndarray, count: int) -> np.ndarray:
+    """Up to `count` distinct values, from the least upwards, evenly spread by weight.
+
+    No value counts for more than one step, so a column that is mostly zeros keeps its detail.
+    """
+    present = ~np.isnan(values)
+    if weight.min() == weight.max():
+        distinct, mass = np.unique(values[present], return_counts=True)
+    else:
+        distinct, position = np.unique(values[present], return_inverse=True)
+        mass = np.bincount(position, weight[present])
+    if len(distinct) <= count:
+        return distinct
+    mass = mass / mass.sum()
+    for _ in range(8):
+        mass = np.minimum(mass, mass.sum() / count)
+    before = (np.cumsum(mass) - mass) / mass.sum()
+    steps = np.searchsorted(before, np.arange(count) / count - 1e-9)
+    return distinct[np.unique(np.minimum(steps, len(distinct) - 1))]
+
+
+def find_cuts(values: np.ndarray, weight: np.ndarray, bins: int = MISSING_BIN) -> np.ndarray:
+    """The lower edges of all bins but the first. A value on a cut belongs to the bin above."""
+    return spread_values(values, weight, bins)[1:]
+
+
+def bin_codes(x: np.ndarray, cuts: Sequence[np.ndarray]) -> np.ndarray:
+    """Each value's bin as one byte, in column-major order, with `MISSING_BIN` for NaN."""
+    codes = np.empty(x.shape, np.uint8, order="F")
+    for column, edges in enumerate(cuts):
+        padded = np.full(256, np.inf)
+        padded[: len(edges)] = edges
+        bin_column(np.ascontiguousarray(x[:, column]), padded, codes[:, column])
+    return codes
+
+
+def weighted_quantiles(
+    values: np.ndarray, weight: np.ndarray, shares: Sequence[float]
+) -> np.ndarray:
+    """The least values with at least these shares of the weight at or below them."""
+    if weight.min() == weight.max():
+        ordered, reached = np.sort(values), np.arange(1.0, len(values) + 1)
+    else:
+        order = np.argsort(values)
+        ordered, reached = values[order], np.cumsum(weight[order])
+    return ordered[np.searchsorted(reached / reached[-1], np.array(shares) - 1e-12)]

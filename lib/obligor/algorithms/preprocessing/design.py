@@ -1,0 +1,213 @@
+"""From raw columns to a model's input matrix. Each term is plain data that makes one column."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from obligor.algorithms.solvers.compiled import filled_and_capped, without_code
+from obligor.core.columns import ColumnBatch, category_key
+from obligor.core.stored import stored
+
+Reads: TypeAlias = Literal["treated", "raw", "coded"]
+"""What a learner takes: complete numbers; numbers with gaps; or one column for each raw one."""
+
+TRANSFORMS = {
+    "log": (np.log, "log({})"),
+    "root": (np.sqrt, "sqrt({})"),
+    "square": (np.square, "square({})"),
+    "reciprocal": (np.reciprocal, "reciprocal({})"),
+}
+
+
+@stored("number")
+@dataclass(frozen=True)
+class Number:
+    """In order: special codes become missing, missing is filled, then caps, then the transform."""
+
+    column: str
+    special: tuple[float, ...] = ()
+    fill: float = np.nan
+    floor: float = -np.inf
+    cap: float = np.inf
+    transform: str | None = None
+    shift: float = 0.0
+
+    @property
+    def name(self) -> str:
+        if self.transform is None:
+            return self.column
+        shift = f" {'-' if self.shift < 0 else '+'} {abs(self.shift):.6g}" if self.shift else ""
+        return TRANSFORMS[self.transform][1].format(self.column + shift)
+
+    def values(self, columns: ColumnBatch) -> np.ndarray:
+        values = columns.number(self.column)
+        for code in self.special:
+            values = without_code(values, float(code))
+        if self.fill == self.fill or self.floor > -np.inf or self.cap < np.inf:
+            values = filled_and_capped(values, *map(float, (self.fill, self.floor, self.cap)))
+        return TRANSFORMS[self.transform][0](values + self.shift) if self.transform else values
+
+
+@stored("is_missing")
+@dataclass(frozen=True)
+class IsMissing:
+    column: str
+
+    @property
+    def name(self) -> str:
+        return f"{self.column} is missing"
+
+    def values(self, columns: ColumnBatch) -> np.ndarray:
+        return np.isnan(columns.number(self.column))
+
+
+@stored("is_code")
+@dataclass(frozen=True)
+class IsCode:
+    column: str
+    code: float
+
+    @property
+    def name(self) -> str:
+        return f"{self.column} is code {self.code:.15g}"
+
+    def values(self, columns: ColumnBatch) -> np.ndarray:
+        return columns.number(self.column) == self.code
+
+
+@stored("at_least")
+@dataclass(frozen=True)
+class AtLeast:
+    column: str
+    cut: float
+    special: tuple[float, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return f"{self.column} >= {self.cut:.10g}"
+
+    def values(self, columns: ColumnBatch) -> np.ndarray:
+        return Number(self.column, self.special).values(columns) >= self.cut
+
+
+@stored("is_level")
+@dataclass(frozen=True)
+class IsLevel:
+    """One category. The empty level is a missing one."""
+
+    column: str
+    level: str
+
+    @property
+    def name(self) -> str:
+        return f"{self.column}={self.level}" if self.level else f"{self.column} is missing"
+
+    def values(self, columns: ColumnBatch) -> np.ndarray:
+        return columns.text(self.column).among([self.level])
+
+
+@stored("is_other")
+@dataclass(frozen=True)
+class IsOther:
+    """Any category but the known ones: rare in training, or never seen."""
+
+    column: str
+    known: tuple[str, ...]
+
+    @property
+    def name(self) -> str:
+        return f"{self.column}=(other)"
+
+    def values(self, columns: ColumnBatch) -> np.ndarray:
+        return ~columns.text(self.column).among(self.known)
+
+
+@stored("level_number")
+@dataclass(frozen=True)
+class LevelNumber:
+    """A category's place among the known ones, one more for any other, and NaN for missing."""
+
+    column: str
+    known: tuple[str, ...]
+
+    @property
+    def name(self) -> str:
+        return self.column
+
+    def values(self, columns: ColumnBatch) -> np.ndarray:
+        text = columns.text(self.column)
+        places = {category_key(level): at for at, level in enumerate(self.known)} | {"": np.nan}
+        return np.array([places.get(key, len(self.known)) for key in text.keys], float)[text.codes]
+
+
+@stored("product")
+@dataclass(frozen=True)
+class Product:
+    """Both factors are centred, which keeps the product from repeating them."""
+
+    left: Any
+    right: Any
+    left_centre: float
+    right_centre: float
+
+    @property
+    def name(self) -> str:
+        return f"{self.left.name} x {self.right.name}"
+
+    def values(self, columns: ColumnBatch) -> np.ndarray:
+        left, right = self.left.values(columns), self.right.values(columns)
+        return (left - self.left_centre) * (right - self.right_centre)
+
+
+Term: TypeAlias = Number | AtLeast | IsMissing | IsCode | IsLevel | IsOther | LevelNumber | Product
+
+
+def sources(term: Term) -> tuple[str, ...]:
+    return (term.left.column, term.right.column) if isinstance(term, Product) else (term.column,)
+
+
+@stored("design")
+@dataclass(frozen=True, eq=False)
+class Design:
+    terms: tuple[Term, ...]
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(term.name for term in self.terms)
+
+    def matrix(self, columns: ColumnBatch) -> np.ndarray:
+        x = np.empty((len(columns), len(self.terms)), order="F")
+        for place, term in enumerate(self.terms):
+            x[:, place] = term.values(columns)
+        return x
+
+    def ownership(self, columns: Sequence[str]) -> np.ndarray:
+        """Terms by raw columns: the share of each term that belongs to each column."""
+        shares = np.zeros((len(self.terms), len(columns)))
+        for place, term in enumerate(self.terms):
+            for name in sources(term):
+                shares[place, columns.index(name)] += 1 / len(sources(term))
+        return shares
+
+
+@stored("inputs")
+@dataclass(frozen=True)
+class Inputs:
+    """The raw columns that a model reads, and the categories that it can tell apart."""
+
+    numbers: tuple[str, ...]
+    levels: dict[str, tuple[str, ...]]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (*self.numbers, *self.levels)
+
+    def unseen(self, name: str, columns: ColumnBatch) -> np.ndarray:
+        """The rows that take the fallback: `(other)`, or else the commonest category."""
+        return ~columns.text(name).among(self.levels[name])
+
+    def count_unseen(self, columns: ColumnBatch) -> dict[str, int]:
+        return {name: int(self.unseen(name, columns).sum()) for name in self.levels}

@@ -1,0 +1,295 @@
+"""The first pass of every fit: what each raw column holds, and which rows can be learned from."""
+
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from obligor.algorithms.preprocessing.design import (
+    Design,
+    Inputs,
+    IsCode,
+    IsLevel,
+    IsMissing,
+    IsOther,
+    LevelNumber,
+    Number,
+    Term,
+)
+from obligor.algorithms.solvers.compiled import add_scaled
+from obligor.algorithms.training_rows import TrainingSchema
+from obligor.core.blocks import Block, DeferredBlock, scramble
+from obligor.core.columns import ColumnBatch, category_key
+from obligor.core.passes import Fit, total
+from obligor.errors import ObligorError
+
+MAX_COLUMNS = 5_000
+MAX_CATEGORIES = 10_000
+MAX_INDICATORS = 1_000
+_FEW_CATEGORIES = 20
+
+# More copies of one row than this are a coincidence of coarse columns, not one borrower repeated.
+_MOST_COPIES = 16
+
+
+def looks_numeric(levels: Collection[str]) -> bool:
+    """Many distinct texts, nearly all of them amounts. A leading zero marks a code."""
+    bare = [re.sub(r"[\s$€£%,]|months?\s*$", "", each.lower()) for each in levels]
+    amounts = sum(bool(re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", each)) for each in bare)
+    return amounts > max(_FEW_CATEGORIES, 0.8 * len(bare)) and not any(
+        re.fullmatch(r"0\d+", each) for each in bare
+    )
+
+
+@dataclass(frozen=True)
+class NumberSummary:
+    """Weights of present, missing and special values, and the range of the present ones."""
+
+    present: float
+    missing: float
+    special: np.ndarray
+    total: float
+    least: float
+    most: float
+
+    def __add__(self, other: "NumberSummary") -> "NumberSummary":
+        return NumberSummary(
+            self.present + other.present,
+            self.missing + other.missing,
+            self.special + other.special,
+            self.total + other.total,
+            min(self.least, other.least),
+            max(self.most, other.most),
+        )
+
+    @staticmethod
+    def of(values: np.ndarray, weight: np.ndarray, codes: Sequence[float]) -> "NumberSummary":
+        absent = np.isnan(values)
+        missing = weight @ absent if absent.any() else 0.0
+        special = np.array([weight @ (values == code) for code in codes])
+        for code in codes:
+            absent |= values == code
+        if absent.any():
+            present = np.flatnonzero(~absent)
+            values, weight = values[present], weight[present]
+        least, most = values.min(initial=np.inf), values.max(initial=-np.inf)
+        return NumberSummary(weight.sum(), missing, special, weight @ values, least, most)
+
+    @property
+    def mean(self) -> float:
+        return (
+            float(np.clip(self.total / self.present, self.least, self.most))
+            if self.present
+            else 0.0
+        )
+
+
+@dataclass(frozen=True)
+class LevelSummary:
+    column: str
+    spellings: Counter
+
+    def __post_init__(self) -> None:
+        if len(self.spellings) > MAX_CATEGORIES:
+            raise ObligorError(
+                f"Column {self.column!r} has more than {MAX_CATEGORIES:,} categories. If it holds "
+                "numbers, cast it; if it is an identifier or free text, leave it out of the "
+                "features."
+            )
+
+    def __add__(self, other: "LevelSummary") -> "LevelSummary":
+        return LevelSummary(self.column, self.spellings + other.spellings)
+
+    @staticmethod
+    def of(column: str, columns: ColumnBatch, weight: np.ndarray) -> "LevelSummary":
+        text, spellings = columns.text(column), Counter[str]()
+        weights = np.bincount(text.codes, weight)
+        for code in np.flatnonzero(weights):
+            spellings[text.levels[code]] += weights[code]
+        return LevelSummary(column, spellings)
+
+    def weights(self) -> dict[str, float]:
+        """Each category under its commonest spelling, commonest first."""
+
+        def by_weight(counts: Mapping[str, float]) -> list[tuple[str, float]]:
+            return sorted(counts.items(), key=lambda item: (-round(item[1], 6), item[0]))
+
+        shown: dict[str, str] = {}
+        merged: dict[str, float] = defaultdict(float)
+        for spelling, weight in by_weight(self.spellings):
+            merged[shown.setdefault(category_key(spelling), spelling)] += weight
+        return dict(by_weight(merged))
+
+
+@dataclass(frozen=True, eq=False)
+class Roles:
+    """The part that each raw column plays in a fit. `key` names a column of 64-bit hashes."""
+
+    numbers: tuple[str, ...]
+    texts: tuple[str, ...]
+    label: str
+    weight: str | None = None
+    key: str | None = None
+    offset: str | None = None
+
+    def weights(self, columns: ColumnBatch) -> np.ndarray:
+        return columns.number(self.weight) if self.weight else np.ones(len(columns))
+
+    def usable(self, columns: ColumnBatch) -> ColumnBatch:
+        return columns.take(~np.isnan(columns.number(self.label)) & (self.weights(columns) > 0))
+
+
+@dataclass(frozen=True, eq=False)
+class DataProfile:
+    roles: Roles
+    rows: int
+    """Those with a label and a positive weight. The rest are counted in `excluded`."""
+    excluded: dict[str, int]
+    label: NumberSummary
+    numbers: dict[str, NumberSummary]
+    levels: dict[str, dict[str, float]]
+    special: dict[str, tuple[float, ...]]
+    other_labels: int
+    """Rows whose label is neither 0 nor 1."""
+
+    def require_classes(self, label: str) -> None:
+        if self.other_labels:
+            raise ObligorError(
+                f"Column {label!r} must hold only 0 and 1, where 1 is bad, but "
+                f"{self.other_labels:,} rows have another value."
+            )
+        if self.label.least == self.label.most:
+            raise ObligorError(
+                f"Column {label!r} is {self.label.least:g} in every training row. Both classes "
+                "are needed."
+            )
+
+    def shape(self, design: Design, binary: bool) -> TrainingSchema:
+        return TrainingSchema(design.names, self.rows, binary, design.terms, self.special)
+
+    def coded(self, known: Mapping[str, Sequence[str]]) -> Design:
+        """One column for each raw one, with nothing taken out."""
+        texts = (LevelNumber(name, tuple(filter(None, known[name]))) for name in self.levels)
+        return Design((*map(Number, self.numbers), *texts))
+
+    def design(self, known: Mapping[str, Sequence[str]], impute: bool) -> Design:
+        """The columns as they are, with an indicator for every known category.
+
+        With `impute`, for learners that need complete and independent columns, a missing number
+        takes the mean and raises a flag, and the commonest category has no indicator.
+        """
+        terms: list[Term] = []
+        for name, summary in self.numbers.items():
+            terms.append(Number(name, self.special[name], summary.mean if impute else np.nan))
+            terms += self.flags(name, missing=impute)
+        for name in self.levels:
+            terms += self.indicators(name, known[name], without_first=impute)
+        return Design(tuple(terms))
+
+    def flags(self, name: str, missing: bool) -> list[Term]:
+        summary = self.numbers[name]
+        seen = zip(self.special[name], summary.special, strict=True)
+        flags: list[Term] = [IsCode(name, code) for code, weight in seen if weight]
+        return (
+            [IsMissing(name), *flags] if missing and summary.missing and summary.present else flags
+        )
+
+    def indicators(self, name: str, known: Sequence[str], without_first: bool) -> list[Term]:
+        terms: list[Term] = [IsLevel(name, level) for level in known]
+        if len(known) < len(self.levels[name]):
+            terms.append(IsOther(name, tuple(known)))
+        return terms[1:] if without_first else terms
+
+    def inputs(self) -> Inputs:
+        """With every category known."""
+        for name, levels in self.levels.items():
+            if len(levels) > MAX_INDICATORS:
+                raise ObligorError(
+                    f"Column {name!r} has {len(levels):,} categories, and a model takes "
+                    f"{MAX_INDICATORS:,}. Pool the rare ones with obligor.features.Treatments."
+                )
+        return Inputs(self.roles.numbers, {name: tuple(each) for name, each in self.levels.items()})
+
+    def row_keys(self, columns: ColumnBatch) -> np.ndarray:
+        """The key column, or else a hash of the row that survives a change of its units."""
+        if self.roles.key:
+            return columns.integer(self.roles.key).view(np.uint64)
+        position = np.zeros(len(columns))
+        summaries = {**self.numbers, self.roles.label: self.label}
+        for place, (name, summary) in enumerate(summaries.items(), 2):
+            if summary.most > summary.least:
+                factor = math.log(place + np.pi) / (summary.most - summary.least)
+                add_scaled(position, columns.number(name), summary.least, factor, -np.e)
+        for place, (name, levels) in enumerate(self.levels.items(), 2):
+            text, ranks = (
+                columns.text(name),
+                {category_key(each): at for at, each in enumerate(levels)},
+            )
+            position += np.sqrt([place * np.pi + ranks.get(key, -1) for key in text.keys])[
+                text.codes
+            ]
+        keys = scramble(np.rint(position * 2**18 + np.e).astype(np.int64).view(np.uint64))
+        ordered = np.sort(keys)
+        crowded = ordered[_MOST_COPIES:][ordered[_MOST_COPIES:] == ordered[:-_MOST_COPIES]]
+        if len(crowded):
+            order = np.lexsort((position, keys))
+            copy = np.empty(len(keys), np.uint64)
+            copy[order] = np.arange(len(keys)) - np.searchsorted(ordered, ordered)
+            keys = np.where(np.isin(keys, crowded), scramble(keys + copy + keys.sum()), keys)
+        return keys
+
+    def block(self, design: Design, columns: ColumnBatch) -> Block:
+        columns = self.roles.usable(columns)
+        label, weight = columns.number(self.roles.label), self.roles.weights(columns)
+        offset = columns.number(self.roles.offset) if self.roles.offset else np.zeros(0)
+
+        def matrix(rows: np.ndarray | None) -> np.ndarray:
+            return design.matrix(columns if rows is None else columns.at(rows))
+
+        return DeferredBlock.of(matrix, label, weight, self.row_keys(columns), offset)
+
+
+def profile_data(
+    roles: Roles, special_codes: Mapping[str, Sequence[float]] = {}
+) -> Fit[DataProfile]:
+    if len(roles.numbers) + len(roles.texts) > MAX_COLUMNS:
+        raise ObligorError(f"There are more than {MAX_COLUMNS:,} features, which is the limit.")
+    special = {
+        name: tuple(dict.fromkeys([*special_codes.get(name, ()), *special_codes.get("*", ())]))
+        for name in roles.numbers
+    }
+    summed = yield from total(_summarise, roles, special)
+    counts = summed[0] if summed else np.zeros(6, int)
+    rows, no_label, no_weight, bad_weight, no_offset, other_labels = map(int, counts)
+    if no_offset:
+        raise ObligorError(f"Column {roles.offset!r}: {no_offset:,} rows have no offset.")
+    if bad_weight:
+        raise ObligorError(
+            f"Column {roles.weight!r}: {bad_weight:,} rows have a negative or missing weight. "
+            "Correct them, or give them weight 0 to leave them out."
+        )
+    if not rows:
+        raise ObligorError(f"No row has a value of {roles.label!r} and a weight: nothing to fit.")
+    label, numbers, levels = summed[1]
+    excluded = {"missing label": no_label, "zero weight": no_weight}
+    weights = {name: summary.weights() for name, summary in levels.items()}
+    return DataProfile(roles, rows, excluded, label, numbers, weights, special, other_labels)
+
+
+def _summarise(roles: Roles, special: dict[str, tuple[float, ...]], columns: ColumnBatch) -> tuple:
+    labelled, weight = ~np.isnan(columns.number(roles.label)), roles.weights(columns)
+    left_out = [~labelled, labelled & (weight == 0), labelled & ~(weight >= 0)]
+    columns = roles.usable(columns)
+    label, weight = columns.number(roles.label), roles.weights(columns)
+    no_offset = np.isnan(columns.number(roles.offset)) if roles.offset else 0
+    counts = np.array(
+        [len(columns), *map(np.sum, (*left_out, no_offset, (label != 0) & (label != 1)))]
+    )
+    return counts, (
+        NumberSummary.of(label, weight, ()),
+        {name: NumberSummary.of(columns.number(name), weight, special[name]) for name in special},
+        {name: LevelSummary.of(name, columns, weight) for name in roles.texts},
+    )

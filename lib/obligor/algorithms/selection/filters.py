@@ -1,0 +1,186 @@
+"""The filters that see columns together, on a sample of rows held by the driver."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, reduce
+
+import numpy as np
+from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.spatial.distance import squareform
+from scipy.special import chdtri
+
+from obligor.algorithms.learners.trees import grow_on_codes
+from obligor.algorithms.selection.cart import tree_importance
+from obligor.algorithms.selection.evidence import Verdict, with_twins
+from obligor.algorithms.selection.searches import Found, climb
+from obligor.algorithms.selection.subsets import Prices, criterion_of
+from obligor.algorithms.solvers.compiled import MISSING_BIN
+from obligor.algorithms.solvers.moments import Moments, least_squares, reciprocal
+from obligor.core.blocks import Block
+from obligor.settings.selection import Filter, FunnelSettings
+
+_CHUNK_ROWS, _CLUSTER_CORRELATION, _CHI_SQUARE_5_PERCENT = 8192, 0.7, 3.841
+
+
+def clusters_of(correlation: np.ndarray) -> np.ndarray:
+    """Each column's cluster, by average linkage down to an absolute correlation of 0.7."""
+    if len(correlation) < 2:
+        return np.zeros(len(correlation), int)
+    distances = squareform((1 - np.abs(correlation)).clip(0), checks=False)
+    return fcluster(linkage(distances, "average"), 1 - _CLUSTER_CORRELATION, "distance") - 1
+
+
+def leading_component(correlation: np.ndarray) -> tuple[float, np.ndarray]:
+    """Its share of the variance, and its loadings."""
+    values, vectors = np.linalg.eigh(correlation)
+    return float(values[-1] / len(values)), vectors[:, -1] * np.sign(vectors[:, -1].sum() or 1)
+
+
+@dataclass(frozen=True)
+class Sample:
+    rows: Block
+    """Bin numbers, with missing as `MISSING_BIN`, and standardised residuals with their weights."""
+    labelled: Block
+    """The same rows' own target and weights."""
+    settings: FunnelSettings
+
+    def verdict(self, wanted: Filter) -> Verdict:
+        return getattr(self, f"_{wanted.method}")(wanted)
+
+    def _held_out(self, draw: int) -> np.ndarray:
+        return self.rows.folds(3, self.settings.seed + draw // 3) == draw % 3
+
+    @cached_property
+    def _everything(self) -> tuple[np.ndarray, list[np.ndarray], list[np.ndarray]]:
+        """The columns with every draw's twins, each draw's places among them, and its twins."""
+        real = self.rows.x.shape[1]
+        parts, twins = [self.rows.x.T], []
+        for draw in range(self.settings.draws):
+            codes, copied = with_twins(self.rows.x, draw, self.settings.seed)
+            parts.append(codes[:, real:].T.copy())
+            twins.append(copied)
+        own = real + np.arange(np.size(twins)).reshape(len(twins), -1)
+        return np.vstack(parts), [np.append(np.arange(real), each) for each in own], twins
+
+    @cached_property
+    def _ranks(self) -> np.ndarray:
+        """Columns by bins: standardised mid-ranks, with missing at the mean."""
+        counts = np.array([np.bincount(each, minlength=256) for each in self._everything[0]], float)
+        counts[:, MISSING_BIN] = 0
+        ranks = np.cumsum(counts, axis=1) - counts / 2 - counts.sum(axis=1, keepdims=True) / 2
+        ranks[:, MISSING_BIN] = 0
+        spread = np.sqrt((counts * ranks**2).sum(axis=1) / len(self.rows))
+        return (ranks * reciprocal(spread)[:, None]).astype(np.float32)
+
+    def _chunks(self) -> Iterator[Block]:
+        codes, firsts = self._everything[0], range(0, len(self.rows), _CHUNK_ROWS)
+        for first, part in zip(firsts, self.rows.slices(_CHUNK_ROWS), strict=True):
+            own = codes[:, first : first + _CHUNK_ROWS]
+            yield part.with_x(
+                np.array([ranks[each] for ranks, each in zip(self._ranks, own, strict=True)]).T
+            )
+
+    @cached_property
+    def moments(self) -> Moments:
+        return reduce(Moments.__add__, map(Moments.of, self._chunks()))
+
+    def _entries(self, places: np.ndarray, objective: str) -> list[tuple[int, float]]:
+        prices = Prices(objective, self.labelled.weight.sum())
+        criterion = criterion_of(
+            {0: self.moments.select(places)}, prices, None, np.zeros(len(places), bool)
+        )
+        nothing = np.zeros(len(places), bool)
+        return climb(criterion, nothing, Found(nothing), only=True)
+
+    def _stepwise(self, wanted: Filter) -> Verdict:
+        """A column's score is what it gains in AIC on entry."""
+        (_, draws, twins), scores = self._everything, []
+        for places in draws:
+            left = np.arange(len(places))
+            if wanted.without_leaders:
+                left = np.delete(
+                    left,
+                    [term for term, _ in self._entries(places, "bic")[: wanted.without_leaders]],
+                )
+            scores.append(np.zeros(len(places)))
+            for term, gain in self._entries(places[left], "aic"):
+                scores[-1][left[term]] = gain
+        return Verdict.of(scores, twins, 0.0)
+
+    @cached_property
+    def pair_scores(self) -> np.ndarray:
+        """The chi-square of every product, against what the columns by themselves leave."""
+        strong = [term for term, _ in self._entries(np.arange(self.rows.x.shape[1]), "bic")]
+        line, size = least_squares(self.moments.select(strong)), len(self._ranks)
+        sums, variances = np.zeros((2, size, size))
+        for part in self._chunks():
+            residual = part.weight * (part.y - line.predict(part.x[:, strong]))
+            sums += (part.x.T * residual.astype(np.float32)) @ part.x
+            # The mean of the seen and the expected square: one lucky rare row then proves nothing.
+            spread = np.sqrt((residual**2 + part.weight) / 2).astype(np.float32)
+            squares = part.x**2 * spread[:, None]
+            variances += squares.T @ squares
+        return sums**2 * reciprocal(variances) * (1 - np.eye(size))
+
+    def _pairs(self, wanted: Filter) -> Verdict:
+        _, draws, twins = self._everything
+        scores = [self.pair_scores[np.ix_(each, each)].max(axis=1) for each in draws]
+        return Verdict.of(scores, twins, float(chdtri(1, 0.1 / len(draws[0]) ** 2)))
+
+    def _components(self, wanted: Filter) -> Verdict:
+        """A cluster's leading component is tested, and the score goes to its chief column."""
+        (_, draws, twins), correlation = self._everything, self.moments.correlation
+        cluster, scores = clusters_of(correlation[:-1, :-1]), np.zeros(len(correlation) - 1)
+        for members in (np.flatnonzero(cluster == each) for each in np.unique(cluster)):
+            explained, loadings = leading_component(correlation[np.ix_(members, members)])
+            r2 = (loadings @ correlation[members, -1]) ** 2 / (explained * len(members) or 1)
+            scores[members[np.abs(loadings).argmax()]] = r2 * self.labelled.weight.sum()
+        return Verdict.of([scores[each] for each in draws], twins, _CHI_SQUARE_5_PERCENT)
+
+    def _tree(self, wanted: Filter) -> Verdict:
+        """An amount's classes are its quartiles."""
+        y, (codes, draws, twins) = self.labelled.y, self._everything
+        edges = np.unique(np.append(np.quantile(y, [0.25, 0.5, 0.75], method="lower"), y.min()))
+        classes = np.searchsorted(edges, y)
+        codes = np.minimum(codes, np.where(codes == MISSING_BIN, 0, codes).max() + 1)
+        scores = [
+            tree_importance(
+                codes[places].T,
+                classes,
+                self.labelled.weight,
+                self._held_out(draw),
+                wanted.criterion,
+            )
+            for draw, places in enumerate(draws)
+        ]
+        return Verdict.of(scores, twins, 0.0)
+
+    def _boosted(self, wanted: Filter) -> Verdict:
+        return self.boosted()[0]
+
+    def boosted(self) -> tuple[Verdict, Counter]:
+        """A score is the rise in held-out chi-square when the column's contribution is taken out.
+
+        Also counts how often each pair of columns is split on, one just under the other.
+        """
+        scores, twins, pairs = [], [], Counter[tuple[int, int]]()
+        for draw in range(self.settings.draws):
+            codes, copied = with_twins(self.rows.x, draw, self.settings.seed)
+            rows, held_out = self.rows.with_x(codes), self._held_out(draw)
+            forest = grow_on_codes(
+                rows.take(~held_out), self.settings.trees, self.settings.seed + draw
+            )
+            splits, rises = np.flatnonzero(~forest.is_leaf), np.zeros(codes.shape[1])
+            for part in rows.take(held_out).slices(_CHUNK_ROWS):
+                x = np.where(part.x == MISSING_BIN, np.nan, part.x)
+                steps, error = forest.contributions(x), part.y - forest.predict(x)
+                rises += part.weight @ steps**2 + 2 * (part.weight * error) @ steps
+            scores.append(3 * rises)
+            twins.append(copied)
+            for child in (forest.left[splits], forest.left[splits] + 1):
+                both = np.sort([forest.column[splits], forest.column[child]], axis=0)[
+                    :, ~forest.is_leaf[child]
+                ]
+                pairs.update((a, b) for a, b in both.T.tolist() if a < b < self.rows.x.shape[1])
+        return Verdict.of(scores, twins, 0.0), pairs

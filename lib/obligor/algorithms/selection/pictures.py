@@ -1,0 +1,128 @@
+"""The tables behind the funnel's pictures. None has a cell of fewer than ten rows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from obligor.algorithms.learners.mars import fit_mars
+from obligor.algorithms.preprocessing.bins import bin_codes, find_cuts
+from obligor.algorithms.selection.filters import clusters_of, leading_component
+from obligor.algorithms.selection.profiles import TARGET, WEIGHT
+from obligor.algorithms.selection.ranking import Ranked
+from obligor.algorithms.selection.wrappers import Searched
+from obligor.algorithms.training_rows import TrainingSchema
+from obligor.core.blocks import Block
+from obligor.core.passes import run
+from obligor.settings.learners import MARSSettings
+
+_PROFILES, _MAPPED, _MARS_ROWS, _LEAST_ROWS, _TRACE_POINTS = 9, 30, 20_000, 10, 100
+
+
+def _stacked(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
+
+
+def profiles(ranked: Ranked, columns: Sequence[int]) -> pd.DataFrame:
+    tables = []
+    for at in columns[:_PROFILES]:
+        bins = ranked.bins[at]
+        sums = ranked.profiles[at, : bins.size]
+        table = pd.DataFrame(
+            {
+                "column": bins.column,
+                "bin": bins.labels(),
+                "rows": sums[:, WEIGHT],
+                "mean": sums[:, TARGET],
+            }
+        )
+        table = table[table["rows"] >= _LEAST_ROWS]
+        tables.append(table.assign(mean=table["mean"] / table["rows"]))
+    return _stacked(tables)
+
+
+def scatters(rows: Block, names: Sequence[str], pairs: Sequence[tuple[int, int]]) -> pd.DataFrame:
+    """The mean target in a grid of two columns' sixths."""
+    tables = []
+    for pair in pairs[:3]:
+        x = rows.x[:, list(pair)]
+        across, up = bin_codes(x, [find_cuts(each, rows.weight, 6) for each in x.T]).T
+        cells = pd.DataFrame(
+            {"across": across, "up": up, "rows": rows.weight, "mean": rows.weight * rows.y}
+        )
+        cells = cells[~np.isnan(x).any(axis=1)].groupby(["across", "up"], as_index=False).sum()
+        cells = cells[cells["rows"] >= _LEAST_ROWS].astype({"across": int, "up": int})
+        tables.append(
+            cells.assign(
+                mean=cells["mean"] / cells["rows"], first=names[pair[0]], second=names[pair[1]]
+            )
+        )
+    return _stacked(tables)
+
+
+def mars_shapes(rows: Block, names: tuple[str, ...]) -> pd.DataFrame:
+    """Of an additive MARS model, between the 2nd and 98th percentiles of complete columns."""
+    if not names:
+        return pd.DataFrame()
+    rows = rows.take(np.arange(min(len(rows), _MARS_ROWS)))
+    model = run(
+        fit_mars(TrainingSchema(names, len(rows)), MARSSettings(degree=1, max_knots=20)), [rows]
+    )
+    low, high = np.quantile(rows.x, [0.02, 0.98], axis=0)
+    x = np.linspace(low, high, 40)
+    effects = model.contributions(np.asfortranarray(x))
+    return _stacked(
+        [
+            pd.DataFrame({"column": name, "value": x[:, at], "effect": effects[:, at]})
+            for at, name in enumerate(names)
+        ]
+    )
+
+
+def structure(
+    correlation: np.ndarray, names: Sequence[str], leaders: Sequence[int]
+) -> dict[str, pd.DataFrame]:
+    """Clusters with their leading components, all columns' components, and a map of the leaders."""
+    cluster, tables = clusters_of(correlation), []
+    for number, each in enumerate(np.flatnonzero(np.bincount(cluster) > 1), 1):
+        members = np.flatnonzero(cluster == each)
+        explained, loadings = leading_component(correlation[np.ix_(members, members)])
+        columns = {
+            "cluster": number,
+            "explained": explained,
+            "column": [names[at] for at in members.tolist()],
+        }
+        tables.append(pd.DataFrame(columns | {"loading": loadings}))
+    shares = np.linalg.eigvalsh(correlation)[::-1][:_MAPPED] / max(len(names), 1)
+    shown = sorted(leaders[:_MAPPED], key=lambda at: cluster[at])
+    return {
+        "clusters": _stacked(tables),
+        "components": pd.DataFrame({"component": np.arange(len(shares)) + 1, "explained": shares}),
+        "correlations": pd.DataFrame(
+            [(names[a], names[b], correlation[a, b]) for a in shown for b in shown],
+            columns=["first", "second", "correlation"],
+        ),
+    }
+
+
+def search_tables(searched: Searched, names: Sequence[str]) -> dict[str, pd.DataFrame]:
+    traces, paths = [], []
+    for method, each in searched.outcomes.items():
+        if each.path:
+            effects = each.path.slopes * searched.cached.spread
+            entering = np.lexsort((-np.abs(effects[-1]), -(effects != 0).sum(axis=0)))[:8]
+            columns = {
+                "method": method,
+                "l1_ratio": each.path.l1_ratio,
+                "penalty": each.path.penalties,
+            }
+            columns["chosen"] = each.path.penalties[each.path.chosen]
+            paths += [
+                pd.DataFrame(columns | {"term": names[at], "standardised": effects[:, at]})
+                for at in entering
+            ]
+        else:
+            trace = pd.DataFrame(each.found.trace, columns=["tried", "value", "best"])
+            kept = np.unique(np.geomspace(1, len(trace), _TRACE_POINTS).round().astype(int) - 1)
+            traces.append(trace.iloc[kept].assign(method=method))
+    return {"trace": _stacked(traces), "paths": _stacked(paths)}

@@ -1,0 +1,89 @@
+"""Each column by itself, from one pass over all rows: its profile, KS and information value."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import chdtri
+
+from obligor.algorithms.preprocessing.binning import evidence
+from obligor.algorithms.selection.evidence import Target, Verdict, donors
+from obligor.algorithms.solvers.compiled import add_series
+from obligor.algorithms.survival.grid import share
+from obligor.core.blocks import Block
+from obligor.core.passes import Fit, total
+
+WEIGHT, HIGH, CURVATURE, RESIDUAL, TARGET = range(5)
+_USUAL_IV = 0.02
+
+
+def _series(target: Target, rows: Block) -> np.ndarray:
+    working = target.residuals(rows)
+    high, residual = rows.weight * (rows.y > target.middle), working.weight * working.y
+    return np.column_stack([rows.weight, high, working.weight, residual, rows.weight * rows.y])
+
+
+@dataclass(frozen=True)
+class Profiles:
+    sums: np.ndarray
+    """Draws by columns by bins by series. After draw 0, each row has a donor's target."""
+    ordinary: np.ndarray
+    """Each column's bins that have an order."""
+
+    @staticmethod
+    def fit(
+        target: Target, sample: Block, sizes: list[int], ordinary: list[int], draws: int, seed: int
+    ) -> Fit["Profiles"]:
+        lent = _series(target, target.rows(sample))
+
+        def sums(block: Block) -> np.ndarray:
+            rows = target.rows(block)
+            borrowed = (lent[donors(rows.key, draw, seed, len(lent))] for draw in range(draws))
+            values = np.hstack([_series(target, rows), *borrowed])
+            summed = np.zeros((len(sizes), max(sizes), values.shape[1]))
+            add_series(np.ascontiguousarray(rows.x.T), values, summed)
+            return summed
+
+        summed = yield from total(sums)
+        return Profiles(
+            np.moveaxis(summed.reshape(*summed.shape[:2], draws + 1, -1), 2, 0), np.array(ordinary)
+        )
+
+    def _ordered(self, series: int) -> np.ndarray:
+        return self.sums[..., series] * (np.arange(self.sums.shape[2]) < self.ordinary[:, None])
+
+    def _profile(self) -> tuple[np.ndarray, float]:
+        """The stronger of two tests, as a normal score: any difference among bins, and a trend."""
+        weight, residual = self.sums[..., CURVATURE], self.sums[..., RESIDUAL]
+        mean = share(residual.sum(axis=2), weight.sum(axis=2))[..., None]
+        squares = share((residual - mean * weight) ** 2, weight).sum(axis=2)
+        freedom = np.maximum((weight > 0).sum(axis=2) - 1, 1)
+        weight, residual = self._ordered(CURVATURE), self._ordered(RESIDUAL)
+        rank = np.cumsum(weight, axis=2) - weight / 2 - weight.sum(axis=2, keepdims=True) / 2
+        trend = share((rank * residual).sum(axis=2) ** 2, (weight * rank**2).sum(axis=2))
+        return np.maximum(_normal_score(squares, freedom), _normal_score(trend, 1)), float(
+            _normal_score(chdtri(1, 0.05), 1)
+        )
+
+    def _ks(self) -> tuple[np.ndarray, float]:
+        high = self._ordered(HIGH)
+        classes = np.array([high, self._ordered(WEIGHT) - high])
+        reached = share(np.cumsum(classes, axis=3), classes.sum(axis=3, keepdims=True))
+        sizes = np.maximum(classes[:, 0].sum(axis=2).max(axis=1), 1)
+        return np.abs(reached[0] - reached[1]).max(axis=2), 1.358 * np.sqrt((1 / sizes).sum())
+
+    def _iv(self) -> tuple[np.ndarray, float]:
+        counts = np.stack(
+            [(self.sums[..., WEIGHT] - self.sums[..., HIGH]).clip(0), self.sums[..., HIGH]], axis=3
+        )
+        return np.array([[evidence(each)[1].sum() for each in draw] for draw in counts]), _USUAL_IV
+
+    def verdict(self, method: str, columns: np.ndarray) -> Verdict:
+        scores, usual_bar = {"profile": self._profile, "ks": self._ks, "iv": self._iv}[method]()
+        real, *placebos = scores[:, columns]
+        twins = [np.arange(len(columns))] * len(placebos)
+        return Verdict.of([np.append(real, each) for each in placebos], twins, float(usual_bar))
+
+
+def _normal_score(squares: np.ndarray, freedom: np.ndarray | int) -> np.ndarray:
+    """Wilson and Hilferty's, which does not underflow as a p-value would."""
+    return (np.cbrt(squares / freedom) - 1 + 2 / (9 * freedom)) * np.sqrt(4.5 * freedom)

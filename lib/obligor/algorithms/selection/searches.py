@@ -1,0 +1,188 @@
+"""Searches among subsets of terms. All minimise one `Criterion`, and keep a trace."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from obligor.algorithms.selection.subsets import (
+    Criterion,
+    enter,
+    flip,
+    neighbours,
+    value_after,
+    values_of,
+)
+from obligor.algorithms.solvers.compiled import compiled
+from obligor.settings.selection import SearchSettings
+
+_GAIN = 1e-7
+
+
+@dataclass
+class Found:
+    subset: np.ndarray
+    value: float = np.inf
+    tried: int = 0
+    trace: list[tuple[int, float, float]] = field(default_factory=list)
+    """Subsets tried so far, the present value and the best."""
+
+    def note(self, subset: np.ndarray, value: float, tried: int) -> bool:
+        better = value < self.value - _GAIN
+        if better:
+            self.subset, self.value = subset.copy(), value
+        self.tried += tried
+        self.trace.append((self.tried, value, self.value))
+        return better
+
+
+def climb(
+    criterion: Criterion, start: np.ndarray, found: Found, only: bool | None = None
+) -> list[tuple[int, float]]:
+    """Moves while that gains: `only` adding, if true, or dropping. Returns moves and gains."""
+    swept, inside = enter(criterion, start)
+    value, moves = value_after(criterion, swept, inside, -1), []
+    found.note(inside, value, 1)
+    while len(inside):
+        values = neighbours(criterion, swept, inside)
+        if only is not None:
+            values[inside == only] = np.inf
+        term = int(values.argmin())
+        if values[term] >= value - _GAIN:
+            break
+        flip(swept, inside, term)
+        moves.append((term, value - values[term]))
+        value = values[term]
+        found.note(inside, value, int(np.isfinite(values).sum()))
+    return moves
+
+
+def _nothing(criterion: Criterion) -> np.ndarray:
+    return np.zeros(len(criterion.forced), bool)
+
+
+def forward(criterion: Criterion, settings: SearchSettings) -> Found:
+    found = Found(_nothing(criterion))
+    climb(criterion, _nothing(criterion), found, only=True)
+    return found
+
+
+def backward(criterion: Criterion, settings: SearchSettings) -> Found:
+    found = Found(_nothing(criterion))
+    climb(criterion, ~_nothing(criterion), found, only=False)
+    return found
+
+
+def stepwise(criterion: Criterion, settings: SearchSettings) -> Found:
+    found, random = Found(_nothing(criterion)), np.random.default_rng(settings.seed)
+    for share in [0, 1, *[0.5] * settings.starts][: settings.starts]:
+        climb(criterion, random.random(len(criterion.forced)) < share, found)
+    return found
+
+
+def tabu(criterion: Criterion, settings: SearchSettings) -> Found:
+    """Always moves, by the mildest descent if it must. A tabu move needs to beat the best so far.
+
+    When that best has stood for a while, the search restarts: in turn near it, to intensify, and
+    from the terms that it has seldom held, to diversify.
+    """
+    size, random = len(criterion.forced), np.random.default_rng(settings.seed)
+    tenure = settings.tabu_tenure or max(int(np.sqrt(size)), 1)
+    found, held, tabu_until = Found(_nothing(criterion)), np.zeros(size), np.zeros(size, int)
+    swept, inside = enter(criterion, found.subset)
+    found.note(inside, value_after(criterion, swept, inside, -1), 1)
+    stale = restarts = 0
+    for move in range(1, settings.tabu_moves + 1 if size else 0):
+        values = neighbours(criterion, swept, inside)
+        allowed = np.where((tabu_until < move) | (values < found.value - _GAIN), values, np.inf)
+        term, stale = int(allowed.argmin()), stale + 1
+        if np.isfinite(allowed[term]):
+            flip(swept, inside, term)
+            tabu_until[term], held = move + tenure + random.integers(2), held + inside
+            stale *= not found.note(inside, values[term], int(np.isfinite(values).sum()))
+        if stale > 10 + 4 * tenure:
+            restarts, stale = restarts + 1, 0
+            if restarts % 2:
+                start = found.subset ^ (random.random(size) < 3 / size)
+            else:
+                start = random.random(size) < (1 - held / move) * min(0.7, 30 / size)
+                start |= found.subset & (random.random(size) < 0.5)
+            swept, inside = enter(criterion, start)
+            found.note(inside, value_after(criterion, swept, inside, -1), 1)
+            tabu_until[:] = 0
+    return found
+
+
+@compiled
+def _stage(
+    criterion: Criterion, start: np.ndarray, terms: np.ndarray, allowances: np.ndarray
+) -> tuple[np.ndarray, float, np.ndarray, float]:
+    """Takes each move that costs less than its allowance. Gives the last subset and the best."""
+    swept, inside = enter(criterion, start)
+    value = least = value_after(criterion, swept, inside, -1)
+    best = inside.copy()
+    for step in range(len(terms)):
+        proposed = value_after(criterion, swept, inside, terms[step])
+        if proposed - value < allowances[step]:
+            flip(swept, inside, terms[step])
+            value = proposed
+            if value < least:
+                best, least = inside.copy(), value
+    return inside, value, best, least
+
+
+def annealing(criterion: Criterion, settings: SearchSettings) -> Found:
+    """The temperature falls from three times a term's price to a fiftieth of it."""
+    size, random = len(criterion.forced), np.random.default_rng(settings.seed)
+    found, subset = Found(_nothing(criterion)), _nothing(criterion)
+    price = max(np.median(criterion.prices), 2.0) if size else 1.0
+    lengths = 1.1 ** np.arange(settings.annealing_stages)
+    # A k-fold value costs about a thousand times as much as one that is read off.
+    steps = settings.annealing_steps // (10 if len(criterion.held_out) else 1) * bool(size)
+    lengths = np.ceil(lengths / lengths.sum() * steps).astype(int)
+    for temperature, length in zip(
+        price * np.geomspace(3, 0.02, len(lengths)), lengths, strict=True
+    ):
+        moves = (
+            random.integers(size or 1, size=length),
+            temperature * random.exponential(size=length),
+        )
+        subset, value, best, least = _stage(criterion, subset, *moves)
+        found.note(best, least, length)
+        found.trace[-1] = (found.tried, value, found.value)
+    return found
+
+
+def genetic(criterion: Criterion, settings: SearchSettings) -> Found:
+    """Fitness is rank. Children of two-point crossover and mutation replace the least fit."""
+    size, count = len(criterion.forced), settings.population
+    random, found = np.random.default_rng(settings.seed), Found(_nothing(criterion))
+    births, mutation = (
+        max(round(settings.generation_gap * count), 1),
+        settings.mutation or 1 / max(size, 2),
+    )
+    people = random.random((count, size)) < random.uniform(0, min(1, 80 / (size or 1)), (count, 1))
+    values = values_of(criterion, people)
+    for _ in range(settings.generations):
+        # Copies rank last, or one subset would soon fill the population.
+        copy = np.ones(count, bool)
+        copy[np.unique(values.round(7), return_index=True)[1]] = False
+        order = np.lexsort((values, copy))
+        people, values = people[order], values[order]
+        found.note(people[0], values[0], births)
+        if settings.parents == "tournament":
+            parents = random.integers(count, size=(2, 2, births)).min(axis=0)
+        else:
+            fitness = np.arange(count, 0, -1)
+            parents = random.choice(count, (2, births), p=fitness / fitness.sum())
+        ends = np.sort(random.integers(size + 1, size=(2, births, 1)), axis=0)
+        crossed = (np.arange(size) >= ends[0]) & (np.arange(size) < ends[1])
+        children = np.where(crossed, *people[parents]) ^ (random.random((births, size)) < mutation)
+        values[-births:], people[-births:] = values_of(criterion, children), children
+    found.note(people[values.argmin()], values.min(), births)
+    return found
+
+
+SEARCHES: dict[str, Callable[[Criterion, SearchSettings], Found]] = {
+    each.__name__: each for each in (forward, backward, stepwise, tabu, annealing, genetic)
+}

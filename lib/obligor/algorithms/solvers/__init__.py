@@ -1,0 +1,1 @@
+"""Losses, cross-products and the optimisers that learners share."""

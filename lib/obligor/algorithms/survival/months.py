@@ -1,0 +1,63 @@
+"""What the monthly hazard models share: whole months, maturity, and the economy."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from obligor.algorithms.survival.fitted import FittedSurvival, cumulative_incidence
+from obligor.algorithms.survival.spells import CENSORED, EVENT, Spells
+from obligor.core.stored import stored
+from obligor.errors import ObligorError
+
+MAX_MONTHS = 1200
+BEFORE_MATURITY, AFTER_MATURITY = 2, 8
+"""In these months around its term, a loan's hazards follow the term and not its age."""
+
+
+@stored("economy")
+@dataclass(frozen=True)
+class Economy:
+    """Macro series by calendar month. Beyond either end, the nearest month holds."""
+
+    names: tuple[str, ...] = ()
+    first: int = 0
+    values: np.ndarray = field(default_factory=lambda: np.zeros((1, 0)))
+
+    def offsets(self, spells: Spells) -> np.ndarray:
+        """Add an age, and clip, for the row of `values`."""
+        return (np.nan_to_num(spells.origin) - self.first).astype(np.int64)
+
+
+def in_months(cause: int, spells: Spells) -> Spells:
+    """Whole months, with `cause` as the event. An event at time 0 falls in the first month.
+
+    Charge-off is settled first, so a month that ends in one is no month at risk of payoff.
+    """
+    if spells.stop.max() > MAX_MONTHS:
+        raise ObligorError(
+            f"A duration is {spells.stop.max():,.0f}, and the limit is {MAX_MONTHS:,}. "
+            "Durations must be in months."
+        )
+    start = np.floor(np.maximum(spells.start, 0))
+    stop = np.maximum(np.ceil(spells.stop), start + (spells.status != CENSORED))
+    stop -= (spells.status == EVENT) & (cause != EVENT)
+    months = replace(spells, start=start, stop=stop, status=(spells.status == cause).astype(int))
+    return months.take(stop > start)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MonthlyModel(FittedSurvival):
+    def conditional(self, cause: int, spells: Spells, months: int, economy: Economy) -> np.ndarray:
+        """Rows by the months after `start`. For payoff, given no charge-off in the month."""
+        raise NotImplementedError
+
+    def chances(self, spells: Spells, months: int, economy: Economy) -> np.ndarray:
+        """Causes by rows by months: the chance of each, for a loan open when the month starts."""
+        charge_off, payoff = (self.conditional(cause, spells, months, economy) for cause in (1, 2))
+        return np.array([charge_off, (1 - charge_off) * payoff])
+
+    def incidence(self, spells: Spells, times: np.ndarray) -> np.ndarray:
+        new, months = replace(spells, start=np.zeros(len(spells))), np.ceil(times).astype(int)
+        parts = np.array_split(np.arange(len(new)), len(new) // 4096 + 1)
+        paths = (self.chances(new.take(rows), months.max(), Economy()) for rows in parts)
+        return np.vstack([cumulative_incidence(each)[0][:, months - 1] for each in paths])

@@ -1,0 +1,75 @@
+"""A block of spells: rows that are each at risk at t if start < t <= stop."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+
+from obligor.core.blocks import Block, Draw, scramble, uniform
+from obligor.core.passes import Stack
+
+CENSORED, EVENT, COMPETING = range(3)
+
+
+@dataclass(frozen=True)
+class Spells:
+    """`x` is rows by columns, in column-major order. Equal keys share every random draw."""
+
+    x: np.ndarray
+    start: np.ndarray
+    stop: np.ndarray
+    status: np.ndarray
+    weight: np.ndarray
+    key: np.ndarray
+    offset: np.ndarray
+    stratum: np.ndarray
+    term: np.ndarray
+    """Infinite where there is no maturity."""
+    origin: np.ndarray
+    """The calendar month of time 0, or NaN."""
+
+    @staticmethod
+    def of(x: np.ndarray, **given: Any) -> "Spells":
+        """Any field may be one number, or left out."""
+        defaults = {"start": -np.inf, "stop": np.inf, "status": 0, "weight": 1.0, "offset": 0.0}
+        defaults |= {"stratum": 0, "term": np.inf, "origin": np.nan}
+        key = given.pop("key", None)
+        arrays: dict[str, Any] = {
+            name: values if np.ndim(values) else np.full(len(x), values)
+            for name, values in (defaults | given).items()
+        }
+        key = scramble(np.arange(len(x), dtype=np.uint64)) if key is None else key
+        return Spells(x, key=key, **arrays)
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def _by_row(self) -> list[np.ndarray]:
+        return [getattr(self, each.name) for each in fields(self)[1:]]
+
+    def take(self, rows: np.ndarray) -> "Spells":
+        if rows.dtype == bool and rows.all():
+            return self
+        index = np.flatnonzero(rows) if rows.dtype == bool else rows
+        return Spells(np.take(self.x.T, index, axis=1).T, *(each[index] for each in self._by_row()))
+
+    def censored_at(self, time: np.ndarray | float) -> "Spells":
+        """What was known by then, without the spells that had not begun."""
+        status = np.where(self.stop <= time, self.status, CENSORED)
+        known = replace(self, stop=np.minimum(self.stop, time), status=status)
+        return known.take(known.start < known.stop)
+
+    def uniform(self, draw: Draw, seed: int) -> np.ndarray:
+        return uniform(self.key, draw, seed)
+
+    def as_block(self) -> Block:
+        return Block(self.x, self.status.astype(float), self.weight, self.key)
+
+    def stacked(self) -> Stack:
+        return Stack(self.x, *self._by_row())
+
+    @staticmethod
+    def unstack(stack: Stack) -> "Spells":
+        """In an order that does not depend on the partitioning."""
+        spells = Spells(*stack.arrays())
+        return spells.take(np.lexsort((spells.stop, spells.start, spells.key)))

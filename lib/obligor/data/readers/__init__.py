@@ -1,0 +1,1 @@
+"""Files and tables to DataFrames, with every row accounted for."""

@@ -1,0 +1,173 @@
+"""What a saved model remembers of its sources, so that it can score raw rows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from obligor.core.paths import StoragePath
+from obligor.core.stored import stored
+from obligor.data.assembly import Assembled, assemble, first_that_holds, unscorable_rules
+from obligor.data.columns import label_of
+from obligor.data.labels import from_history
+from obligor.data.readers.sources import open_source
+from obligor.engine.frames import col, kinds
+from obligor.errors import ObligorError, suggest
+from obligor.settings.base import validated
+from obligor.settings.expressions import columns_in, trace
+from obligor.settings.histories import History, Label, Plan
+from obligor.settings.job import JobConfig
+from obligor.settings.sources import Join, Linked, Source
+
+REASON, BUILT_LABEL = "unscorable_reason", "_obligor_built_label"
+
+
+@stored("preparation")
+@dataclass(frozen=True)
+class ScoringInputs:
+    identifiers: tuple[str, ...]
+    features: dict[str, str]
+    """Each with its kind."""
+    scores_blank_rows: bool
+    unscorable: dict[str, str]
+    raw_kinds: dict[str, str]
+    plan: dict[str, Any]
+    supplied_by: dict[str, tuple[str, ...]]
+    label: dict[str, Any] | None = None
+    """For `obligor monitor`: how the target is built from a history."""
+
+    @staticmethod
+    def of(
+        config: JobConfig, assembled: Assembled, features: Sequence[str], label: Label | None = None
+    ) -> "ScoringInputs":
+        """Keeps only what these features need."""
+        identifiers = tuple(config.identifiers())
+        needs = config.plan().needs(_columns(identifiers, features, config.unscorable))
+        needed = {
+            name.lower() for name in (*needs.raw, *(name for each in needs.long for name in each))
+        }
+        supplied = {
+            title: tuple(name for name in names if name.lower() in needed)
+            for title, names in assembled.supplied_by.items()
+        }
+
+        def saved(tables: Sequence[Linked]) -> list[dict[str, Any]]:
+            """Scoring reads a table as it is then, not as it was in training."""
+            used = [
+                each
+                for each in tables
+                if supplied[each.title]
+                or getattr(each, "how", "") == "inner"
+                or (isinstance(each, History) and label_of(each, label))
+            ]
+            return [each.model_dump(exclude={"version"}) | {"name": each.title} for each in used]
+
+        plan: dict[str, Any] = {
+            "joins": saved(config.joins),
+            "histories": saved(config.histories),
+            "derive": needs.derive,
+        }
+        plan |= {
+            "wide_history": config.wide_history.model_dump(),
+            "snapshot": config.snapshot and config.snapshot.date,
+        }
+        as_text = set(map(str.lower, config.text_columns()))
+        return ScoringInputs(
+            identifiers=identifiers,
+            features=dict(kinds(assembled.frame, features)),
+            scores_blank_rows=config.scores_blank_rows,
+            unscorable=dict(config.unscorable),
+            raw_kinds={
+                name: "text" if name.lower() in as_text else kind
+                for name, kind in assembled.raw_kinds.items()
+                if name.lower() in needed
+            },
+            plan=plan,
+            supplied_by=supplied,
+            label=label.model_dump(exclude={"observed_until"}) if label else None,
+        )
+
+    @property
+    def tables(self) -> list[dict[str, Any]]:
+        return [*self.plan["joins"], *self.plan["histories"]]
+
+    def _table(self, kind: type[Linked], saved: dict[str, Any], replacement: Any) -> Linked:
+        name = saved["name"]
+        if replacement is not None:
+            given = validated(Source, replacement, f"source {name}")
+            stated = given.model_fields_set | {"path", "table", "frame", "format"}
+            saved = saved | {setting: getattr(given, setting) for setting in stated}
+        try:
+            return validated(kind, saved, f"source {name}")
+        except ObligorError as gone:
+            raise ObligorError(
+                f"The input lacks columns ({', '.join(self.supplied_by[name][:5])}) that "
+                "training took from "
+                f"another table. Add them, or give that table with --source {name}=PATH. {gone}"
+            ) from None
+
+    def apply(
+        self,
+        spark: SparkSession,
+        source: Source,
+        sources: Mapping[str, Any],
+        scratch: StoragePath,
+        optional: Sequence[str] = (),
+    ) -> DataFrame:
+        """The identifiers, the features and why a row cannot be scored.
+
+        A table is read only if the input lacks its columns, from `sources` or from where it was.
+        An `optional` column that the input cannot give is missing.
+        """
+        titles = [each["name"] for each in self.tables]
+        for name in sources.keys() - set(titles):
+            raise ObligorError(f"The model has no joined source {name!r}.{suggest(name, titles)}")
+        main = open_source(spark, source, list(self.raw_kinds))
+        read = {
+            part: [
+                self._table(kind, saved, sources.get(saved["name"]))
+                for saved in self.plan[part]
+                if saved["name"] in sources
+                or (self.label and kind is History)
+                or not any(map(main.has, self.supplied_by[saved["name"]]))
+            ]
+            for part, kind in (("joins", Join), ("histories", History))
+        }
+        plan = validated(Plan, self.plan | read, "The model")
+        label = validated(Label, self.label, "The model") if self.label else None
+        joined = {name.lower() for names in self.supplied_by.values() for name in names}
+        absent = [
+            name
+            for name in optional
+            if not all(
+                main.has(each) or each.lower() in joined for each in trace([name], plan.derive)[0]
+            )
+        ]
+        present = [name for name in self.features if name not in absent]
+        columns = _columns(self.identifiers, present, self.unscorable)
+        assembled = assemble(spark, main, plan, columns, self.raw_kinds, scratch, label)
+        attributes = [] if self.scores_blank_rows else list(self.features)
+        reason = first_that_holds(unscorable_rules(assembled, attributes, self.unscorable))
+        named = (col(name).alias(name) for name in dict.fromkeys([*self.identifiers, *present]))
+        built = []
+        if label:
+            labelling = from_history(assembled, label)
+            built = [
+                F.when(first_that_holds(labelling.exclusions).isNull(), labelling.target).alias(
+                    BUILT_LABEL
+                )
+            ]
+        return assembled.frame.select(
+            *built,
+            *named,
+            *(F.lit(None).cast("double").alias(name) for name in absent),
+            reason.alias(REASON),
+        )
+
+
+def _columns(
+    identifiers: Sequence[str], features: Sequence[str], rules: Mapping[str, str]
+) -> list[str]:
+    return [*identifiers, *features, *(name for sql in rules.values() for name in columns_in(sql))]

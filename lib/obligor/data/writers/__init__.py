@@ -1,0 +1,1 @@
+"""Publishing scores, whole and over nothing but earlier scores."""

@@ -1,0 +1,106 @@
+"""A query built as a chain of steps, each of which adds columns to the one before."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+
+from obligor.errors import ObligorError
+
+DIALECTS = ("spark", "duckdb")
+_LARGEST = "1.7976931348623157E308"
+
+
+def number(value: float) -> str:
+    """Every digit, with an exponent, which makes a literal a double and not a decimal."""
+    text = (
+        repr(float(value)).upper()
+        if math.isfinite(value)
+        else _LARGEST
+        if value > 0
+        else f"-{_LARGEST}"
+    )
+    text = text if "E" in text else f"{text}E0"
+    return f"({text})" if text.startswith("-") else text
+
+
+def summed(parts: Sequence[str]) -> str:
+    """As a balanced tree, since parsers recurse once for each term of a flat sum."""
+    if len(parts) <= 16:
+        return f"({' + '.join(parts)})" if parts else number(0)
+    half = len(parts) // 2
+    return f"({summed(parts[:half])} + {summed(parts[half:])})"
+
+
+def weighted(constant: float, weights: Iterable[float], columns: Iterable[str]) -> str:
+    products = [
+        f"{number(weight)} * {column}"
+        for weight, column in zip(weights, columns, strict=True)
+        if weight
+    ]
+    return summed([number(constant), *products])
+
+
+def cases(branches: Sequence[tuple[str, str]], otherwise: str | None = None) -> str:
+    if not branches:
+        return otherwise or "NULL"
+    tests = " ".join(f"WHEN {condition} THEN {value}" for condition, value in branches)
+    return f"CASE {tests}{f' ELSE {otherwise}' if otherwise else ''} END"
+
+
+def clipped(value: str, least: float, most: float) -> str:
+    """`value` is never null here: dialects disagree on what LEAST makes of a null."""
+    value = f"GREATEST({value}, {number(least)})" if least > -math.inf else f"({value})"
+    return f"LEAST({value}, {number(most)})" if most < math.inf else value
+
+
+def finite(value: str) -> str:
+    """Null for NaN and infinity. In both dialects NaN is larger than any number."""
+    return f"CASE WHEN ABS({value}) <= {_LARGEST} THEN {value} END"
+
+
+def probability(log_odds: str) -> str:
+    return f"1 / (1 + EXP(-{clipped(log_odds, -700, math.inf)}))"
+
+
+class Query:
+    def __init__(self, dialect: str, table: str, prefix: str = "_v") -> None:
+        if dialect not in DIALECTS:
+            raise ObligorError(f"{dialect!r} is not a dialect. They are: {', '.join(DIALECTS)}.")
+        try:
+            self._source = exp.to_table(table, dialect=dialect).sql(dialect, identify=True)
+        except (SqlglotError, ValueError):
+            raise ObligorError(f"{table!r} is not a table's name.") from None
+        self.dialect, self._prefix = dialect, prefix
+        self.steps: list[dict[str, str]] = []
+
+    def quoted(self, name: str) -> str:
+        if self.dialect == "spark" and "${" in name:
+            raise ObligorError(f"Spark SQL would read {name!r} as a variable. Rename the column.")
+        return exp.to_identifier(name, quoted=True).sql(self.dialect)
+
+    def text(self, value: str) -> str:
+        literal = exp.Literal.string(value).sql(self.dialect)
+        # Spark replaces ${name} before it parses, in literals too.
+        return literal.replace("${", r"\u0024{") if self.dialect == "spark" else literal
+
+    def add(self, expressions: Sequence[str]) -> list[str]:
+        """Makes a column of each expression, and returns their names."""
+        made = enumerate(expressions, sum(map(len, self.steps)))
+        step = {f"{self._prefix}{place}": sql for place, sql in made}
+        self.steps += [step] if step else []
+        return list(step)
+
+    def select(self, kept: Iterable[str], outputs: Mapping[str, str]) -> str:
+        columns = [
+            *map(self.quoted, kept),
+            *(f"{sql} AS {self.quoted(name)}" for name, sql in outputs.items()),
+        ]
+        steps, source = [], self._source
+        for place, step in enumerate(self.steps, 1):
+            added = ",\n    ".join(f"{sql} AS {name}" for name, sql in step.items())
+            steps.append(f"_step{place} AS (\n  SELECT *,\n    {added}\n  FROM {source})")
+            source = f"_step{place}"
+        steps_text, columns_text = ",\n".join(steps), ",\n  ".join(columns)
+        return f"WITH {steps_text}\nSELECT\n  {columns_text}\nFROM {source}"

@@ -1,0 +1,137 @@
+"""Raw columns, derived ones and treatments in SQL, with the meaning that they have in NumPy."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from sqlglot import exp
+
+from obligor.algorithms.ensemble.segments import Condition
+from obligor.algorithms.preprocessing import design
+from obligor.core.columns import category_key
+from obligor.export.query import Query, cases, clipped, finite, number
+from obligor.settings.expressions import parsed, with_safe_division
+
+_TRANSFORMS = {
+    "log": "LN({0})",
+    "root": "SQRT({0})",
+    "square": "({0}) * ({0})",
+    "reciprocal": "1 / ({0})",
+}
+
+
+def translated(query: Query, sql: str, made: Mapping[str, str]) -> str:
+    """A config's SQL in the query's dialect. `made` has the derived columns, in lower case."""
+    tree = exp.Paren(this=parsed(sql).copy())
+    for column in list(tree.find_all(exp.Column)):
+        if not column.table:
+            column.replace(exp.column(made.get(column.name.lower(), column.name), quoted=True))
+    if query.dialect == "spark":
+        return with_safe_division(tree).sql("spark")
+    for division in tree.find_all(exp.Div):
+        division.set("safe", True)
+    return tree.sql(query.dialect)
+
+
+@dataclass(frozen=True)
+class RawColumns:
+    """The query's columns of finite doubles or null, and of categories in their matching form."""
+
+    query: Query
+    numbers: dict[str, str]
+    texts: dict[str, str]
+
+    @staticmethod
+    def read(
+        query: Query,
+        inputs: design.Inputs,
+        kinds: Mapping[str, str],
+        offset: str | None = None,
+        made: Mapping[str, str] = {},
+    ) -> "RawColumns":
+        def source(name: str) -> str:
+            column = made.get(name.lower()) or query.quoted(name)
+            if kinds.get(name) != "date":
+                return column
+            if query.dialect == "spark":
+                return f"UNIX_DATE(CAST({column} AS DATE))"
+            return f"(CAST({column} AS DATE) - DATE '1970-01-01')"
+
+        def category(name: str) -> str:
+            text = f"CAST({source(name)} AS STRING)"
+            if kinds.get(name, "text") != "text":  # The category 3 may be stored as 3.0.
+                pattern = query.text(r"\.0+$|^(?i:nan|-?inf.*)$")
+                text = f"REGEXP_REPLACE({text}, {pattern}, '')"
+            return f"COALESCE(LOWER(TRIM({text})), '')"
+
+        numeric = [*inputs.numbers, *filter(None, [offset])]
+        names = query.add(
+            [
+                *(finite(f"CAST({source(name)} AS DOUBLE)") for name in numeric),
+                *map(category, inputs.levels),
+            ]
+        )
+        return RawColumns(
+            query,
+            dict(zip(numeric, names, strict=False)),
+            dict(zip(inputs.levels, names[len(numeric) :], strict=True)),
+        )
+
+    def _among(self, column: str, levels: Sequence[str]) -> str:
+        listed = ", ".join(self.query.text(category_key(level)) for level in levels)
+        return f"{self.texts[column]} IN ({listed})" if levels else "FALSE"
+
+    def all_missing(self) -> str:
+        tests = [f"{each} IS NULL" for each in self.numbers.values()] + [
+            f"{each} = ''" for each in self.texts.values()
+        ]
+        return " AND ".join(tests)
+
+    def term(self, term: design.Term) -> str:
+        match term:
+            case design.Number():
+                return self._number(term)
+            case design.Product():
+                left, right = self._number(term.left), self._number(term.right)
+                return (
+                    f"({left} - {number(term.left_centre)}) * ({right} - "
+                    f"{number(term.right_centre)})"
+                )
+            case design.LevelNumber():
+                known = [
+                    (self._among(term.column, [level]), number(at))
+                    for at, level in enumerate(term.known)
+                ]
+                return cases([*known, (f"{self.texts[term.column]} <> ''", number(len(known)))])
+            case design.IsMissing():
+                holds = f"{self.numbers[term.column]} IS NULL"
+            case design.IsCode():
+                holds = f"{self.numbers[term.column]} = {number(term.code)}"
+            case design.IsLevel():
+                holds = self._among(term.column, [term.level])
+            case design.IsOther():
+                holds = f"NOT {self._among(term.column, term.known)}"
+        return cases([(holds, number(1))], number(0))
+
+    def _number(self, term: design.Number) -> str:
+        value = self.numbers[term.column]
+        if term.special:
+            value = (
+                f"CASE WHEN {value} NOT IN ({', '.join(map(number, term.special))}) THEN "
+                f"{value} END"
+            )
+        if math.isnan(term.fill):
+            return value
+        value = clipped(f"COALESCE({value}, {number(term.fill)})", term.floor, term.cap)
+        return (
+            _TRANSFORMS[term.transform].format(f"{value} + {number(term.shift)}")
+            if term.transform
+            else value
+        )
+
+    def condition(self, condition: Condition) -> str:
+        test = (
+            f"({self.term(condition.term)}) {'<' if condition.below else '>='} "
+            f"{number(condition.cut)}"
+        )
+        return f"COALESCE({test}, {'TRUE' if condition.with_missing else 'FALSE'})"

@@ -1,0 +1,127 @@
+"""The tables that describe a population and a segmented model, for any supervised job."""
+
+import numpy as np
+import pandas as pd
+
+from obligor.algorithms.ensemble.competition import Ensemble, Member
+from obligor.algorithms.learners.fitted import Fitted
+from obligor.algorithms.learners.lasso import LassoPath
+from obligor.algorithms.learners.linear import OLS
+from obligor.algorithms.learners.logistic import LogisticFit
+from obligor.algorithms.learners.mars import Splines
+from obligor.algorithms.learners.mlp import Perceptron
+from obligor.algorithms.learners.points import PointsTable
+from obligor.algorithms.learners.svm import KernelMachine
+from obligor.algorithms.learners.trees import Trees
+from obligor.algorithms.metrics.stability import StabilityBins
+from obligor.data.population import Population
+
+
+def population_tables(population: Population) -> dict[str, pd.DataFrame]:
+    return {name: getattr(population, name) for name in ("waterfall", "joins", "samples")}
+
+
+def baseline_table(bins: StabilityBins, counts: dict[str, np.ndarray] | None) -> pd.DataFrame:
+    """The rows in each bin of each column, against which `obligor monitor` measures drift."""
+    rows = [
+        (name, label, int(count))
+        for name, each in (counts or {}).items()
+        for label, count in zip(bins.labels[name], each, strict=True)
+    ]
+    return pd.DataFrame(rows, columns=["column", "bin", "rows"])
+
+
+def model_tables(population: Population, ensemble: Ensemble) -> dict[str, pd.DataFrame]:
+    """Covers the members in use and every global candidate."""
+    used = ensemble.in_use()
+    shown = [
+        (place, member)
+        for place, member in enumerate(ensemble.members)
+        if place in used or member.segment is None
+    ]
+    members = pd.DataFrame(
+        {"member": _title(member), "in_use": place in used, **_describe(member.model)}
+        for place, member in shown
+    )
+    terms = [
+        member.model.summary().reset_index().assign(member=_title(member))
+        for _, member in shown
+        if member.model and not isinstance(member.model, Perceptron | KernelMachine)
+    ]
+    paths = [
+        _path(each.model).assign(member=_title(each))
+        for _, each in shown
+        if isinstance(each.model, LassoPath)
+    ]
+    return population_tables(population) | {
+        "variables": ensemble.treatments.summary(),
+        "segments": ensemble.summary(),
+        "candidates": ensemble.competition(),
+        "members": members,
+        "member_terms": pd.concat(terms, ignore_index=True) if terms else pd.DataFrame(),
+        "lasso_paths": pd.concat(paths, ignore_index=True) if paths else pd.DataFrame(),
+    }
+
+
+def _title(member: Member) -> str:
+    return (
+        member.label if member.segment is None else f"{member.name}, segment {member.segment + 1}"
+    )
+
+
+def _describe(model: Fitted | None) -> dict[str, object]:
+    match model:
+        case OLS():
+            return {
+                "description": f"Least squares; R2 {model.r2:.4f}, adjusted {model.adjusted_r2:.4f}"
+            }
+        case LassoPath():
+            kept = f"{np.count_nonzero(model.slopes)} of {len(model.slopes)} terms"
+            return {
+                "description": f"LASSO with {kept} at penalty {model.penalty:.3g}",
+                "penalty": model.penalty,
+            }
+        case Splines():
+            size = f"{len(model.terms) + 1} terms; GCV {model.gcv:.5g}, R2 {model.r2:.4f}"
+            return {"description": f"MARS with {size}", "formula": model.formula()}
+        case Perceptron():
+            layers, starts = "-".join(map(str, model.network.sizes)), len(model.start_errors)
+            return {
+                "description": (
+                    f"Network {layers}, {model.network.activation}; best of {starts} starts"
+                ),
+                "layers": layers,
+            }
+        case Trees():
+            return {
+                "description": (
+                    f"{len(model.forest.roots)} trees of depth {model.forest.depths.max()}"
+                )
+            }
+        case LogisticFit():
+            return {
+                "description": f"Logistic regression; log likelihood {model.log_likelihood:,.1f}"
+            }
+        case PointsTable():
+            left_out = "; ".join(f"{name}: {cause}" for name, cause in model.dropped.items())
+            return {
+                "description": f"A points table of {len(model.characteristics)} characteristics",
+                "left_out": left_out,
+            }
+        case KernelMachine():
+            return {
+                "description": (
+                    f"Gaussian kernel on {len(model.weights)} cluster centres, gamma "
+                    f"{model.gamma:.3g}"
+                )
+            }
+    return {"description": "Fitted by Spark ML"}
+
+
+def _path(model: LassoPath, terms: int = 8, step: int = 3) -> pd.DataFrame:
+    """The standardised paths of the first terms to enter."""
+    path = pd.DataFrame(
+        model.path * model.spread, pd.Index(model.penalties, name="penalty"), model.names
+    )
+    first = path[model.entry_order()[:terms]][::step]
+    return first.melt(var_name="term", value_name="standardised", ignore_index=False).reset_index()

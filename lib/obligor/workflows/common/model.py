@@ -1,0 +1,71 @@
+"""What scoring, monitoring and the exports need of a job's saved model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from pyspark.sql import types as T
+
+from obligor.algorithms.ensemble.competition import Ensemble
+from obligor.algorithms.preprocessing.treatments import FittedTreatments
+from obligor.core.columns import ColumnBatch
+from obligor.data.scoring_inputs import ScoringInputs
+from obligor.errors import ObligorError
+
+
+@dataclass(frozen=True)
+class ScoreGrid:
+    """Several lines of scores for each row."""
+
+    outputs: Mapping[str, T.DataType]
+    lines: Callable[[ColumnBatch], Iterator[Mapping[str, Any]]]
+
+
+@dataclass(frozen=True)
+class ScoringModel(ABC):
+    """A job's model overrides what it can do. The rest is refused with the reason."""
+
+    outputs: ClassVar[Mapping[str, T.DataType]]
+    """The columns that `score` gives, in the order in which they are written."""
+
+    preparation: ScoringInputs
+
+    if TYPE_CHECKING:  # A field of some models, and a property of others.
+
+        @property
+        def treatments(self) -> FittedTreatments: ...
+
+    @abstractmethod
+    def score(self, rows: ColumnBatch) -> dict[str, Any]:
+        """An array for each output, from raw and derived columns."""
+
+    @property
+    def optional(self) -> tuple[str, ...]:
+        """The columns that an input may lack."""
+        return ()
+
+    def in_month(self, month: float) -> Self:
+        """The model as it scores rows of this month."""
+        return self
+
+    def challenger(self, name: str) -> Self:
+        raise ObligorError("This job's run keeps only its chosen model.")
+
+    def grid(self) -> ScoreGrid:
+        raise ObligorError("Only a run of the offer job has a grid.")
+
+
+@dataclass(frozen=True)
+class EnsembleModel(ScoringModel):
+    """A model that won a competition of learners. It may hold Spark ML's, and has a SQL form."""
+
+    ensemble: Ensemble
+
+    @property
+    def treatments(self) -> FittedTreatments:
+        return self.ensemble.treatments
+
+    @abstractmethod
+    def outputs_sql(self, segment: str, score: str) -> dict[str, str]:
+        """The SQL of each output, from that of the ensemble's segment and raw score."""

@@ -1,0 +1,122 @@
+"""The narrow table of every row's raw score, on which a job calibrates and measures."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.pandas.types import to_arrow_type
+
+from obligor.algorithms.ensemble.competition import Ensemble, Option
+from obligor.core.columns import ColumnBatch
+from obligor.core.passes import Fit
+from obligor.core.paths import StoragePath
+from obligor.data.population import BENCHMARK, PART, TARGET, Population
+from obligor.data.scoring_inputs import REASON
+from obligor.data.writers.scores import delta_writer
+from obligor.engine.frames import field, literal_path
+from obligor.engine.table import Table, open_table
+from obligor.runs.folder import Run
+from obligor.settings.job import JobConfig
+
+T = TypeVar("T")
+SEGMENT, SCORE = "_obligor_segment", "_obligor_score"
+
+
+def option_score(place: int) -> str:
+    return f"_obligor_option_{place}"
+
+
+def carried_columns(config: JobConfig, population: Population) -> list[str]:
+    return [*config.identifiers(), *population.carried, PART, TARGET, BENCHMARK, REASON]
+
+
+@dataclass(frozen=True)
+class ScoredRows:
+    """The population without its excluded rows. An unscorable row's scores are missing."""
+
+    frame: DataFrame
+    config: JobConfig
+    scratch: StoragePath
+
+    def run(self, fit: Fit[T]) -> T:
+        measured = [name for name in self.frame.columns if name.startswith("_obligor")]
+        with open_table(self.frame, measured, self.config.execution) as table:
+            return table.run(fit)
+
+    def publish(
+        self, outputs: Callable[[ColumnBatch], ColumnBatch], schema: pa.Schema, path: StoragePath
+    ) -> None:
+        """Writes the key, the sample, the actual target and the job's outputs."""
+        config, samples = self.config, pa.array(self.config.split.samples)
+
+        def derive(rows: ColumnBatch) -> dict[str, Any]:
+            made = outputs(rows)
+            return (
+                {name: rows.arrow(name) for name in (*config.identifiers(), REASON)}
+                | {"sample": samples.take(rows.integer(PART)), "actual": rows.arrow(TARGET)}
+                | {name: made.number(name) for name in schema.names}
+            )
+
+        described = [("sample", pa.string()), ("actual", pa.float64())]
+        whole = pa.schema(
+            [
+                *arrow_fields(self.frame, config.identifiers()),
+                *described,
+                *schema,
+                (REASON, pa.string()),
+            ]
+        )
+        with open_table(self.frame, self.frame.columns, config.execution) as table:
+            table.derive(derive, whole, self.scratch / "scores")
+        keep_scores(self.frame.sparkSession, self.scratch / "scores", path, config)
+
+
+def keep_scores(
+    spark: SparkSession, parquet: StoragePath, path: StoragePath, config: JobConfig
+) -> None:
+    if config.output.format == "parquet":
+        parquet.rename(path)  # type: ignore[arg-type]
+    else:
+        delta_writer(spark.read.parquet(literal_path(parquet))).save(str(path))
+
+
+def read_scores(spark: SparkSession, run: Run) -> DataFrame:
+    path = run.path / "scores"
+    if (path / "_delta_log").exists():
+        return spark.read.format("delta").load(str(path))
+    return spark.read.parquet(literal_path(path))
+
+
+def arrow_fields(frame: DataFrame, names: Any) -> list[tuple[str, pa.DataType]]:
+    return [(name, to_arrow_type(field(frame, name).dataType)) for name in names]
+
+
+def score_rows(
+    table: Table,
+    population: Population,
+    ensemble: Ensemble,
+    also: Sequence[Option],
+    config: JobConfig,
+    scratch: StoragePath,
+) -> ScoredRows:
+    carried, names = (
+        carried_columns(config, population),
+        [SCORE, *map(option_score, range(len(also)))],
+    )
+
+    def derive(rows: ColumnBatch) -> dict[str, Any]:
+        rows = rows.take(rows.integer(PART) >= 0)
+        segment, scores = ensemble.predict(rows, also)
+        scores[:, ~rows.text(REASON).among([""])] = np.nan
+        made = {SEGMENT: segment} | dict(zip(names, scores, strict=True))
+        return {name: rows.arrow(name) for name in carried} | made
+
+    made = [(SEGMENT, pa.int32()), *((name, pa.float64()) for name in names)]
+    table.derive(
+        derive, pa.schema([*arrow_fields(population.frame, carried), *made]), scratch / "scored"
+    )
+    frame = population.frame.sparkSession.read.parquet(literal_path(scratch / "scored"))
+    return ScoredRows(frame, config, scratch)

@@ -1,0 +1,297 @@
+"""The income job's report."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from obligor.report import sections
+from obligor.report.charts import BLUE, GREY, ORANGE, chart, in_percent, in_thousands
+from obligor.report.layout import (
+    CHANGE,
+    PERCENT,
+    THREE,
+    WHOLE,
+    Format,
+    Section,
+    bullets,
+    folded,
+    heading,
+    render,
+    shown,
+    table,
+    words,
+)
+from obligor.report.sections import Tables
+
+_THRESHOLD_COLUMNS: dict[str, tuple[str, Format]] = {
+    "threshold": ("Above", WHOLE),
+    "one_tail_accuracy": ("One-tail accuracy", PERCENT),
+    "one_tail_no_model": ("No model", PERCENT),
+    "capture_rate": ("Capture rate", PERCENT),
+    "capture_no_model": ("No model", PERCENT),
+    "classification_accuracy": ("Classification accuracy", PERCENT),
+    "classification_no_model": ("Likelier side", PERCENT),
+    "classification_random": ("Random draw", PERCENT),
+}
+
+
+def page(results: Mapping[str, Any], tables: Tables, config: Mapping[str, Any]) -> str:
+    test = results["metrics"][results["test_sample"]]
+    tiles = {
+        "within 20% of actual (WPE-20)": shown(test["wpe_20"], PERCENT),
+        "concordance": shown(test["concordance"], PERCENT),
+        "inside the 80% interval": shown(test["interval_coverage"], PERCENT),
+        "of rows scorable": shown(test["scorable_rate"], PERCENT),
+    }
+    if "lift" in results:
+        tiles["WPE-20 against the older model"] = shown(
+            results["lift"][results["test_sample"]]["wpe_20"], CHANGE
+        )
+    return render(
+        "Income model",
+        results,
+        tiles,
+        {
+            "Result": _result(results, tables),
+            "Use and limits": _limits(results),
+            "Segments": _segments(tables),
+            "Accuracy": _accuracy(results, tables, config),
+            "Data": sections.data(results, tables) + _target(results, tables),
+            "Variables": sections.variables(tables),
+            "Models": sections.competition(tables, "the mean squared error of the modelled target")
+            + sections.members(tables),
+            "Settings": sections.settings(config),
+        },
+    )
+
+
+def _accuracy_columns(metrics: pd.DataFrame) -> dict[str, tuple[str, Format]]:
+    windows = {
+        name: (name.upper().replace("_", "-"), PERCENT)
+        for name in metrics
+        if name.startswith("wpe_")
+    }
+    return {
+        "rows": ("Rows", WHOLE),
+        **windows,
+        "log_rmse": ("RMSE of log", THREE),
+        "classification_area": ("Classification area", PERCENT),
+        "concordance": ("Concordance", PERCENT),
+    }
+
+
+_CALIBRATION: dict[str, tuple[str, Format]] = {
+    "interval_coverage": ("80% interval covers", PERCENT),
+    "mean_to_actual": ("Mean / actual", THREE),
+}
+
+
+def _overall(results: Mapping[str, Any]) -> pd.DataFrame:
+    return pd.DataFrame(
+        [{"sample": name, **figures} for name, figures in results["metrics"].items()]
+    )
+
+
+def _result(results: Mapping[str, Any], tables: Tables) -> Section:
+    overall, test = _overall(results), results["test_sample"]
+    columns = _accuracy_columns(overall)
+    rivals = tables["comparison"][tables["comparison"]["sample"] == test]
+    own = rivals[rivals["model"].isin(["chosen", "global"])]
+    parts: Section = [
+        table(
+            overall,
+            {
+                "sample": ("Sample", words),
+                **columns,
+                **_CALIBRATION,
+                "scorable_rate": ("Scorable", PERCENT),
+            },
+        ),
+        "Models were fitted on development rows, and chosen and calibrated on in-time rows. "
+        f"Only the {words(test)} rows played no part.",
+        heading("What segmenting adds"),
+        f"The chosen model beside the best single model for everyone, on the {words(test)} sample.",
+        table(own, {"model": ("Model", str), **columns}),
+    ]
+    if "lift" in results:
+        shared = rivals.drop(own.index)
+        parts += [
+            heading("Against the older model"),
+            f"On the {words(test)} rows that both score. The scorable rate is of all rows.",
+            chart(
+                "The two models side by side", _draw_lift, shared, results["lift"][test], height=2.8
+            ),
+            table(
+                shared, {"model": ("Model", str), **columns, "scorable_rate": ("Scorable", PERCENT)}
+            ),
+        ]
+    return parts
+
+
+def _limits(results: Mapping[str, Any]) -> Section:
+    refit = (
+        "The saved model was trained again on all labelled rows after this validation. The figures "
+        "and coefficients here, and the width of its intervals, are from before that."
+    )
+    return [
+        bullets(
+            [
+                "The estimate must not be used for adverse action or for risk-based pricing.",
+                "income_estimate is a median. For totals and averages use income_mean.",
+                (
+                    "The 80% interval holds on average within a segment, while the population "
+                    "stays as it was."
+                ),
+                refit if results["refit"] else "The saved model is the very one measured here.",
+                *results["notes"],
+            ]
+        )
+    ]
+
+
+def _segments(tables: Tables) -> Section:
+    metrics = tables["metrics"][tables["metrics"]["segment"] != "all"].sort_values(
+        "segment", kind="stable"
+    )
+    described: dict[str, tuple[str, Format]] = {
+        "segment": ("Segment", str),
+        "rule": ("Rule", str),
+        "share": ("Share", PERCENT),
+        "model": ("Model", str),
+    }
+    lift: dict[str, tuple[str, Format]] = {"wpe_20_lift": ("WPE-20 lift", CHANGE)}
+    by_sample: dict[str, tuple[str, Format]] = {
+        "segment": ("Segment", str),
+        "sample": ("Sample", words),
+        "share": ("Share", PERCENT),
+    }
+    return [
+        "The first layer of trees splits on income and the second on the size of the error. "
+        "A row is routed by its attributes alone. Segments run from low income to high.",
+        table(tables["segments"], described),
+        heading("Each segment in each sample"),
+        table(metrics, by_sample | _accuracy_columns(metrics) | _CALIBRATION | lift),
+    ]
+
+
+def _accuracy(results: Mapping[str, Any], tables: Tables, config: Mapping[str, Any]) -> Section:
+    test, overall = results["test_sample"], _overall(results)
+    vingtiles, thresholds = (
+        each[(each["sample"] == test) & (each["segment"] == "all")]
+        for each in (tables["vingtiles"], tables["thresholds"])
+    )
+    area, baseline = (
+        results["metrics"][test][name]
+        for name in ("classification_area", "classification_area_no_model")
+    )
+    low, high = config["income_range"]
+    ranking: dict[str, tuple[str, Format]] = {
+        "sample": ("Sample", words),
+        "concordance": ("All pairs", PERCENT),
+        "sampled_concordance": ("Sampled pairs", PERCENT),
+        "sampled_concordance_error": ("Standard error", "{:.2%}".format),
+        "concordance_strict": ("All pairs, ties as discordant", PERCENT),
+    }
+    return [
+        (
+            f"The charts are of the {words(test)} sample. The run's tables have them for every "
+            "sample and segment."
+        ),
+        heading("Estimated against actual income"),
+        chart("Median estimated and actual income by vingtile", _draw_vingtiles, vingtiles),
+        heading("Above or below a threshold"),
+        chart(
+            "One-tail accuracy, capture rate and classification accuracy",
+            _draw_thresholds,
+            thresholds,
+            panels=3,
+        ),
+        f"Averaged over thresholds from {low:,.0f} to {high:,.0f}, classification accuracy is "
+        f"{area:.1%}, "
+        f"against {baseline:.1%} for always guessing the likelier side: a lift of "
+        f"{area / baseline - 1:+.1%}.",
+        folded("The figures at each threshold", table(thresholds, _THRESHOLD_COLUMNS)),
+        heading("Concordance"),
+        "The usual figure leaves out pairs of equal income and gives half credit for equal "
+        "estimates. "
+        "The last column is the published recipe, under which even a perfect model of rounded "
+        "incomes falls short of 100%.",
+        table(overall, ranking),
+    ]
+
+
+def _target(results: Mapping[str, Any], tables: Tables) -> Section:
+    power = results["target_power"]
+    name = f"Box-Cox income, power {power:g}" if power else "Log income"
+    return [
+        heading("The target"),
+        chart(
+            "Income before and after its transform",
+            _draw_target,
+            tables["target_distribution"],
+            name,
+            panels=2,
+            height=2.6,
+        ),
+    ]
+
+
+def _draw_target(left: Any, right: Any, bins: pd.DataFrame, modelled: str) -> None:
+    for axes, scale, title in ((left, "income", "Income"), (right, "modelled", modelled)):
+        rows = bins[bins["scale"] == scale]
+        axes.stairs(rows["rows"], [*rows["from"], rows["to"].iloc[-1]], fill=True, color=BLUE)
+        axes.set(title=title, ylabel="Development rows")
+        in_thousands(axes.yaxis)
+    in_thousands(left.xaxis)
+
+
+def _draw_vingtiles(axes: Any, groups: pd.DataFrame) -> None:
+    axes.bar(
+        groups["group"] - 0.2, groups["median_estimate"], 0.4, color=BLUE, label="Median estimate"
+    )
+    axes.bar(
+        groups["group"] + 0.2, groups["median_actual"], 0.4, color=ORANGE, label="Median actual"
+    )
+    axes.set(xlabel="Vingtile of the estimate", xticks=range(1, 21))
+    in_thousands(axes.yaxis)
+    axes.legend()
+
+
+def _draw_thresholds(one_tail: Any, capture: Any, classes: Any, rows: pd.DataFrame) -> None:
+    for axes, title, column, baseline in (
+        (one_tail, "One-tail accuracy", "one_tail_accuracy", "one_tail_no_model"),
+        (capture, "Capture rate", "capture_rate", "capture_no_model"),
+        (classes, "Classification accuracy", "classification_accuracy", "classification_no_model"),
+    ):
+        axes.plot(rows["threshold"], rows[column], color=BLUE, label="Model")
+        axes.plot(rows["threshold"], rows[baseline], color=GREY, linestyle="--", label="No model")
+        axes.set(title=title, xlabel="Income above", ylim=(0.45 if axes is classes else 0, 1.02))
+        in_thousands(axes.xaxis)
+        in_percent(axes.yaxis)
+    classes.plot(
+        rows["threshold"],
+        rows["classification_random"],
+        color=GREY,
+        linestyle=":",
+        label="Random draw",
+    )
+    classes.legend(loc="lower right")
+
+
+def _draw_lift(axes: Any, shared: pd.DataFrame, lift: Mapping[str, float]) -> None:
+    names = {
+        "wpe_20": "WPE-20",
+        "scorable_rate": "Scorable rate",
+        "concordance": "Concordance",
+        "classification_area": "Classification area",
+    }
+    places = np.arange(len(names))
+    ours, theirs = shared[list(names)].to_numpy(float)
+    axes.bar(places - 0.2, theirs, 0.4, color=GREY, label="Older model")
+    bars = axes.bar(places + 0.2, ours, 0.4, color=BLUE, label="This model (with its lift)")
+    axes.bar_label(bars, [shown(lift[name], CHANGE) for name in names])
+    axes.set(xticks=places, xticklabels=list(names.values()), ylim=(0, 1.08))
+    in_percent(axes.yaxis)
+    axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))

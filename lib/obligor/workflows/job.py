@@ -1,0 +1,102 @@
+"""What a job provides. Each job's package builds one `Job`, and `registry` lists them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from importlib.resources import files
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeAlias, TypeVar
+
+from obligor.settings.job import JobConfig
+
+if TYPE_CHECKING:  # `obligor check` loads this module, and must not wait for Spark or pandas.
+    import pandas as pd
+    import pyarrow as pa
+    from pyspark.sql import Column, DataFrame, SparkSession
+
+    from obligor.core.paths import StoragePath
+    from obligor.core.progress import Steps
+    from obligor.data.assembly import Assembled
+    from obligor.runs.folder import Run
+
+C = TypeVar("C", bound=JobConfig)
+TableMaker: TypeAlias = "Callable[[str, int, int, int], pa.RecordBatch]"
+"""(table, first row, rows, seed). A chunk depends on nothing else, such as the cluster."""
+
+
+@dataclass(frozen=True)
+class TrainingResult:
+    model: object
+    """A `stored` dataclass: a `ScoringModel`, unless the job scores nothing."""
+    results: dict[str, Any]
+    """With `summary`, a sentence."""
+    tables: dict[str, pd.DataFrame]
+    assembled: Assembled | None = None
+    """The sources, if the job has a model that scores."""
+
+
+@dataclass(frozen=True)
+class Simulation:
+    """How `obligor simulate` makes a job's raw tables."""
+
+    tables: tuple[str, ...]
+    chunk_rows: int
+    table_maker: Callable[[int | None], TableMaker]
+    """Takes the number of attributes, if the user gave one."""
+    small_files: Callable[[], dict[str, str]] = field(default=dict)
+    """The text of any files besides the tables and the config, by name."""
+
+
+class Monitor(Protocol):
+    """What `obligor monitor` measures of a job. The job's `monitor` module is one."""
+
+    SCORE: str
+    """The output whose drift is measured."""
+
+    def outcomes(self, rows: DataFrame, run: Run) -> dict[str, Column]:
+        """The columns that `accuracy` needs besides the scores."""
+
+    def watched(self, scored: DataFrame) -> DataFrame:
+        """The rows whose drift is measured."""
+
+    def accuracy(self, scored: DataFrame, earlier: DataFrame, run: Run) -> dict[str, float]:
+        """Empty if no outcome has matured. `earlier` is the run's own scores."""
+
+    def as_tested(self, run: Run) -> dict[str, Any]:
+        """The same figures when the run was validated."""
+
+
+@dataclass(frozen=True)
+class JobParts(Generic[C]):
+    train: Callable[[SparkSession, C, Steps, StoragePath, StoragePath], TrainingResult]
+    """Takes the session, config and log of steps, then the run's folder and a scratch folder."""
+    page: Callable[[Mapping[str, Any], Mapping[str, pd.DataFrame], Mapping[str, Any]], str]
+    """The report's HTML, from the results, tables and config."""
+    simulation: Simulation
+    monitor: Monitor | None = None
+
+
+@dataclass(frozen=True)
+class Job(Generic[C]):
+    """A job's config loads quickly. Its other parts need Spark, so they load on first use."""
+
+    name: str
+    """Also the name of its package."""
+    config: type[C]
+    load_parts: Callable[[], JobParts[C]]
+
+    @cached_property
+    def parts(self) -> JobParts[C]:
+        return self.load_parts()
+
+    def read_file(self, name: str) -> str:
+        """The text of a file in the job's package, such as `example.yaml`."""
+        return (files(f"obligor.workflows.{self.name}") / name).read_text("utf-8")
+
+    def read_model(self, run: Run, part: str = "model") -> Any:
+        """A run's saved model. Loading the parts registers the classes that its file names."""
+        from obligor.runs.writing import read_model
+
+        self.load_parts()
+        return read_model(run, part)

@@ -1,0 +1,332 @@
+"""The lifetime job's config."""
+
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    Field,
+    NonNegativeFloat,
+    PlainSerializer,
+    PlainValidator,
+    field_validator,
+    model_validator,
+)
+
+from obligor.settings import survival
+from obligor.settings.base import Fraction, Settings
+from obligor.settings.features import TreatmentSettings
+from obligor.settings.histories import Month
+from obligor.settings.job import JobConfig
+from obligor.settings.lending import Costs, RateUnit
+from obligor.settings.segments import Candidate, distinct_names
+from obligor.settings.sources import Location, Names, Source
+
+FORECASTERS: dict[str, type[Settings]] = {
+    "logistic_hazards": survival.LogisticHazardSettings,
+    "boosted_hazards": survival.BoostedHazardSettings,
+    "cox": survival.CoxSettings,
+    "fine_gray": survival.FineGraySettings,
+    "survival_forest": survival.SurvivalForestSettings,
+}
+MONTHLY = ("logistic_hazards", "boosted_hazards")
+DEFAULT_CHALLENGERS = (
+    {"learner": "boosted_hazards", "trees": 50, "learning_rate": 0.25, "max_months": 30_000},
+    "cox",
+    "fine_gray",
+    {"learner": "survival_forest", "trees": 30, "max_depth": 7, "min_leaf": 50, "oob_rows": 3000},
+)
+# Searches see only whether a loan has failed, so columns that differ by vintage mislead them.
+_TREATMENTS: dict[str, Any] = {"transforms": False, "interactions": 0, "max_vif": None}
+LGD_FROM_RECOVERIES = "recoveries"
+
+
+class _Forecaster(Candidate):
+    own: ClassVar = FORECASTERS
+    spark: ClassVar = {}
+
+
+Forecaster = Annotated[
+    Candidate, PlainValidator(_Forecaster.parse), PlainSerializer(Candidate.written)
+]
+
+
+class Loan(Settings):
+    """The columns that describe each loan."""
+
+    amount: str
+    """The principal lent, or a revolving account's limit."""
+    rate: str
+    """The annual rate."""
+    term: str | None = None
+    """The months of level payments. An account without one is revolving."""
+    balance: str | None = None
+    """The principal now owed. If unset, the scheduled balance."""
+    charged_off: str | None = None
+    """The principal that was charged off. With it, exposure includes the usual arrears."""
+    recovered: str | None = None
+    """All that has been recovered since charge-off."""
+    paydown: Fraction | None = None
+    """The share of a revolving balance that is repaid each month."""
+    rate_unit: RateUnit = None
+    """Needed only if a rate is above 1."""
+
+    @model_validator(mode="after")
+    def _has_an_end(self) -> Self:
+        if not self.term and not self.paydown:
+            raise ValueError("give `term`, or for revolving accounts a `paydown` rule.")
+        if self.paydown and not self.balance:
+            raise ValueError("`paydown` needs `balance`.")
+        return self
+
+    def columns(self) -> list[str]:
+        """Those that a forecast needs."""
+        return list(filter(None, [self.amount, self.rate, self.term, self.balance]))
+
+
+class Statuses(Settings):
+    """The labels of each status, in any letter case. `*` stands for any text."""
+
+    open: Names = ("0", "open", "current")
+    """Still on the book."""
+    charged_off: Names = ("1", "charged off")
+    """The event."""
+    paid_off: Names = ("2", "paid off", "fully paid")
+    """Early or at maturity."""
+    sold: Names = ("3", "sold")
+    """Left the book with its outcome unknown."""
+
+
+class Dates(Settings):
+    """Columns of dates or month numbers. Only their months count."""
+
+    origination: str
+    """Age 0."""
+    end: str | None = None
+    """When the loan ended, in place of `duration`. Ignored for an open loan."""
+    last_payment: str | None = None
+    """In place of `end`: a charge-off then comes `default_lag` months later."""
+    entry: str | None = None
+    """When the loan was first seen, in place of `entry`."""
+
+
+class Macro(Settings):
+    """Economic series, and their paths under weighted scenarios."""
+
+    history: Source
+    """One row for each month."""
+    scenarios: Source
+    """One row for each scenario and future month, with the name in a column `scenario`."""
+    date: str = "month"
+    """The column of dates in both."""
+    columns: Names = Field(min_length=1)
+    """The series."""
+    weights: dict[str, NonNegativeFloat] = {}
+    """Each scenario's weight. They sum to 1. Needed if there are several."""
+    supportable_months: int = Field(24, ge=0, le=360)
+    """How long the scenarios are believed."""
+    reversion_months: int = Field(12, ge=0, le=360)
+    """Each series then moves in a line to its historical mean."""
+
+    @field_validator("weights")
+    @classmethod
+    def _sum_to_one(cls, weights: dict[str, float]) -> dict[str, float]:
+        if weights and abs(sum(weights.values()) - 1) > 1e-6:
+            raise ValueError(f"they sum to {sum(weights.values()):g}, not 1.")
+        return weights
+
+
+class Overlay(Settings):
+    """A judgement that is added to the modelled allowance, and logged."""
+
+    name: str
+    """For the report."""
+    reason: str
+    """Why the model is not enough."""
+    amount: float | None = None
+    """A sum to add."""
+    share: float | None = None
+    """Or a share of the modelled allowance."""
+    pool: str | None = None
+    """If unset, the whole book."""
+    approved_by: str | None = None
+    """For the report."""
+
+    @model_validator(mode="after")
+    def _one_size(self) -> Self:
+        if (self.amount is None) == (self.share is None):
+            raise ValueError("give either `amount` or `share`.")
+        return self
+
+
+class Backtest(Settings):
+    """Forecasts made with only what was known at past dates."""
+
+    dates: tuple[Month, ...] | None = None
+    """If unset, up to three, a year apart or closer in a short history."""
+    max_rows: int = Field(100_000, ge=1000, le=2_000_000)
+    """Every model is tested on the same sample of loans, of about this many rows."""
+
+
+class LifetimeConfig(JobConfig):
+    """The lifetime job's own keys."""
+
+    scores_blank_rows: ClassVar[bool] = True
+    needs_features: ClassVar[bool] = False
+
+    target: Literal["loan status"] = "loan status"
+    """Not used: see `status`."""
+    treatments: TreatmentSettings = TreatmentSettings(**_TREATMENTS)
+    """How raw columns become model inputs. By default with no searches and no VIF limit."""
+    status: str
+    """The column of each loan's status, or in a panel of its status that month."""
+    statuses: Statuses = Statuses()
+    """What its values mean."""
+    duration: str | None = None
+    """Age in months when the loan ended or was last seen; in a panel, its age that month."""
+    entry: str | None = None
+    """Age in months when the loan was first seen."""
+    dates: Dates | None = None
+    """Needed for back-tests at past dates, vintages and scenarios, unless this is a panel."""
+    panel: bool | None = None
+    """One row for each loan and month. If unset, true if `snapshot` is not the origination date."""
+    as_of: Month | None = None
+    """The month of the allowance. Nothing later is learned from. If unset, the data's last."""
+    loan: Loan
+    """Amount, rate and term."""
+    loan_features: bool = True
+    """Use amount, rate and term as features too."""
+    lgd: Annotated[float, Field(ge=0, le=1.5)] | str = Field(union_mode="left_to_right")
+    """Loss given default: a number, a column, or `recoveries` to estimate it."""
+    recovery_months: int = Field(12, ge=0)
+    """With dates, only charge-offs at least this old enter that estimate."""
+    default_lag: int = Field(1, ge=0, le=24)
+    """Months from the last payment to charge-off. 0 counts as 1."""
+    model: Forecaster = Field("logistic_hazards", validate_default=True)  # type: ignore[assignment]
+    """The forecaster that sets the allowance."""
+    payoffs: Literal["competing", "alive"] = "competing"
+    """`alive` keeps paid-off loans at risk of charge-off until `as_of` or maturity."""
+    challengers: Annotated[tuple[Forecaster, ...], AfterValidator(distinct_names)] = Field(
+        DEFAULT_CHALLENGERS, validate_default=True
+    )
+    """Back-tested beside the model and the other treatment of payoffs."""
+    segment: str | None = None
+    """A model is fitted for each of this column's values."""
+    pool: str | None = None
+    """The allowance is reported by this column. If unset, by `segment`."""
+    landmark_months: int | None = Field(None, ge=1, le=60)
+    """In a panel, forecasts are learned from every nth row of a loan. If unset, 1 to 12 by size."""
+    macro: Macro | None = None
+    """Scenarios."""
+    costs: Costs = Costs()
+    """For lifetime value."""
+    discounted: bool = False
+    """Discount the allowance at each loan's own rate."""
+    overlays: tuple[Overlay, ...] = ()
+    """Added to the allowance."""
+    backtest: Backtest = Backtest()
+    """Its dates and size."""
+    previous: Location | None = None
+    """The run to roll forward from. If unset, the output's latest of an earlier `as_of`."""
+    cash_flows: bool = False
+    """Add each open loan's monthly charge-off, payoff and balance to the run's scores."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _own_defaults(cls, given: Any) -> Any:
+        """Selection sees charge-offs as a rate for each month at risk."""
+        given = given | ({"selection": {}} if given.get("selection") is True else {})
+        defaults = {
+            "treatments": _TREATMENTS,
+            "selection": {"family": "poisson", "overdispersion": False},
+        }
+        return given | {
+            name: each | given[name]
+            for name, each in defaults.items()
+            if isinstance(given.get(name), dict)
+        }
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        dates, monthly = self.dates, self.model.learner in MONTHLY
+        ends = bool(dates and (dates.end or dates.last_payment))
+        rules = {
+            "give `duration`, or `dates` with `end` or `last_payment`.": not (
+                self.duration or ends or (dates and self.is_panel)
+            ),
+            "give `duration` or an end date, not both.": self.duration and ends,
+            "`as_of` is needed, to give the open loans their age.": ends and self.as_of is None,
+            "a panel needs `key` and `snapshot`.": self.is_panel
+            and not (self.key and self.snapshot),
+            "a panel's rows say when each loan entered and ended.": self.is_panel
+            and (ends or self.entry or (dates and dates.entry)),
+            "`macro` and `backtest.dates` need `dates` or a panel.": not self.is_dated
+            and (self.macro or self.backtest.dates),
+            "`snapshot` on one row a loan needs `dates`.": self.snapshot and not self.is_dated,
+            "`macro` and `payoffs: alive` need a model of monthly hazards.": not monthly
+            and (self.macro or self.payoffs == "alive"),
+            "`lgd: recoveries` needs `loan.recovered`.": self.lgd == LGD_FROM_RECOVERIES
+            and not self.loan.recovered,
+            "lgd is a share, such as 0.9.": isinstance(self.lgd, str)
+            and self.lgd.replace(".", "").replace("-", "").rstrip("%").isdigit(),
+            "this job is tested by `backtest`, and takes no `split.date` or `benchmark`.": (
+                self.split.date or self.benchmark
+            ),
+        }
+        if broken := [message for message, is_broken in rules.items() if is_broken]:
+            raise ValueError(" Also, ".join(broken))
+        self.refuse_barred([*self.features, *filter(None, [self.segment])])
+        return self
+
+    @property
+    def is_panel(self) -> bool:
+        if self.panel is not None:
+            return self.panel
+        origination = self.dates and self.dates.origination
+        return self.snapshot is not None and self.snapshot.date != origination
+
+    @property
+    def is_dated(self) -> bool:
+        return self.is_panel or self.dates is not None
+
+    @property
+    def lag(self) -> int:
+        return max(self.default_lag, 1)
+
+    @property
+    def lgd_column(self) -> str | None:
+        return self.lgd if isinstance(self.lgd, str) and self.lgd != LGD_FROM_RECOVERIES else None
+
+    def implied_features(self) -> list[str]:
+        loan = self.loan
+        return list(filter(None, [loan.amount, loan.rate, loan.term])) if self.loan_features else []
+
+    def barred(self) -> dict[str, str]:
+        """A panel's row is known in its month. On one row a loan, these come from later."""
+        later = [self.loan.charged_off, self.loan.recovered]
+        if not self.is_panel:
+            later += [self.status, self.duration, self.loan.balance]
+            later += [self.dates.end, self.dates.last_payment] if self.dates else []
+        return dict.fromkeys(filter(None, later), "known only later in the loan's life")
+
+    def outcome_columns(self) -> list[str]:
+        return [self.status]
+
+    def forecast_columns(self) -> list[str]:
+        """Those that scoring reads besides the features."""
+        origination = self.dates.origination if self.dates else None
+        needed = origination if self.macro or not self.duration else None
+        month = self.snapshot.date if self.snapshot and self.is_panel else None
+        others = [self.duration, needed, month, self.lgd_column, self.segment]
+        return [*self.loan.columns(), *filter(None, others)]
+
+    def training_columns(self) -> list[str]:
+        dates = self.dates.model_dump().values() if self.dates else ()
+        own = [self.status, self.entry, self.pool, self.loan.charged_off, self.loan.recovered]
+        shared = [name for name in super().training_columns() if name != self.target]
+        return [*shared, *self.forecast_columns(), *filter(None, [*own, *dates])]
+
+    def expected_kinds(self) -> dict[str, str]:
+        loan = self.loan
+        numbers = [*loan.columns(), loan.charged_off, loan.recovered, self.duration, self.entry]
+        kinds = dict.fromkeys([*self.text_columns(), self.status], "text")
+        return kinds | dict.fromkeys(filter(None, [*numbers, self.lgd_column]), "number")

@@ -1,0 +1,264 @@
+"""The lifetime job's report."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from obligor.report import sections
+from obligor.report.charts import chart
+from obligor.report.layout import (
+    PERCENT,
+    RATE,
+    THREE,
+    WHOLE,
+    Format,
+    Section,
+    bullets,
+    folded,
+    general,
+    heading,
+    p_value,
+    render,
+    shown,
+    table,
+)
+from obligor.report.sections import Tables
+from obligor.workflows.lifetime.charts import (
+    draw_backtest,
+    draw_curves,
+    draw_macro,
+    draw_projection,
+)
+
+_CENTS: Format = "{:,.2f}".format
+_BOOK: dict[str, tuple[str, Format]] = {
+    "pool": ("Pool", str),
+    "vintage": ("Vintage", str),
+    "loans": ("Open loans", WHOLE),
+    "balance": ("Balance", WHOLE),
+    "mean_lifetime_pd": ("Mean lifetime PD", RATE),
+    "allowance": ("Allowance", WHOLE),
+    "coverage": ("Of balance", RATE),
+    "lifetime_value": ("Lifetime value", WHOLE),
+}
+_TERMS: dict[str, tuple[str, Format]] = {
+    "cause": ("Hazard", str),
+    "from_month": ("From month ahead", WHOLE),
+    "term": ("Term", str),
+    "coefficient": ("Coefficient", general),
+    "std_error": ("Standard error", general),
+    "robust_error": ("Clustered error", general),
+    "p_value": ("p-value", p_value),
+    "gain_share": ("Share of gain", PERCENT),
+    "importance": ("Permutation importance", "{:.4f}".format),
+}
+
+
+def page(results: Mapping[str, Any], tables: Tables, config: Mapping[str, Any]) -> str:
+    tiles = {
+        "allowance": WHOLE(results["allowance"]),
+        "balance": WHOLE(results["balance"]),
+        "coverage": shown(results["allowance"] / (results["balance"] or float("nan")), RATE),
+        "open loans": WHOLE(results["loans"]["open"]),
+    }
+    parts = {
+        "Allowance": _allowance(results, tables, config),
+        "Use and limits": _limits(results, config),
+        "Back-test": _backtest(results, tables),
+        "Curves": _curves(tables),
+        "Scenarios": _scenarios(tables, config),
+        "Data": [*sections.data(results, tables), _statuses(results)],
+        "Variables": sections.variables(tables),
+        "Models": _models(results, tables),
+        "Settings": sections.settings(config),
+    }
+    return render(
+        "Lifetime loss", results, tiles, {name: each for name, each in parts.items() if each}
+    )
+
+
+def _statuses(results: Mapping[str, Any]) -> str:
+    return (
+        "Loans by status: "
+        + ", ".join(f"{count:,} {name}" for name, count in results["loans"].items())
+        + "."
+    )
+
+
+def _allowance(results: Mapping[str, Any], tables: Tables, config: Mapping[str, Any]) -> Section:
+    basis = "discounted at each loan's rate" if config["discounted"] else "undiscounted"
+    parts: Section = [
+        f"The modelled allowance is {results['modelled_allowance']:,.2f}, {basis}. Overlays add "
+        f"{results['overlays']:,.2f}.",
+        table(tables["pools"], _BOOK),
+    ]
+    if len(tables["vintages"]) > 1:
+        parts.append(table(tables["vintages"], _BOOK))
+        if len(tables["pools"]) > 1:
+            parts.append(folded("By pool and vintage", table(tables["allowance"], _BOOK)))
+    if len(tables["overlays"]):
+        columns: dict[str, tuple[str, Format]] = {
+            "name": ("Overlay", str),
+            "pool": ("Pool", str),
+            "amount": ("Amount", _CENTS),
+            "reason": ("Reason", str),
+            "approved_by": ("Approved by", str),
+        }
+        parts += [heading("Overlays"), table(tables["overlays"], columns)]
+    if "roll_forward" in tables:
+        lines = table(tables["roll_forward"], {"line": ("Line", str), "amount": ("Amount", _CENTS)})
+        parts += [heading(f"Roll-forward from run {results['previous_run']}"), lines]
+    if len(tables["projection"]):
+        parts += [
+            heading("Run-off"),
+            chart("The open loans' future months", draw_projection, tables["projection"], panels=2),
+        ]
+    return parts
+
+
+def _limits(results: Mapping[str, Any], config: Mapping[str, Any]) -> Section:
+    lgd = f"each loan's {config['lgd']}" if results["lgd"] is None else f"{results['lgd']:.1%}"
+    limits = [
+        f"The model is {results['model']}, fitted on everything known. It forecasts each open loan "
+        "from its present age, with its features as last seen.",
+        f"Loss given default is {lgd}. Exposure is the balance "
+        f"{max(config['default_lag'], 1)} months "
+        f"before charge-off, plus {results['arrears_months']:.2f} months of arrears.",
+        "Past the ages that the data has reached, a term borrows the other terms' hazards, "
+        "and past "
+        f"those the last level holds. {shown(results['share_beyond_observed_ages'], PERCENT)} "
+        "of the loss rests on this.",
+    ]
+    if results["overdue_loans"]:
+        limits.append(
+            f"{results['overdue_loans']:,} open loans are past their last possible "
+            "charge-off. Those "
+            "with a stated balance stay at risk for six months; the rest owe nothing."
+        )
+    return [bullets([*limits, *results["notes"]])]
+
+
+def _backtest(results: Mapping[str, Any], tables: Tables) -> Section:
+    if "backtest" not in tables:
+        return ["None could be run: see the limits above."]
+    columns: dict[str, tuple[str, Format]] = {
+        "model": ("Model", str),
+        "forecast_events": ("Forecast charge-offs", WHOLE),
+        "actual_events": ("Actual", WHOLE),
+        "forecast_principal": ("Forecast principal", WHOLE),
+        "actual_principal": ("Actual", WHOLE),
+        "ratio": ("Ratio", THREE),
+        "auc": ("AUC", THREE),
+        "concordance": ("Concordance", THREE),
+        "brier": ("Brier", "{:.4f}".format),
+    }
+    parts: Section = [
+        "Each test fits every model afresh, without the outcomes that it is judged on. Amounts are "
+        "principal, before recoveries. Actual figures are weighted up for loans that left unseen."
+    ]
+    paths, bands = tables["backtest_paths"], tables["backtest_calibration"]
+    for date, rows in tables["backtest"].groupby("date", sort=False):
+        own = bands[(bands["date"] == date) & (bands["model"] == results["model"])]
+        parts += [
+            heading(
+                f"{date}: {rows['loans'].iloc[0]:,} loans over {rows['months'].iloc[0]} months"
+            ),
+            table(rows, columns),
+            chart(
+                "Forecast and actual charge-offs",
+                draw_backtest,
+                paths[paths["date"] == date],
+                own,
+                panels=2,
+                height=2.8,
+            ),
+        ]
+    return parts
+
+
+def _curves(tables: Tables) -> Section:
+    columns: dict[str, tuple[str, Format]] = {
+        "payoffs": ("Payoffs are", str),
+        "age": ("By age", WHOLE),
+        "default_rate": ("Charged off", RATE),
+    }
+    return [
+        "Kaplan-Meier and Aalen-Johansen estimates, while at least 20 loans are at risk.",
+        chart(
+            "Survival, charge-off and payoff by age",
+            draw_curves,
+            tables["curves"],
+            panels=2,
+            height=3.4,
+        ),
+        heading("The treatment of payoffs"),
+        "Censoring payoffs overstates defaults. Keeping them alive for ever understates them in a "
+        "growing book, and keeping them until the snapshot does so where loans are sold.",
+        table(tables["payoff_treatments"], columns),
+    ]
+
+
+def _scenarios(tables: Tables, config: Mapping[str, Any]) -> Section:
+    if not (macro := config["macro"]):
+        return []
+    columns: dict[str, tuple[str, Format]] = {
+        "scenario": ("Scenario", str),
+        "weight": ("Weight", PERCENT),
+        "expected_loss": ("Expected loss", WHOLE),
+        "discounted_loss": ("Discounted", WHOLE),
+    }
+    paths = tables["macro_paths"].groupby("series", sort=False)
+    return [
+        f"Each path is followed for {macro['supportable_months']} months, and reverts to the "
+        "historical "
+        f"mean over {macro['reversion_months']} more. Back-tests know no scenario, and revert "
+        "at once.",
+        table(tables["scenarios"], columns),
+        *(
+            chart("A series under each scenario", draw_macro, name, own, height=2.5)
+            for name, own in paths
+        ),
+    ]
+
+
+def _terms(title: str, rows: Any) -> Any:
+    several = "from_month" in rows and rows["from_month"].nunique() > 1
+    return folded(
+        title, table(rows if several else rows.drop(columns="from_month", errors="ignore"), _TERMS)
+    )
+
+
+def _models(results: Mapping[str, Any], tables: Tables) -> Section:
+    columns: dict[str, tuple[str, Format]] = {
+        "model": ("Model", str),
+        "mean_lifetime_pd": ("Mean lifetime PD", RATE),
+        "loss_rate": ("Loss, of balance", RATE),
+        "notes": ("Notes", str),
+    }
+    parts: Section = [
+        "Each model's view of today's open loans.",
+        table(tables["challengers"], columns),
+    ]
+    if len(tables["segments"]):
+        columns = {
+            "group": ("Segment", str),
+            "rows": ("Rows", WHOLE),
+            "events": ("Charge-offs", WHOLE),
+            "fit": ("Fitted", str),
+        }
+        parts += [heading("Segments"), table(tables["segments"], columns)]
+    for segment, rows in list(tables["terms"].groupby("segment", sort=False))[:50]:
+        parts.append(_terms(f"{results['model']} (in use): {segment}", rows))
+    for name, rows in tables["challenger_terms"].groupby("model", sort=False):
+        parts += [_terms(f"{name} (challenger)", rows)] if name != results["model"] else []
+    if "proportional_hazards" in tables:
+        columns = {
+            "term": ("Term", str),
+            "chi_square": ("Chi-square", general),
+            "p_value": ("p-value", p_value),
+        }
+        parts.append(
+            folded(
+                "Cox's test of proportional hazards", table(tables["proportional_hazards"], columns)
+            )
+        )
+    return parts

@@ -1,0 +1,176 @@
+"""The offer job's config."""
+
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
+
+from obligor.settings.base import Settings, Share
+from obligor.settings.job import JobConfig
+from obligor.settings.lending import PARTS, Costs, Part, RateUnit, StageSettings
+from obligor.settings.sources import Location, Names
+
+MAX_OFFERS = 10_000
+
+
+class OfferColumns(Settings):
+    """The columns of what was offered."""
+
+    amount: str
+    """The principal."""
+    term: str
+    """In months."""
+    rate: str
+    """Annual."""
+    rate_unit: RateUnit = None
+    """Needed only if a rate is above 1."""
+
+    def names(self) -> list[str]:
+        return [self.amount, self.term, self.rate]
+
+
+class Stages(StageSettings):
+    """The staged model."""
+
+    order: tuple[Part, Part, Part] = PARTS  # type: ignore[assignment]
+    """The order of the later stages."""
+
+    @model_validator(mode="after")
+    def _each_once(self) -> Self:
+        if len(set(self.order)) < len(PARTS) or self.signs.keys() - set(PARTS):
+            raise ValueError("`order` and `signs` name amount, term and rate, once each.")
+        return self
+
+
+class Applications(Settings):
+    """Marks the applications in `data` that were not booked, and so have no outcome."""
+
+    status: str
+    """The column of each application's fate."""
+    booked: Names = ("booked",)
+    """Its labels for loans that were made."""
+    declined: Names = ("declined",)
+    """For those that the lender refused. Their offer may be missing."""
+    withdrawn: Names = ("withdrawn",)
+    """For those that the applicant refused."""
+    filtered_on: Names = ()
+    """Columns that the old policy used besides the features, such as its score."""
+    correction: Literal["none", "reweighting", "fuzzy", "parcelling"] = "reweighting"
+    """The one that the saved model uses. The report compares them all."""
+    declined_odds: PositiveFloat = 1.5
+    """For the last two: how much worse a declined applicant's odds are than a like booked one's."""
+    max_weight: float = Field(20, ge=1)
+    """The most applicants that one loan stands for."""
+    true_outcome: str | None = None
+    """An outcome known for every applicant, as in a simulation. It is only used to judge."""
+
+
+class Grid(Settings):
+    """The offers to try: every combination."""
+
+    amounts: tuple[PositiveFloat, ...] = ()
+    """If unset, five quantiles of the booked loans'."""
+    terms: tuple[Annotated[int, Field(ge=1, le=600)], ...] = ()
+    """If unset, up to four of theirs."""
+    rates: tuple[Annotated[float, Field(ge=0, le=10)], ...] = ()
+    """As fractions. If unset, seven quantiles of theirs."""
+
+    @model_validator(mode="after")
+    def _within_the_limit(self) -> Self:
+        offers = (len(self.amounts) or 5) * (len(self.terms) or 4) * (len(self.rates) or 7)
+        if offers > MAX_OFFERS:
+            raise ValueError(f"it has {offers:,} offers, and the limit is {MAX_OFFERS:,}.")
+        return self
+
+
+class Limits(Settings):
+    """What the best offer must keep to."""
+
+    max_pd: Share | None = None
+    """The highest PD."""
+    max_rate: NonNegativeFloat | None = None
+    """The highest annual rate, as a fraction."""
+    max_payment_to_income: PositiveFloat | None = None
+    """The highest monthly payment, as a share of monthly income."""
+    income: str | None = None
+    """The column of annual income."""
+    max_amount: str | None = None
+    """A column of the most that each applicant may be lent, such as what they asked for."""
+
+    @model_validator(mode="after")
+    def _has_income(self) -> Self:
+        if bool(self.max_payment_to_income) != bool(self.income):
+            raise ValueError("`max_payment_to_income` and `income` go together.")
+        return self
+
+    def columns(self) -> list[str]:
+        return list(filter(None, [self.income, self.max_amount]))
+
+
+class OfferConfig(JobConfig):
+    """The offer job's own keys."""
+
+    scores_blank_rows: ClassVar[bool] = True
+
+    offer: OfferColumns
+    """Amount, term and rate."""
+    stages: Stages = Field(default_factory=Stages)
+    """The risk model."""
+    applications: Applications | None = None
+    """If `data` has declined and withdrawn applications too."""
+    grid: Grid = Grid()
+    """The offers that are priced."""
+    limits: Limits = Limits()
+    """On the best offer."""
+    lgd: float = Field(0.9, ge=0, le=1.5)
+    """Loss given default."""
+    outcome_months: int | None = Field(None, ge=1)
+    """The target's window, whose hazard then runs for the whole term. If unset, the loan's life."""
+    costs: Costs = Costs()
+    """For expected profit."""
+    lifetime: Location | None = None
+    """A lifetime run, whose hazards, loss given default and scenarios then price the offers."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.benchmark:
+            raise ValueError("this job takes no `benchmark`.")
+        if max(self.grid.rates, default=0) > 1 and self.offer.rate_unit != "fraction":
+            raise ValueError(
+                "grid.rates are fractions, such as 0.135. If these are, set `offer.rate_unit`."
+            )
+        self.refuse_barred(self.features)
+        return self
+
+    def barred(self) -> dict[str, str]:
+        known = self.applications
+        later: Any = filter(None, [known.status, known.true_outcome] if known else [])
+        offered = dict.fromkeys(self.offer.names(), "part of the offer, which has its own stage")
+        return super().barred() | dict.fromkeys(later, "known only after the decision") | offered
+
+    def training_columns(self) -> list[str]:
+        known = self.applications
+        more = [known.status, known.true_outcome, *known.filtered_on] if known else []
+        return [
+            *super().training_columns(),
+            *self.offer.names(),
+            *self.limits.columns(),
+            *filter(None, more),
+        ]
+
+    def reserved_columns(self) -> list[str]:
+        """Income may be a feature as well."""
+        return [name for name in super().reserved_columns() if name != self.limits.income]
+
+    def expected_kinds(self) -> dict[str, str]:
+        known = self.applications
+        texts = filter(None, [self.target, *([known.status, known.true_outcome] if known else [])])
+        numbers = [
+            *self.offer.names(),
+            *self.limits.columns(),
+            *(known.filtered_on if known else ()),
+        ]
+        return (
+            super().expected_kinds()
+            | dict.fromkeys(numbers, "number")
+            | dict.fromkeys(texts, "text")
+        )

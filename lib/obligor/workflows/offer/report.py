@@ -1,0 +1,223 @@
+"""The offer job's report."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from obligor.report import sections
+from obligor.report.charts import BLUE, GREY, ORANGE, chart, in_percent, in_thousands
+from obligor.report.layout import (
+    PERCENT,
+    RATE,
+    THREE,
+    WHOLE,
+    Format,
+    Section,
+    bullets,
+    folded,
+    general,
+    heading,
+    render,
+    shown,
+    table,
+)
+from obligor.report.sections import Tables
+
+_FIGURES: dict[str, tuple[str, Format]] = {
+    "auc": ("AUC", "{:.4f}".format),
+    "mean_pd": ("Mean PD", RATE),
+    "bad_rate": ("Bad rate", RATE),
+    "calibration_slope": ("Calibration slope", "{:.2f}".format),
+    "log_loss": ("Log loss", "{:.4f}".format),
+}
+_LABELS = {"amount": "{:,.0f}", "term": "{:.0f}", "rate": "{:.1%}"}
+
+
+def page(results: Mapping[str, Any], tables: Tables, config: Mapping[str, Any]) -> str:
+    test = results["metrics"][results["test_sample"]]
+    tiles = {
+        "AUC": shown(test["auc"], THREE),
+        "mean PD / bad rate": shown(test["mean_pd"] / (test["bad_rate"] or np.nan), THREE),
+        "offers in the grid": WHOLE(results["offers"]),
+    }
+    parts: dict[str, Section] = {
+        "Result": _result(results, tables),
+        "Use and limits": _limits(results, config),
+        "Responses": _responses(results, tables),
+        "The filtered sample": _filtered(results, tables),
+        "Support and choice": _choice(tables),
+        "Data": sections.data(results, tables),
+        "Variables": [
+            *sections.variables(tables),
+            folded("Stage I", table(tables["terms"], sections.TERMS)),
+        ],
+        "Settings": sections.settings(config),
+    }
+    return render(
+        "Offer model", results, tiles, {name: each for name, each in parts.items() if each}
+    )
+
+
+def _result(results: Mapping[str, Any], tables: Tables) -> Section:
+    columns: dict[str, tuple[str, Format]] = {"recipe": ("Recipe", str), "stage": ("Stage", str)}
+    columns |= {name: (name.capitalize(), general) for name in ("intercept", "linear", "quadratic")}
+    return [
+        (
+            "The effects of amount, term and rate are associations, unless prices were tested at "
+            "random."
+        ),
+        table(tables["recipes"], {"model": ("Model", str)} | _FIGURES),
+        f"On booked loans of the test sample. The saved PD is the {results['recipe']} "
+        "model's. The literal recipe "
+        "is the source's: least squares on residuals of +-18.42.",
+        folded("Each stage's terms", table(tables["stages"], columns)),
+    ]
+
+
+def _limits(results: Mapping[str, Any], config: Mapping[str, Any]) -> Section:
+    window = config["outcome_months"]
+    limits = ["One pass of stages shrinks their effects, so offers are priced by the joint fit."]
+    if config["lifetime"]:
+        limits = [f"Offers are priced by the hazards of the lifetime run in {config['lifetime']}."]
+    else:
+        span = f"its {window} months, and runs on for the whole term" if window else "the term"
+        limits.append(
+            f"The PD is spread evenly over {span}. Nobody pays early, and loss given default "
+            f"is {config['lgd']:.0%}."
+        )
+    if not results["has_take_up"]:
+        limits.append(
+            "There are no withdrawn applications, so every offer is assumed to be taken. "
+            "That favours high rates."
+        )
+    if not config["applications"]:
+        limits.append(
+            "There are no declined applications, so the model describes only those whom the "
+            "old policy approved."
+        )
+    if results["refit"]:
+        limits.append(
+            "The saved model was trained again on all rows. The figures here are from before that."
+        )
+    return [bullets([*limits, *results["notes"]])]
+
+
+def _draw_responses(first: Any, second: Any, third: Any, curves: pd.DataFrame) -> None:
+    for axes, (stage, own) in zip(
+        (first, second, third), curves.groupby("stage", sort=False), strict=True
+    ):
+        axes.fill_between(own["value"], own["low"], own["high"], color=BLUE, alpha=0.2, linewidth=0)
+        axes.plot(own["value"], own["joint"], color=BLUE, label="Joint, with 95% band")
+        axes.plot(
+            own["value"], own["staged"], color=ORANGE, linestyle="--", label="One pass of stages"
+        )
+        axes.set(title=str(stage).capitalize())
+        (in_percent if stage == "rate" else in_thousands)(axes.xaxis)
+    first.set(ylabel="Log odds, against the median offer")
+    first.legend(fontsize=8)
+
+
+def _responses(results: Mapping[str, Any], tables: Tables) -> Section:
+    columns: dict[str, tuple[str, Format]] = {
+        "stage": ("Stage", str),
+        "correction": ("Correction", str),
+        "from": ("From", general),
+        "to": ("To", general),
+        "effect": ("Change in log odds", "{:+.3f}".format),
+        "low": ("95% from", "{:+.3f}".format),
+        "high": ("to", "{:+.3f}".format),
+    }
+    return [
+        chart("Each stage's response", _draw_responses, tables["responses"], panels=3),
+        table(tables["effects"].sort_values("stage", kind="stable"), columns),
+    ]
+
+
+def _filtered(results: Mapping[str, Any], tables: Tables) -> Section:
+    if "corrections" not in tables:
+        return []
+    found, names = tables["corrections"], ("booked", "withdrawn", "declined")
+    first: dict[str, tuple[str, Format]] = {"correction": ("Correction", str)}
+    parts: Section = [
+        (
+            f"The saved model uses this correction: {results['correction']}. Below is the joint "
+            "fit's mean PD under each."
+        ),
+        table(found, first | {f"pd_{name}": (name.capitalize(), RATE) for name in (*names, "all")}),
+    ]
+    if "error" in found:
+        parts += [
+            heading("Against every applicant's true outcome"),
+            table(found, first | _FIGURES | {"error": ("Error", "{:+.2%}".format)}),
+        ]
+    bands: dict[str, tuple[str, Format]] = {
+        "approval_from": ("Chance of approval, from", PERCENT),
+        "approval_to": ("to", PERCENT),
+    }
+    return [
+        *parts,
+        heading("Overlap"),
+        f"{results['declined_without_overlap']:.1%} of the declined had under a 5% chance of "
+        "approval. Hardly "
+        "any loans are like them, so every correction is a guess there.",
+        table(tables["overlap"], bands | {name: (name.capitalize(), WHOLE) for name in names}),
+    ]
+
+
+def _draw_support(first: Any, second: Any, third: Any, cells: pd.DataFrame) -> None:
+    for axes, (stage, own) in zip(
+        (first, second, third), cells.groupby("stage", sort=False), strict=True
+    ):
+        loans = own.assign(loans=own["loans"].where(own["supported"])).pivot(
+            index="pd_to", columns="from", values="loans"
+        )
+        axes.set_facecolor("#f6c9a0")
+        axes.pcolormesh(loans.div(loans.max(axis=1), axis=0), cmap="Blues", vmin=-0.15, vmax=1)
+        axes.set_xticks(
+            np.arange(loans.shape[1]) + 0.5,
+            map(_LABELS[str(stage)].format, loans.columns),
+            rotation=45,
+            ha="right",
+            fontsize=7,
+        )
+        axes.set_yticks(np.arange(len(loans)) + 0.5, map(PERCENT, loans.index), fontsize=7)
+        axes.set(title=f"{str(stage).capitalize()}, from")
+    first.set(ylabel="Personal PD, up to")
+
+
+def _draw_profit(profit: Any, offered: Any, bands: pd.DataFrame) -> None:
+    profit.plot(bands["personal_pd"], bands["profit_per_applicant"], "o-", color=BLUE)
+    profit.set(title="Expected profit for each applicant")
+    offered.plot(bands["personal_pd"], bands["offered"], "o-", color=GREY)
+    offered.set(title="Applicants with an offer")
+    in_percent(offered.yaxis)
+    for axes in (profit, offered):
+        axes.set(xlabel="Personal PD", ylim=(0, None))
+        in_percent(axes.xaxis)
+
+
+def _choice(tables: Tables) -> Section:
+    columns: dict[str, tuple[str, Format]] = {
+        "personal_pd": ("Personal PD", RATE),
+        "applicants": ("Applicants", WHOLE),
+        "offered": ("Offered", PERCENT),
+        "best_amount": ("Mean amount", WHOLE),
+        "best_term": ("Term", WHOLE),
+        "best_rate": ("Rate", PERCENT),
+        "best_pd": ("PD", RATE),
+        "best_take_up": ("Take-up", PERCENT),
+        "best_expected_loss": ("Expected loss", WHOLE),
+        "best_expected_profit": ("Expected profit", WHOLE),
+    }
+    return [
+        (
+            "What borrowers of each level of risk have had. Darker is more loans, and orange is "
+            "outside support."
+        ),
+        chart("The map of support", _draw_support, tables["support"], panels=3),
+        heading("The best supported offers, for the test sample"),
+        chart("Profit against risk", _draw_profit, tables["choices"], panels=2, height=2.6),
+        table(tables["choices"], columns),
+    ]

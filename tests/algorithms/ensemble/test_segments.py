@@ -1,0 +1,93 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import inv_boxcox
+
+from helpers import block, column_blocks
+from obligor.algorithms.ensemble.amounts import AmountScale, best_power, calibrate_amounts
+from obligor.algorithms.ensemble.competition import (
+    GLOBAL,
+    blend_shares,
+    choose,
+    enter_candidates,
+    fit_members,
+)
+from obligor.algorithms.ensemble.segments import fit_segments, within
+from obligor.algorithms.preprocessing.profile import Roles, profile_data
+from obligor.algorithms.preprocessing.treatments import fit_treatments
+from obligor.core.passes import drive, run, sum_kernels
+from obligor.settings.features import TreatmentSettings
+from obligor.settings.segments import CompetitionSettings
+
+PLAIN = TreatmentSettings(transforms=False, interactions=0)
+
+
+def world(seed, slope_flips):
+    random = np.random.default_rng(seed)
+    rich, noisy = random.integers(0, 2, (2, 6000))
+    x = random.normal(size=6000)
+    slope = 0.5 - rich * slope_flips
+    y = 4 * rich + slope * x + (0.1 + noisy) * random.normal(size=6000)
+    return column_blocks(pd.DataFrame({"x": x, "rich": rich, "noisy": noisy, "y": y}), 1000)
+
+
+def develop(slope_flips, **settings):
+    blocks, settings = world(0, slope_flips), CompetitionSettings(**settings)
+    found = run(profile_data(Roles(("x", "rich", "noisy"), (), "y")), blocks)
+    treatments = run(fit_treatments(found, PLAIN), blocks)
+    segments = run(fit_segments(found, treatments.raw, treatments.treated, settings), blocks)
+    passes = []
+    fitting = fit_members(found, *enter_candidates(treatments, segments, settings))
+    ensemble = drive(fitting, lambda asks: passes.append(asks) or sum_kernels(asks, blocks))
+    return run(choose(found, ensemble, settings), world(1, slope_flips)), len(passes)
+
+
+def test_layers_split_on_level_then_on_error_and_cover_every_row():
+    ensemble, passes = develop(False, candidates=["linear", "lasso"])
+    assert [[each.term.name for each in leaf] for leaf in ensemble.segments.leaves] == [
+        ["rich", "noisy"]
+    ] * 4
+    (odd,) = column_blocks(
+        pd.DataFrame({"rich": [None, 0, 9, np.inf], "noisy": [None, -3, None, 1]})
+    )
+    assert (sum(within(leaf, odd) for leaf in ensemble.segments.leaves) == 1).all()
+    assert passes <= 3  # Ten members share them.
+
+
+def test_segment_models_win_where_slopes_differ():
+    ensemble, _ = develop(True, candidates=["linear"])
+    assert GLOBAL not in [option.name for option in ensemble.chosen]
+    for chosen, options in zip(ensemble.chosen, ensemble.options, strict=True):
+        assert chosen.error == min(option.error for option in options)
+
+
+def test_pinned_learners_are_used_whatever_they_score():
+    ensemble, _ = develop(False, candidates=["linear"], learners=["lasso", "mlp", "mlp", "mars"])
+    assert ensemble.summary()["model"].tolist() == ["lasso", "mlp", "mlp", "mars"]
+
+
+def test_blend_of_independent_errors_weights_by_precision():
+    assert_allclose(blend_shares(np.diag([1.0, 3.0]), rows=1e12), [0.75, 0.25], atol=1e-6)
+
+
+@pytest.mark.parametrize("power", [0, 0.5])
+def test_box_cox_recovers_the_power(power):
+    x, noise = np.random.default_rng(0).normal(size=(2, 5000))
+    assert best_power(block(x, inv_boxcox(8 + x + 0.3 * noise, power))) == pytest.approx(
+        power, abs=0.05
+    )
+
+
+def test_intervals_and_smearing_match_the_log_normal():
+    random = np.random.default_rng(0)
+    segment, spread = random.integers(0, 2, 100_000), np.array([0.2, 0.45])
+    scores = random.normal(11, 0.3, 100_000)
+    amounts = np.exp(scores + spread[segment] * random.normal(size=100_000))
+    fitted = run(
+        calibrate_amounts(AmountScale(0), 3, 0.8, lambda rows: rows), [(segment, scores, amounts)]
+    )
+    assert_allclose(fitted.high_residual[:2], 1.28155 * spread, rtol=0.02)
+    assert_allclose(fitted.low_residual[:2], -1.28155 * spread, rtol=0.02)
+    assert_allclose(fitted.smearing[:2], np.exp(spread**2 / 2), rtol=0.005)
+    assert fitted.smearing[0] < fitted.smearing[2] < fitted.smearing[1]  # An empty segment borrows.

@@ -1,0 +1,141 @@
+from functools import partial
+from itertools import combinations, pairwise
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy.special import expit
+from sklearn.metrics import roc_auc_score
+
+from helpers import column_blocks
+from obligor.algorithms.learners.registry import fit_learner
+from obligor.algorithms.preprocessing.binning import best_groups, evidence
+from obligor.algorithms.preprocessing.profile import Roles, profile_data
+from obligor.algorithms.preprocessing.treatments import common_levels
+from obligor.core.passes import run, through
+from obligor.errors import ObligorError
+from obligor.settings.learners import BoostedScorecardSettings, ScorecardSettings
+
+
+def on_coded(rows, make_fit, special={}):  # noqa: B006
+    texts = tuple(rows.select_dtypes(object))
+    blocks = column_blocks(rows, 3000)
+    found = run(
+        profile_data(
+            Roles(tuple(name for name in rows if name not in (*texts, "y")), texts, "y"), special
+        ),
+        blocks,
+    )
+    design = found.coded(common_levels(found))
+    return run(
+        through(partial(found.block, design), make_fit(found.shape(design, True))), blocks
+    ), design
+
+
+def card(rows, settings, **special):
+    model, design = on_coded(rows, lambda shape: fit_learner(shape, settings), special)
+    return model, lambda frame: model.predict(design.matrix(column_blocks(frame)[0]))
+
+
+def accounts(seed, rows=8000, cross=0.0):
+    random = np.random.default_rng(seed)
+    a, b, c = random.normal(size=(3, rows))
+    home = random.choice(["rent", "own", "family"], rows)
+    chance = expit(a - 0.7 * np.abs(b) + 0.8 * (home == "rent") + cross * (a > 0) * (c > 0) - 1.5)
+    return pd.DataFrame({"a": a, "b": b, "c": c, "home": home, "y": random.random(rows) < chance})
+
+
+@given(
+    st.integers(0, 10**6), st.sampled_from([1, -1, 0]), st.integers(2, 5), st.sampled_from([0, 40])
+)
+def test_binning_is_optimal_by_brute_force(seed, direction, most, least):
+    counts = np.random.default_rng(seed).integers(0, 25, (8, 2)) + np.eye(8, 2) * 5.0
+
+    def value(starts):
+        merged = np.add.reduceat(counts, starts)
+        rates = merged[:, 1] / merged.sum(axis=1).clip(1)
+        ordered = not direction or (direction * np.diff(rates) > 1e-12).all()
+        return (
+            evidence(merged)[1].sum()
+            if ordered and merged.all() and merged.sum(axis=1).min() >= least
+            else -1
+        )
+
+    best = max(
+        value([0, *cuts]) for size in range(most) for cuts in combinations(range(1, 8), size)
+    )
+    found, groups = best_groups(counts, counts.sum(axis=0), direction, most, least)
+    assert found == pytest.approx(best, abs=1e-9)
+    assert value(np.unique(groups, return_index=True)[1]) == pytest.approx(best, abs=1e-9)
+
+
+def test_the_table_is_true_to_the_rows_and_its_points_add_up():
+    rows = accounts(0)
+    rows.loc[:99, ["a", "y"]] = [-99, False]
+    model, predict = card(rows, ScorecardSettings(cuts={"b": [-1, 0, 1]}, pdo=30), a=[-99, -98])
+    table = model.summary()
+    of_a = table.loc["a"].set_index("bin")
+    assert of_a.loc["Special -99", ["rows", "bads", "flag"]].tolist() == [100, 0, "one class"]
+    assert of_a.loc["Missing", ["rows", "woe", "flag"]].tolist() == [0, 0, "empty"]
+    assert np.isfinite(of_a["woe"]).all()
+    assert of_a["bad_rate"][:-3].is_monotonic_increasing
+    assert of_a["points"][:-3].is_monotonic_decreasing
+
+    of_b = table.loc["b"][:4]
+    counted = pd.crosstab(
+        pd.cut(rows["b"], [-np.inf, -1, 0, 1, np.inf], right=False), rows["y"], normalize="columns"
+    )
+    assert of_b["bin"].tolist() == ["[-inf, -1)", "[-1, 0)", "[0, 1)", "[1, inf)"]
+    assert_allclose(of_b["woe"], np.log(counted[False] / counted[True]))
+
+    on_cuts = pd.DataFrame({"a": -99, "b": [0.0, np.nextafter(0, -1)], "c": 0, "home": "own"})
+    points = model.scale.points(predict(on_cuts))
+    assert points[0] - points[1] == pytest.approx(of_b["points"].iloc[2] - of_b["points"].iloc[1])
+    assert model.scale.points(-np.log([50, 100])) == pytest.approx([600, 630])
+
+
+def test_the_regression_matches_statsmodels_on_the_weights_of_evidence():
+    rows = accounts(1)[["a", "b", "y"]]
+    model, _ = card(rows, ScorecardSettings())
+    woe = [
+        evidence(counts)[0][each.cell(rows.to_numpy(float))]
+        for each, counts in zip(model.characteristics, model.counts, strict=True)
+    ]
+    peer = sm.Logit(rows["y"], sm.add_constant(np.column_stack(woe))).fit(disp=False)
+    assert_allclose(
+        model.regression.summary()[["coefficient", "std_error"]],
+        np.column_stack([peer.params, peer.bse]),
+        rtol=1e-6,
+    )
+
+
+def test_a_wrong_sign_and_a_column_of_codes_are_dropped():
+    random = np.random.default_rng(0)
+    a, noise = random.normal(size=(2, 20_000))
+    echo = a + 0.6 * noise
+    rows = pd.DataFrame(
+        {"a": a, "echo": echo, "codes": -1, "y": random.random(20_000) < expit(2 * a - echo - 1)}
+    )
+    assert card(rows, ScorecardSettings(), codes=[-1])[0].dropped == {
+        "codes": "one bin",
+        "echo": "wrong sign",
+    }
+    assert "echo" not in card(rows, ScorecardSettings(check_signs=False))[0].dropped
+    with pytest.raises(ObligorError, match="cuts: 'ecko' is not a numeric feature"):
+        card(rows, ScorecardSettings(cuts={"ecko": [0]}))
+
+
+def test_the_boosted_scorecard_finds_the_pair_and_keeps_a_constraint():
+    rows, new = accounts(0, cross=1.5), accounts(1, cross=1.5)
+    model, predict = card(rows, BoostedScorecardSettings(pairs=1))
+    _, additive = card(rows, BoostedScorecardSettings(pairs=0))
+    assert [each.name for each in model.characteristics if len(each.columns) == 2] == ["a x c"]
+    assert roc_auc_score(new["y"], predict(new)) > roc_auc_score(new["y"], additive(new))
+    assert expit(predict(rows)).mean() == pytest.approx(rows["y"].mean(), rel=0.02)
+    _, predict = card(rows, BoostedScorecardSettings(monotone={"a": 1}))
+    sweeps = [predict(new[:200].assign(a=value)) for value in np.linspace(-3, 3, 25)]
+    assert all((higher >= lower - 1e-9).all() for lower, higher in pairwise(sweeps))

@@ -1,0 +1,143 @@
+"""Cash flows against closed forms, and the forecast against a simulated book's known loss."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+from obligor.algorithms.survival.fitted import cumulative_incidence
+from obligor.algorithms.survival.months import Economy
+from obligor.core.blocks import scramble
+from obligor.core.columns import ColumnBatch
+from obligor.core.passes import run
+from obligor.lending import book as columns
+from obligor.lending.book import Book
+from obligor.lending.cash_flows import CashRules, Loans, payment
+from obligor.lending.forecasters import from_subdistribution
+from obligor.lending.scenarios import extended, scenarios_of
+from obligor.workflows.lifetime import simulate
+from obligor.workflows.lifetime.config import LifetimeConfig
+from obligor.workflows.lifetime.curves import Vintages, book_curves
+from obligor.workflows.lifetime.fitting import Fitter
+
+
+def project(charge_off=0.0, payoff=0.0, age=0, balance=np.nan, rate=0.12, term=12, **rules):
+    loans = Loans(*(np.array([each], float) for each in (age, 1200, rate, term, balance, 0.5)))
+    rules = CashRules(**rules)
+    chances = np.array([charge_off, payoff])[:, None, None] * np.ones(rules.months_left(loans)[0])
+    totals, flows = rules.project(loans, chances)
+    return totals[:, 0], flows[:, 0]
+
+
+def test_a_safe_loan_earns_its_interest_and_is_worth_nothing_at_its_own_rate():
+    assert payment(1200, 0.12, 12) == pytest.approx(106.618546)
+    assert project()[0][3] == pytest.approx(12 * 106.618546 - 1200)
+    assert project(funding_rate=0.12)[0][3] == pytest.approx(0, abs=1e-9)
+    assert project(rate=0, servicing=2)[0][3] == pytest.approx(-24)
+
+
+def test_exposure_stops_at_the_last_payment_and_outlasts_maturity():
+    totals, flows = project(0.1, age=10, rate=0, lag=3)
+    defaults = 0.1 * 0.9 ** np.arange(4)  # Ages 11 to 14, having last paid at 8 to 11.
+    assert_allclose(flows[1], defaults * [400, 300, 200, 100])
+    assert totals[:2] == pytest.approx([defaults.sum(), flows[1].sum() / 2])
+    assert_allclose(
+        project(0.1, age=10, rate=0, lag=3, arrears=0.5)[1][1], defaults * [450, 350, 250, 150]
+    )
+    assert_allclose(
+        project(0.1, age=10, rate=0, lag=3, balance=500)[1][1], defaults * [500, 500, 500, 250]
+    )
+    assert project(0.1, age=20)[0][0] == 0 < project(0.1, age=20, balance=50)[0][1]
+
+
+def test_a_loan_that_fails_pays_no_interest_after_its_last_payment():
+    loans, chances = (
+        Loans(*np.array([[0], [1200], [0.12], [12], [np.nan], [0.0]])),
+        np.zeros((2, 1, 14)),
+    )
+    chances[0, 0, 3] = 1
+    assert CashRules(lag=3).project(loans, chances)[0][3] == pytest.approx([12])
+
+
+def test_a_revolving_balance_follows_its_paydown_rule():
+    totals, _ = project(0.02, balance=1000, term=np.inf, paydown=0.1)
+    assert totals[1] == pytest.approx(0.5 * 1000 * 0.02 / (1 - 0.98 * 0.9), rel=0.01)
+
+
+@given(st.floats(0, 0.5), st.floats(0, 0.5), st.integers(0, 11), st.floats(0, 2))
+def test_the_principal_is_all_accounted_for(charge_off, payoff, age, rate):
+    _, (defaults, lost, prepaid, balance) = project(charge_off, payoff, age, rate=rate)
+    scheduled = np.append(
+        Loans(*np.array([[age], [1200], [rate], [12], [np.nan], [0]])).owed(),
+        project(age=age, rate=rate)[1][3],
+    )
+    paying = (1 - charge_off - payoff) ** np.arange(12 - age) - defaults
+    assert (lost + prepaid - paying * np.diff(scheduled)).sum() == pytest.approx(scheduled[0])
+    assert balance[-1] == pytest.approx(0, abs=1e-6)
+
+
+def test_remaining_pd_divides_by_survival_from_all_causes():
+    chances = np.array([0.01, 0.05])[:, None, None] * np.ones((1, 24))
+    incidence = cumulative_incidence(chances)[0]
+    hazard = np.diff(incidence, prepend=0) / (1 - np.append(0, incidence[0, :-1]))
+    assert_allclose(from_subdistribution(hazard, chances[1] / 0.99), chances)
+
+
+def test_a_scenario_reverts_to_the_historical_mean():
+    history = Economy(("jobs",), 0, np.array([[2.0], [4.0]]))
+    assert extended(history, np.array([[9.0]]), 3).values[:, 0].tolist() == [2, 4, 9, 7, 5, 3, 3]
+
+
+def simulated(name, rows=400_000, **world):
+    chunks = (
+        simulate.make_table(name, first, 20_000, 5, **world) for first in range(0, rows, 20_000)
+    )
+    return pd.concat(each.to_pandas() for each in chunks)
+
+
+@pytest.mark.parametrize(("growth", "sales"), [(0.0, 0.0), (0.04, 0.0), (0.02, 0.01)])
+def test_the_known_lifetime_loss_is_recovered(growth, sales):
+    loans, truth = (simulated(name, growth=growth, sales=sales) for name in ("loans", "truth"))
+    dates, count = pd.to_datetime(loans["originated"]).dt, len(loans)
+    status = loans["status"].map({"Current": 0, "Charged Off": 1, "Paid Off": 2, "Sold": 3})
+    made = {columns.ORIGIN: (dates.year - 2021) * 12 + dates.month - 1, columns.STATUS: status}
+    made |= {
+        columns.AMOUNT: loans["amount"],
+        columns.RATE: loans["rate"],
+        columns.TERM: loans["term"],
+    }
+    made |= {columns.STOP: loans["age"], columns.START: np.zeros(count)}
+    made |= dict.fromkeys([columns.BALANCE, columns.UNTIL], np.full(count, np.nan))
+    made |= dict.fromkeys([columns.LANDMARK, columns.FIRST], np.ones(count))
+    made[columns.KEY] = scramble(np.arange(count, dtype=np.uint64)).view(np.int64)
+    rows, book = ColumnBatch.of(dict(loans.items()) | made), Book(71, 71, False, simulate.LAG)
+
+    settings = {"status": "status", "duration": "age", "lgd": 1, "default_lag": simulate.LAG}
+    config = LifetimeConfig(
+        job="lifetime",
+        data=loans,
+        output="x",
+        loan={"amount": "amount", "rate": "rate", "term": "term"},
+        **settings,
+    )
+    economy = simulate.unemployment()[:, None]
+    history = Economy(("unemployment",), 0, economy[:72])
+    numbers = ("bureau_score", "utilisation", "inquiries", "amount", "rate", "term")
+    fitter = Fitter(config, numbers, ("product",), history)
+    (forecast,) = run(
+        fitter.forecasts(book, run(fitter.treat(book), [rows]), fitter.champion()), [rows]
+    ).values()
+    totals = forecast.totals(
+        book.followed(rows), scenarios_of(history, {"base": economy[72:]}, {"base": 1}, 0)
+    )
+    assert simulate.LGD * totals["expected_loss"].sum() == pytest.approx(
+        truth["expected_loss"].sum(), rel=0.02
+    )
+    assert totals["lifetime_pd"].sum() == pytest.approx(truth["lifetime_pd"].sum(), rel=0.03)
+
+    if sales:
+        rates = run(book_curves(book, Vintages(0, 71)), [rows])["payoff_treatments"]["default_rate"]
+        censored, for_ever, until_snapshot, competing = rates
+        assert for_ever < until_snapshot < competing < censored
