@@ -3,21 +3,29 @@
 import math
 from collections.abc import Callable
 from dataclasses import fields, is_dataclass
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
 from obligor.errors import ObligorError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 C = TypeVar("C", bound=type)
+Migration: TypeAlias = Callable[[dict[str, Any]], dict[str, Any]]
+_MIGRATIONS: dict[str, Migration] = {}
 _CLASSES: dict[str, type] = {}
 _TAGS: dict[type, str] = {}
 
 
-def stored(tag: str) -> Callable[[C], C]:
-    """Registers a dataclass under a tag. The tag and field names are part of the saved format."""
+def stored(tag: str, from_format_1: Migration | None = None) -> Callable[[C], C]:
+    """Registers a dataclass under a tag. The tag and field names are part of the saved format.
+
+    A field that is added needs only a default. For any other change, `from_format_1` turns the
+    decoded fields of an older file into today's.
+    """
+    if from_format_1:
+        _MIGRATIONS[tag] = from_format_1
 
     def register(kind: C) -> C:
         _CLASSES[tag], _TAGS[kind] = kind, tag
@@ -27,7 +35,7 @@ def stored(tag: str) -> Callable[[C], C]:
 
 
 def check_format(version: Any, what: str) -> None:
-    if version != FORMAT_VERSION:
+    if version not in range(1, FORMAT_VERSION + 1):
         raise ObligorError(
             f"{what} has format version {version}, and this obligor reads up to "
             f"{FORMAT_VERSION}. Upgrade obligor."
@@ -52,13 +60,13 @@ def encode(value: Any) -> Any:
     return value
 
 
-def decode(value: Any) -> Any:
+def decode(value: Any, version: int = FORMAT_VERSION) -> Any:
     """The inverse of `encode`, with every sequence as a tuple."""
     if isinstance(value, list):
-        return tuple(map(decode, value))
+        return tuple(decode(item, version) for item in value)
     if not isinstance(value, dict):
         return value
-    state = {name: decode(item) for name, item in value.items()}
+    state = {name: decode(item, version) for name, item in value.items()}
     match tag := state.pop("$"):
         case "array":
             return np.array(state["items"], state["type"]).reshape(state["shape"])
@@ -66,4 +74,6 @@ def decode(value: Any) -> Any:
             return dict(state["items"])
         case "float":
             return float(state["text"])
+    if version == 1 and tag in _MIGRATIONS:
+        state = _MIGRATIONS[tag](state)
     return _CLASSES[tag](**state)

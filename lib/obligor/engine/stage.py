@@ -129,5 +129,5 @@ class _Reader(MLReader):
         check_format(metadata.get("formatVersion"), str(path))
         stage = self.kind()
         stage._resetUid(metadata["uid"])
-        stage._restore(decode(metadata["state"]))
+        stage._restore(decode(metadata["state"], metadata["formatVersion"]))
         return stage.setParams(**metadata["paramMap"])

@@ -62,4 +62,4 @@ def read_model(run: Run, part: str = "model") -> Any:
     """Or with `outcomes`, the `Preparation` that also reads what `obligor monitor` judges by."""
     saved = read_json(run.path / MODEL / f"{part}.json")
     check_format(saved.get("format_version"), f"The model in {run.path}")
-    return decode(saved[part])
+    return decode(saved[part], saved["format_version"])
