@@ -4,13 +4,10 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from sqlglot import exp
-
 from obligor.algorithms.ensemble.segments import Condition
 from obligor.algorithms.preprocessing import design
 from obligor.core.columns import category_key
 from obligor.export.query import Query, cases, clipped, finite, number
-from obligor.settings.expressions import parsed, with_safe_division
 
 _TRANSFORMS = {
     "log": "LN({0})",
@@ -18,19 +15,6 @@ _TRANSFORMS = {
     "square": "({0}) * ({0})",
     "reciprocal": "1 / ({0})",
 }
-
-
-def translated(query: Query, sql: str, made: Mapping[str, str]) -> str:
-    """A config's SQL in the query's dialect. `made` has the derived columns, in lower case."""
-    tree = exp.Paren(this=parsed(sql).copy())
-    for column in list(tree.find_all(exp.Column)):
-        if not column.table:
-            column.replace(exp.column(made.get(column.name.lower(), column.name), quoted=True))
-    if query.dialect == "spark":
-        return with_safe_division(tree).sql("spark")
-    for division in tree.find_all(exp.Div):
-        division.set("safe", True)
-    return tree.sql(query.dialect)
 
 
 @dataclass(frozen=True)
