@@ -12,7 +12,7 @@ from helpers import as_spark, borrowers
 from obligor import metrics, models
 from obligor.algorithms.learners import trees
 from obligor.core.passes import total
-from obligor.data.readers.sources import conform
+from obligor.data.typed import conform
 from obligor.engine import delta_jars, session, table
 from obligor.engine.file_scan import file_scan
 from obligor.errors import ObligorError

@@ -13,7 +13,8 @@ from obligor.data.columns import assign_columns, hints, history_columns, history
 from obligor.data.histories import with_history, with_wide_features
 from obligor.data.joins import SNAPSHOT, Link, join_table, match_flag
 from obligor.data.months import month_literal, month_number
-from obligor.data.readers.sources import Opened, conform, open_source
+from obligor.data.readers.sources import Opened, open_source
+from obligor.data.typed import conform, read_typed
 from obligor.engine.frames import col, field, kind_of
 from obligor.engine.session import translate_spark_errors
 from obligor.errors import ObligorError
@@ -65,7 +66,7 @@ def assemble(
         spelled.get(name.lower(), name): kind for name, kind in (keys | dict(expected)).items()
     }
     frame, other_months = _at_snapshots(
-        main.read(from_main, expected, scratch, features), plan.snapshot, main
+        read_typed(main, from_main, expected, scratch, features), plan.snapshot, main
     )
     facts: list[dict[str, Any]] = []
     for join, source, wanted in zip(plan.joins, opened, from_joins, strict=True):

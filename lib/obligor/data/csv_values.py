@@ -95,7 +95,7 @@ class ColumnReader:
             f"""SELECT count({column}), count(*) FILTER (lower({column}) IN ('true', 'false')),
                 count(try_cast(replace({column}, '_', 'x') AS DOUBLE)),
                 count(*) FILTER (contains({column}, '.')),
-                count(*) FILTER (regexp_full_match({column}, '{_THOUSANDS_OR_NOT}')) FROM cells"""
+                count(*) FILTER (regexp_full_match({column}, '{_THOUSANDS_OR_NOT}')) FROM trimmed"""
         )
         if present and flags == present:
             return f"{column}::BOOLEAN"
@@ -111,7 +111,7 @@ class ColumnReader:
             return Numbers((".",) if dotted else (".", ","), plain=True)
         self.database.execute(
             f"""CREATE OR REPLACE TABLE seen AS SELECT {column} AS value, count(*) AS rows
-                FROM cells WHERE lower({column}) NOT IN {_MISSING_NUMBER} GROUP BY 1"""
+                FROM trimmed WHERE lower({column}) NOT IN {_MISSING_NUMBER} GROUP BY 1"""
         )
         if expected != "date":
             marks = [self.source.decimal] if self.source.decimal else [".", ","]
@@ -162,6 +162,8 @@ class ColumnReader:
 
     def conversions(self, columns: dict[str, str], expected: dict[str, str]) -> dict[str, str]:
         """SQL for each column. Where one leaves the decimal mark open, the others settle it."""
+        trimmed = ", ".join(f"{as_text(column)} AS {column}" for column in columns)
+        self.database.execute(f"CREATE VIEW trimmed AS SELECT {trimmed} FROM cells")
         found = {
             column: self.examine(column, name, expected.get(name))
             for column, name in columns.items()
@@ -178,4 +180,4 @@ class ColumnReader:
                     'which can be read two ways. Set the source\'s `decimal` to "." or ",".'
                 )
             converted[column] = each.sql(column, usual if usual in each.marks else each.marks[0])
-        return converted
+        return {name: sql.replace(name, f"({as_text(name)})") for name, sql in converted.items()}

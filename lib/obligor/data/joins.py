@@ -10,6 +10,7 @@ from pyspark.sql import types as T
 from obligor.core.paths import StoragePath
 from obligor.data.months import month_number
 from obligor.data.readers.sources import Opened
+from obligor.data.typed import read_typed
 from obligor.engine.frames import col, field, kind_of
 from obligor.errors import ObligorError
 from obligor.settings.sources import Join, Linked
@@ -41,7 +42,8 @@ class Link:
         # Keys stay text, so that 000123 keeps its zeros.
         kinds = ["date" if kind_of(field(left, ours)) == "date" else "text" for ours in pairs]
         read = dict(zip(self.keys, pairs.values(), strict=True)) | ({TIME: date} if date else {})
-        right = source.read(
+        right = read_typed(
+            source,
             read | dict(wanted),
             dict(expected) | dict(zip(self.keys, kinds, strict=True)),
             scratch,

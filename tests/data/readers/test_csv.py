@@ -7,6 +7,7 @@ import pytest
 
 from obligor.data.readers.csv_files import csv_to_parquet, parquet_to_csv
 from obligor.data.readers.csv_layout import find_layout
+from obligor.data.typed import csv_conversion
 from obligor.errors import ObligorError
 from obligor.settings.sources import Source
 
@@ -30,7 +31,8 @@ def read(folder, *contents, names=NAMES, suffix=".csv", **options):
     source = Source(path=str(folder / "in"), **options)
     layouts = [find_layout(file, source.encoding, names) for file in source.files()]
     file = folder / "typed.parquet"
-    skipped = csv_to_parquet(source, layouts, names, {"id": "text"}, file)
+    convert = csv_conversion(source, names, {"id": "text"}, layouts[0].separator == ",")
+    skipped = csv_to_parquet(source, layouts, names, convert, file)
     return [tuple(row.values()) for row in pq.read_table(file).to_pylist()], skipped
 
 

@@ -1,18 +1,21 @@
 """CSV to Parquet and back, through DuckDB, which streams and spills."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TypeAlias
 
 import duckdb
 import pyarrow.parquet as pq
 
-from obligor.data.csv_values import ColumnReader, as_text, literal
 from obligor.data.readers.csv_layout import CsvLayout, name_key
 from obligor.errors import ObligorError
 from obligor.settings.sources import FORMULA_START, Source
+
+Conversion: TypeAlias = Callable[[duckdb.DuckDBPyConnection], Sequence[str]]
+"""Looks at the view `cells`, whose text columns are c0, c1, ..., and gives SQL for each."""
 
 _TOTALS = r"(grand |sub)?(totals?|sum):?"
 _FAULTS = {
@@ -36,6 +39,10 @@ def _database(beside: Path) -> Iterator[tuple[duckdb.DuckDBPyConnection, Path]]:
             raise OSError(str(failure).splitlines()[0]) from None
 
 
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
 def _file(path: Path) -> str:
     """A path as a literal that DuckDB will not take for a pattern."""
     return literal(re.sub(r"([*?\[])", r"[\1]", str(path)))
@@ -48,9 +55,7 @@ def _select(layout: CsvLayout, encoding: str, names: Sequence[str]) -> str:
         if name_key(name) not in keys:
             raise ObligorError(f"{layout.path} has no column {name!r}, which the other files have.")
     fields = [f"f{place}" for place in range(len(keys))]
-    chosen = [
-        f"{as_text(fields[keys.index(name_key(name))])} AS c{at}" for at, name in enumerate(names)
-    ]
+    chosen = [f"{fields[keys.index(name_key(name))]} AS c{at}" for at, name in enumerate(names)]
     headings = " AND ".join(
         f"lower(trim({fields[keys.index(name_key(name))]})) = {literal(name_key(name))}"
         for name in names
@@ -71,7 +76,7 @@ def csv_to_parquet(
     source: Source,
     layouts: Sequence[CsvLayout],
     names: Sequence[str],
-    expected: dict[str, str],
+    convert: Conversion | None,
     typed: Path,
 ) -> dict[str, int]:
     """Writes the named columns, typed, as c0, c1, ... Counts the lines that held no row."""
@@ -92,10 +97,8 @@ def csv_to_parquet(
             kept += " OR skipped = 'totals lines'"
             del skipped["totals lines"]
         database.execute(f"CREATE VIEW cells AS FROM {lines} WHERE {kept}")
-        columns = {f"c{place}": name for place, name in enumerate(names)}
-        reader = ColumnReader(database, source, all(each.separator == "," for each in layouts))
-        sql = reader.conversions(columns, expected)
-        converted = ", ".join(f"{sql[column]} AS {column}" for column in columns)
+        columns = convert(database) if convert else [f"c{index}" for index in range(len(names))]
+        converted = ", ".join(f"{sql} AS c{index}" for index, sql in enumerate(columns))
         padded = scratch / "typed.parquet"
         database.execute(f"COPY (SELECT {converted} FROM cells) TO {literal(str(padded))}")
         # DuckDB pads its bit-packed runs to 256 values, which Spark 3.5's reader refuses.

@@ -10,18 +10,16 @@ from uuid import uuid4
 
 import pandas as pd
 from pyspark.errors import AnalysisException
-from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from obligor.core.paths import Remote, StoragePath, is_address, staged, storage_path
-from obligor.data.readers.csv_files import csv_to_parquet
+from obligor.data.readers.csv_files import Conversion, csv_to_parquet
 from obligor.data.readers.csv_layout import CsvLayout, find_layout, name_key
 from obligor.data.readers.spreadsheets import sheet_to_csv
-from obligor.data.text_numbers import as_number, is_filled, numeric_texts
-from obligor.engine.frames import col, kind_of, literal_path
+from obligor.engine.frames import literal_path
 from obligor.engine.session import translate_spark_errors
 from obligor.errors import ObligorError
-from obligor.settings.base import matches
 from obligor.settings.sources import Source
 
 
@@ -50,14 +48,13 @@ class Opened:
     def has(self, name: str) -> bool:
         return name_key(name) in map(name_key, self.names)
 
-    def read(
-        self,
-        wanted: Mapping[str, str],
-        expected: Mapping[str, str],
-        scratch: StoragePath,
-        features: Collection[str] = (),
+    def cells(
+        self, wanted: Mapping[str, str], scratch: StoragePath, convert: Conversion | None = None
     ) -> DataFrame:
-        """`wanted` maps the job's names to the source's. `expected` is by the former."""
+        """The columns as they are stored. `wanted` maps the job's names to the source's.
+
+        A CSV file's are text, unless `convert` types them on their way through DuckDB.
+        """
         label, places = self.source.label, {}
         for name, theirs in wanted.items():
             found = [at for at, each in enumerate(self.names) if name_key(each) == name_key(theirs)]
@@ -67,57 +64,15 @@ class Opened:
                 )
             places[name] = found[0]
         if self.frame is None:
-            theirs_expected = {
-                wanted[name]: kind for name, kind in expected.items() if name in wanted
-            }
             file = scratch / f"{uuid4().hex}.parquet"
             with staged(file) as local:
                 skipped = csv_to_parquet(
-                    self.source, self.layouts, list(wanted.values()), theirs_expected, local
+                    self.source, self.layouts, list(wanted.values()), convert, local
                 )
             self.version |= {"skipped": skipped} if skipped else {}
             return self.spark.read.parquet(literal_path(file)).toDF(*wanted)
         plain = self.frame.toDF(*(f"c{place}" for place in range(len(self.names))))
-        frame = plain.select(*(F.col(f"c{place}").alias(name) for name, place in places.items()))
-        with translate_spark_errors(label):
-            undeclared = [
-                name
-                for name in wanted
-                if name in features and name not in expected and not matches(name, self.source.text)
-            ]
-            amounts = dict.fromkeys(numeric_texts(frame, undeclared), "number")
-            return conform(frame, amounts | dict(expected), label)
-
-
-def conform(frame: DataFrame, expected: Mapping[str, str], label: str) -> DataFrame:
-    """Turns text into the numbers or dates that are expected, or names a value that is not."""
-    casts: dict[str, Column] = {}
-    copies: dict[str, Column] = {}
-    for each in frame.schema:
-        wanted = expected.get(each.name)
-        if wanted == "number" and kind_of(each) == "text":
-            casts[each.name] = as_number(each.name)
-        elif wanted == "date" and kind_of(each) == "text":
-            plain = f"_obligor_text{len(copies)}"  # In SQL text, Spark would replace any ${name}.
-            copies[plain] = col(each.name)
-            casts[each.name] = F.expr(f"try_cast({plain} AS date)")
-        elif {wanted, wanted and kind_of(each)} == {"number", "date"}:
-            raise ObligorError(
-                f"{label}: column {each.name!r} holds {kind_of(each)}s, not {wanted}s."
-            )
-    if not casts:
-        return frame
-    frame = frame.withColumns(copies)
-    unread = [F.when(cast.isNull() & is_filled(name), col(name)) for name, cast in casts.items()]
-    (found,) = frame.agg(*(F.struct(F.count(each), F.min(each)) for each in unread)).collect()
-    for name, (rows, example) in zip(casts, found, strict=True):
-        if rows:
-            raise ObligorError(
-                f"{label}: column {name!r} has {rows:,} values that are not {expected[name]}s, "
-                f"such as {example[:40]!r}. Correct them, convert the column under `derive`, "
-                "or list it under the source's `text`."
-            )
-    return frame.withColumns(casts).drop(*copies)
+        return plain.select(*(F.col(f"c{place}").alias(name) for name, place in places.items()))
 
 
 def open_source(spark: SparkSession, source: Source, wanted: Collection[str]) -> Opened:

@@ -12,6 +12,7 @@ from obligor.core.paths import StoragePath
 from obligor.data.columns import assign_columns
 from obligor.data.loan_terms import number
 from obligor.data.readers.sources import open_source
+from obligor.data.typed import read_typed
 from obligor.engine.frames import col, collected
 from obligor.errors import ObligorError, suggest
 from obligor.lending.scenarios import Scenario, scenarios_of
@@ -28,8 +29,11 @@ def _read(
     names = [macro.date, *macro.columns, *texts]
     opened = open_source(spark, source, names)
     (wanted,) = assign_columns(names, source, [], [opened.names])
-    frame = opened.read(
-        wanted, dict.fromkeys(macro.columns, "number") | dict.fromkeys(texts, "text"), scratch
+    frame = read_typed(
+        opened,
+        wanted,
+        dict.fromkeys(macro.columns, "number") | dict.fromkeys(texts, "text"),
+        scratch,
     )
     series = (number(frame, name).alias(f"series_{at}") for at, name in enumerate(macro.columns))
     labels = (F.lower(F.trim(col(name).cast("string"))).alias(name) for name in texts)
