@@ -1,8 +1,8 @@
 """The base of every settings class, and how its mistakes are worded."""
 
 import re
-from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, TypeVar
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Annotated, Any, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic_core import ErrorDetails
@@ -26,7 +26,7 @@ class Settings(BaseModel):
     def __getstate__(self) -> dict[Any, Any]:
         """A kernel may carry settings to the workers, but no DataFrame or estimator can go."""
         state = super().__getstate__()
-        local = {name: None for name, each in type(self).model_fields.items() if each.exclude}
+        local = {name: None for name, field in type(self).model_fields.items() if field.exclude}
         return state | {"__dict__": state["__dict__"] | local}
 
 
@@ -38,7 +38,7 @@ def validated(kind: type[S], values: Mapping[str, Any], owner: str, context: Any
     try:
         return kind.model_validate(values, context=context)
     except ValidationError as failure:
-        mistakes = [_worded(error) for error in failure.errors()]
+        mistakes = [_worded(kind, error) for error in failure.errors()]
         raise listed(owner, list(dict.fromkeys(mistakes))) from None
 
 
@@ -48,10 +48,11 @@ def listed(owner: str, mistakes: list[str]) -> ObligorError:
     return ObligorError("\n  - ".join([f"{owner} has {len(mistakes)} mistakes:", *mistakes]))
 
 
-def _worded(error: ErrorDetails) -> str:
+def _worded(kind: type[Settings], error: ErrorDetails) -> str:
     where = ".".join(str(part) for part in error["loc"] if "[" not in str(part))
     if error["type"] == "extra_forbidden":
-        return f"{where}: no such setting.{suggest(str(error['loc'][-1]), _names(Settings))}"
+        *section, name = error["loc"]
+        return f"{where}: no such setting.{suggest(str(name), _names_in(kind, section))}"
     if error["type"] == "missing":
         return f"{where}: this setting is required."
     if error["type"] == "value_error":
@@ -62,12 +63,25 @@ def _worded(error: ErrorDetails) -> str:
     return f"{where}: {error['msg']}{shown}."
 
 
-def _names(kind: type[Settings]) -> set[str]:
-    return set(kind.model_fields).union(*map(_names, kind.__subclasses__()))
+def settings_within(annotation: object) -> Iterator[type[Settings]]:
+    """The settings classes that a field holds, alone or in a tuple, dict or union."""
+    if isinstance(annotation, type) and issubclass(annotation, Settings):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from settings_within(argument)
+
+
+def _names_in(kind: type[Settings], section: Sequence[str | int]) -> list[str]:
+    """The settings of a nested section. Its path also has list positions and dict keys."""
+    for part in map(str, section):
+        if part in kind.model_fields:
+            kind = next(settings_within(kind.model_fields[part].annotation), kind)
+    return [field.alias or name for name, field in kind.model_fields.items()]
 
 
 def matches(name: str, patterns: Iterable[str]) -> bool:
     """In any letter case, where `*` stands for any text."""
     return any(
-        re.fullmatch(re.escape(each).replace(r"\*", ".*"), name, re.IGNORECASE) for each in patterns
+        re.fullmatch(re.escape(pattern).replace(r"\*", ".*"), name, re.IGNORECASE)
+        for pattern in patterns
     )
