@@ -33,6 +33,7 @@ from obligor.data.waterfall import EXAMPLE, PART, count_rows
 from obligor.engine.frames import col, key_hash, kinds, literal_path, readable, readable_columns
 from obligor.engine.session import translate_spark_errors
 from obligor.errors import ObligorError
+from obligor.settings.expressions import trace
 from obligor.settings.job import JobConfig, Split
 
 HASH, TARGET, BENCHMARK = (f"_obligor_{name}" for name in ("hash", "target", "benchmark"))
@@ -43,6 +44,7 @@ _UNUSED_BY_SCRATCH = (
     *("parquet.enable.dictionary", "parquet.page.write-checksum.enabled"),
     *("parquet.column.statistics.enabled", "parquet.size.statistics.enabled"),
 )
+_PLAIN_TYPES = (T.NumericType, T.BooleanType, T.StringType, T.DateType, T.TimestampType)
 _STRADDLES = "key on both sides of the out-of-time date"
 
 
@@ -133,9 +135,10 @@ def prepare(
     frame = frame.withColumn(PART, F.coalesce(excluded, _sample(split)).cast("short"))
     refused = col(PART).between(1 - refusals.stop, -refusals.start)
     benchmark = col(config.benchmark) if config.benchmark else F.lit(None)
+    inputs = _features_and_their_sources(frame, config)
     frame = frame.select(
         *(_stored_key(frame, name).alias(name) for name in config.identifiers()),
-        *readable_columns(frame, config.features, config.features),
+        *readable_columns(frame, inputs, inputs),
         *(match_flag(place) for place in range(len(assembled.link_facts))),
         *(column.alias(name) for name, column in labelling.carried.items()),
         TARGET,
@@ -174,6 +177,15 @@ def prepare(
             frame, config, assembled, steps, [name for name, _ in unscorable], labelling.refusals
         ),
     )
+
+
+def _features_and_their_sources(frame: DataFrame, config: JobConfig) -> list[str]:
+    """The features, and each other column that a batch's input checks may need training's of."""
+    read = config.training_columns()
+    wanted = {name.lower() for name in (*read, *trace(read, config.derive)[0])}
+    wanted -= {name.lower() for name in (*config.features, *config.identifiers())}
+    plain = (each.name for each in frame.schema if isinstance(each.dataType, _PLAIN_TYPES))
+    return [*config.features, *(name for name in plain if name.lower() in wanted)]
 
 
 def _prepared_name(config: JobConfig, assembled: Assembled) -> str:

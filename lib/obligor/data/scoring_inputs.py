@@ -1,10 +1,10 @@
 """What a saved model remembers of its sources, so that it can score raw rows."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
 from obligor.core.paths import StoragePath
@@ -13,7 +13,7 @@ from obligor.data.assembly import Assembled, assemble, first_that_holds, unscora
 from obligor.data.columns import label_of
 from obligor.data.labels import from_history
 from obligor.data.readers.sources import open_source
-from obligor.engine.frames import col, kinds
+from obligor.engine.frames import kinds
 from obligor.errors import ObligorError, suggest
 from obligor.settings.base import validated
 from obligor.settings.expressions import columns_in, trace
@@ -115,11 +115,13 @@ class ScoringInputs:
         sources: Mapping[str, Any],
         scratch: StoragePath,
         optional: Sequence[str] = (),
-    ) -> DataFrame:
-        """The identifiers, the features and why a row cannot be scored.
+        also: Sequence[str] = (),
+    ) -> Assembled:
+        """The identifiers, the features, what they are made from, and why a row cannot be scored.
 
         A table is read only if the input lacks its columns, from `sources` or from where it was.
-        An `optional` column that the input cannot give is missing.
+        An `optional` column that the input cannot give is missing. Those in `also` are read if the
+        input has them.
         """
         titles = [each["name"] for each in self.tables]
         for name in sources.keys() - set(titles):
@@ -146,25 +148,16 @@ class ScoringInputs:
             )
         ]
         present = [name for name in self.features if name not in absent]
-        columns = _columns(self.identifiers, present, self.unscorable)
+        columns = _columns(self.identifiers, [*present, *filter(main.has, also)], self.unscorable)
         assembled = assemble(spark, main, plan, columns, self.raw_kinds, scratch, label)
         attributes = [] if self.scores_blank_rows else list(self.features)
         reason = first_that_holds(unscorable_rules(assembled, attributes, self.unscorable))
-        named = (col(name).alias(name) for name in dict.fromkeys([*self.identifiers, *present]))
-        built = []
+        added = {name: F.lit(None).cast("double") for name in absent} | {REASON: reason}
         if label:
             labelling = from_history(assembled, label)
-            built = [
-                F.when(first_that_holds(labelling.exclusions).isNull(), labelling.target).alias(
-                    BUILT_LABEL
-                )
-            ]
-        return assembled.frame.select(
-            *built,
-            *named,
-            *(F.lit(None).cast("double").alias(name) for name in absent),
-            reason.alias(REASON),
-        )
+            labelled = first_that_holds(labelling.exclusions).isNull()
+            added[BUILT_LABEL] = F.when(labelled, labelling.target)
+        return replace(assembled, frame=assembled.frame.withColumns(added))
 
 
 def _columns(

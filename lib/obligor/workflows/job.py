@@ -17,7 +17,7 @@ if TYPE_CHECKING:  # `obligor check` loads this module, and must not wait for Sp
 
     from obligor.core.paths import StoragePath
     from obligor.core.progress import Steps
-    from obligor.data.assembly import Assembled
+    from obligor.data.population import Population
     from obligor.runs.folder import Run
 
 C = TypeVar("C", bound=JobConfig)
@@ -32,8 +32,8 @@ class TrainingResult:
     results: dict[str, Any]
     """With `summary`, a sentence."""
     tables: dict[str, pd.DataFrame]
-    assembled: Assembled | None = None
-    """The sources, if the job has a model that scores."""
+    population: Population | None = None
+    """The prepared rows and their sources, if the job has a model that scores."""
 
 
 @dataclass(frozen=True)

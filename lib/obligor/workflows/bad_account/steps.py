@@ -23,7 +23,7 @@ from obligor.workflows.bad_account.labelling import Weighting, label_rows, roll_
 from obligor.workflows.bad_account.model import BadAccountModel
 from obligor.workflows.common.exhibits import model_tables
 from obligor.workflows.common.funnel import select_features, sources_of
-from obligor.workflows.common.scored_rows import SCORE, ScoredRows, option_score
+from obligor.workflows.common.scored_rows import SAMPLE_WEIGHT, SCORE, ScoredRows, option_score
 from obligor.workflows.common.trainer import LABEL, WEIGHT, ModelTrainer
 from obligor.workflows.job import TrainingResult
 
@@ -88,11 +88,9 @@ def train(
                 work, found, ensemble, calibrations[SCORE], sources_of(population, config)
             )
         with steps("Writing the scores"):
-            scored.publish(
-                outputs,
-                pa.schema([("pd", pa.float64()), ("score", pa.float64())]),
-                built / "scores",
-            )
+            written = ["pd", "score", *([SAMPLE_WEIGHT] if weighting.weighted else [])]
+            schema = pa.schema([(name, pa.float64()) for name in written])
+            scored.publish(outputs, schema, built / "scores")
         champion, *challengers = calibrations.values()
         tables |= (
             stability
@@ -114,7 +112,7 @@ def train(
         BadAccountModel(work.preparation(), ensemble, champion, tuple(challengers), scale, wording),
         results,
         tables,
-        population.assembled,
+        population,
     )
 
 
@@ -151,9 +149,8 @@ def _as_chances(
     """With weights, `pd` and `score`, and each option's score as its calibrated PD."""
     log_odds = {name: each.apply(rows.number(name)) for name, each in calibrations.items()}
     chances = {name: expit(each) for name, each in log_odds.items()}
-    return weighting.view(rows).with_numbers(
-        **chances, pd=chances[SCORE], score=scale.points(log_odds[SCORE])
-    )
+    weighted = weighting.view(rows).with_alias(SAMPLE_WEIGHT, WEIGHT)
+    return weighted.with_numbers(**chances, pd=chances[SCORE], score=scale.points(log_odds[SCORE]))
 
 
 def _wording(config: BadAccountConfig, features: list[str]) -> dict[str, str]:

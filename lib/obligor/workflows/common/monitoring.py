@@ -122,9 +122,13 @@ def _prepared(
     """With the outcomes if they can be had, or else with the reason."""
     optional = model.optional
     try:
-        return read_model(run, "outcomes").apply(spark, source, sources, scratch, optional), None
+        return read_model(run, "outcomes").apply(
+            spark, source, sources, scratch, optional
+        ).frame, None
     except ObligorError as lacking:
-        return model.preparation.apply(spark, source, sources, scratch, optional), str(lacking)
+        return model.preparation.apply(spark, source, sources, scratch, optional).frame, str(
+            lacking
+        )
 
 
 def _drift(

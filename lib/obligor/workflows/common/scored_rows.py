@@ -23,6 +23,8 @@ from obligor.settings.job import JobConfig
 
 T = TypeVar("T")
 SEGMENT, SCORE = "_obligor_segment", "_obligor_score"
+SAMPLE_WEIGHT = "sample_weight"
+"""In the scores of a run that was trained with weights."""
 
 
 def option_score(place: int) -> str:

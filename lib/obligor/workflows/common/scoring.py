@@ -93,7 +93,7 @@ def score(
         beside = target.path if isinstance(target, ScoresPath) else found.path
         with scratch_folder(beside.parent) as scratch:
             log.info("Scoring")
-            rows = model.preparation.apply(session, source, sources, scratch, model.optional)
+            rows = model.preparation.apply(session, source, sources, scratch, model.optional).frame
             with_scores(rows, found, model, as_of).write.parquet(str(scratch / "scored"))
             scored = session.read.parquet(literal_path(scratch / "scored"))
             counts = _counts(scored, list(model.treatments.inputs.levels))

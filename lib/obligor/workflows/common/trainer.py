@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, TypeVar
 
 import pandas as pd
@@ -130,10 +131,8 @@ class ModelTrainer:
         self, profile: DataProfile, ensemble: Ensemble
     ) -> tuple[Ensemble, dict[str, pd.DataFrame]]:
         """Also measures, in the same pass, how far each column moves between samples."""
-        count = ensemble.treatments.bins.count
-        fits: dict[Any, Fit[Any]] = {
-            part: through(SampleFilter((part,)), total(count)) for part in range(3)
-        }
+        count = partial(ensemble.treatments.bins.count, weight=profile.roles.weight)
+        fits: dict[Any, Fit[Any]] = {part: self.on((part,), total(count)) for part in range(3)}
         fits["choice"] = self.on((IN_TIME,), choose(profile, ensemble, self.settings))
         with self._with_member_scores(ensemble, []) as table:
             done = table.run(together(fits))

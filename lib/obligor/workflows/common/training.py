@@ -59,14 +59,16 @@ def run(
                 "format_version": FORMAT_VERSION,
             }
             settings, outcomes = config.model_dump(mode="json"), None
-            if outcome.assembled and isinstance(outcome.model, ScoringModel):
+            if outcome.population and isinstance(outcome.model, ScoringModel):
                 read = [*outcome.model.preparation.features, *listed.outcome_columns()]
-                outcomes = ScoringInputs.of(listed, outcome.assembled, read, listed.outcome())
+                outcomes = ScoringInputs.of(
+                    listed, outcome.population.assembled, read, listed.outcome()
+                )
             write_model(built, outcome.model, outcomes)
             write_results(built, results, outcome.tables, settings)
             (built / REPORT).write_text(job.parts.page(results, outcome.tables, settings), "utf-8")
         finished = publish(built, output, name)
-        if copy and outcome.assembled:
+        if copy and outcome.population:
             copy.publish(read_scores(session, finished), scratch)
         if config.mlflow:
             log.info("Logged to MLflow as run %s", log_run(finished, config.mlflow))

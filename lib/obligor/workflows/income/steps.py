@@ -100,7 +100,7 @@ def train(
         results["notes"] += notes
         results["selected"] = population.features
         model = IncomeModel(work.preparation(), work.save_members(ensemble, built), calibration)
-    return TrainingResult(model, results, tables, population.assembled)
+    return TrainingResult(model, results, tables, population)
 
 
 def _labelling(target: str, assembled: Assembled) -> Labelling:

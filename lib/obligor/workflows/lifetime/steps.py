@@ -150,7 +150,7 @@ def train(
         "inputs": inputs,
     }
     return TrainingResult(
-        model, {"summary": _summary(results, tables)} | results, tables, population.assembled
+        model, {"summary": _summary(results, tables)} | results, tables, population
     )
 
 

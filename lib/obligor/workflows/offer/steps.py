@@ -116,7 +116,7 @@ def train(
         "notes": [*notes, *fitted.treatments.notes, *model.staged.notes],
         "inputs": population.assembled.inputs,
     }
-    return TrainingResult(model, results, tables, population.assembled)
+    return TrainingResult(model, results, tables, population)
 
 
 def _money(config: OfferConfig) -> FlatHazard | OverLife:
