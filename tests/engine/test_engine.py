@@ -160,7 +160,6 @@ def test_missing_delta_jars_name_the_ways_out(monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     monkeypatch.delenv("OBLIGOR_DELTA_JARS", raising=False)
     monkeypatch.setattr(delta_jars, "_resolve", lambda artifact, work: False)
-    monkeypatch.setattr(delta_jars.shutil, "which", lambda name: None)
     with pytest.raises(
         ObligorError, match=r"(?s)could not be fetched.*format: parquet.*OBLIGOR_DELTA_JARS"
     ):

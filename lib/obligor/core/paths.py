@@ -1,17 +1,15 @@
 """A file or folder: a `Path`, or an address such as s3a://... on one of Spark's file systems."""
 
+import os
 import posixpath
 import re
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeAlias
-
-from obligor.errors import ObligorError
 
 
 def is_address(path: str) -> bool:
@@ -43,26 +41,10 @@ class Remote:
     def suffix(self) -> str:
         return posixpath.splitext(self.address)[1]
 
-    @contextmanager
-    def _opened(self) -> Iterator[tuple[Any, Any, Any]]:
-        """The file system, this path on it, and Java's `org.apache`."""
-        session = import_module("pyspark.sql").SparkSession.active()
-        if "connect" in type(session).__module__:
-            raise ObligorError(
-                f"{self}: on Spark Connect this must be a mounted path, such as a volume."
-            )
-        try:
-            apache = session._jvm.org.apache
-            path = apache.hadoop.fs.Path(self.address)
-            yield (
-                path.getFileSystem(session._jsparkSession.sessionState().newHadoopConf()),
-                path,
-                apache,
-            )
-        except import_module("py4j.protocol").Py4JJavaError as failure:
-            raise OSError(
-                f"{self}: {failure.java_exception.toString().splitlines()[0][:300]}"
-            ) from None
+    def _opened(self) -> AbstractContextManager[tuple[Any, Any, Any]]:
+        from obligor.engine.compat import hadoop_file  # A local path must not wait for Spark.
+
+        return hadoop_file(self.address)
 
     def exists(self) -> bool:
         with self._opened() as (system, path, _):
@@ -122,6 +104,20 @@ StoragePath: TypeAlias = Path | Remote
 def storage_path(path: Any) -> StoragePath:
     text = str(getattr(path, "path", path))  # A run stands for its folder.
     return Remote(text.rstrip("/")) if is_address(text) else Path(text).expanduser().resolve()
+
+
+def spark_address(path: object) -> str:
+    """A path as Spark must be given it. A bare one would be looked for on HDFS, as under YARN."""
+    text = str(path)
+    if is_address(text):
+        return text
+    text = os.path.abspath(text)
+    if "DATABRICKS_RUNTIME_VERSION" in os.environ:
+        if text.startswith("/Volumes/"):
+            return text
+        if text.startswith("/dbfs/"):
+            return f"dbfs:{text.removeprefix('/dbfs')}"
+    return f"file:{text}"
 
 
 def children(folder: StoragePath) -> list[StoragePath]:

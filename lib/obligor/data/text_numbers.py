@@ -6,7 +6,8 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from obligor.algorithms.preprocessing.profile import looks_numeric
-from obligor.engine.frames import col, collected, kinds
+from obligor.engine.compat import collected
+from obligor.engine.frames import col, kinds
 
 _SAMPLE_ROWS = 5000
 _MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-", ".", "?")

@@ -1,7 +1,6 @@
 """Fetches the jars of the installed delta-spark once, into the user's cache."""
 
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -9,15 +8,16 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 import pyspark
-from pyspark.find_spark_home import _find_spark_home
 
 from obligor.core.progress import log
+from obligor.engine.compat import spark_home
 from obligor.errors import ObligorError
 
-WAYS_OUT = """The ways out:
-  - to do without Delta, read Parquet or CSV and set `output: {path: ..., format: parquet}`;
-  - to fetch its jars, run `pip install delta-spark` on a machine that reaches Maven Central, or
-    set DEFAULT_ARTIFACT_REPOSITORY to your mirror;
+_REQUIREMENT = '"delta-spark==3.3.*"' if pyspark.__version__.startswith("3.") else "delta-spark"
+WAYS_OUT = f"""The ways out:
+  - to do without Delta, read Parquet or CSV and set `output: {{path: ..., format: parquet}}`;
+  - to fetch its jars, run `pip install {_REQUIREMENT}` on a machine that reaches
+    Maven Central, or set DEFAULT_ARTIFACT_REPOSITORY to your mirror;
   - to use jars that you have, set OBLIGOR_DELTA_JARS to their folder;
   - in a session of your own, add the jars and set spark.sql.extensions and
     spark.sql.catalog.spark_catalog as Delta's manual says, or use obligor.start_spark()."""
@@ -46,9 +46,7 @@ def _fetched() -> Path:
         log.info("Fetching %s (once)", artifact)
         cache.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=cache) as work:
-            if not _resolve(artifact, Path(work)) and not (
-                _fill_maven_repository(artifact, work) and _resolve(artifact, Path(work))
-            ):
+            if not _resolve(artifact, Path(work)):
                 raise ObligorError(f"Delta's jars ({artifact}) could not be fetched. {WAYS_OUT}")
             if not folder.exists():  # Another process may have finished first.
                 (Path(work) / "jars").rename(folder)
@@ -58,17 +56,10 @@ def _fetched() -> Path:
 def _resolve(artifact: str, work: Path) -> bool:
     """Has Spark's own resolver put the jars in `work`/jars, by submitting an empty program."""
     (work / "nothing.py").touch()
-    submit = Path(_find_spark_home()) / "bin" / "spark-submit"
+    submit = Path(spark_home()) / "bin" / "spark-submit"
     options = ["--master", "local", "--packages", artifact, "--conf", f"spark.jars.ivy={work}"]
     subprocess.run([submit, *options, "nothing.py"], cwd=work, capture_output=True, check=False)
     return any((work / "jars").glob("*delta-spark*.jar"))
-
-
-def _fill_maven_repository(artifact: str, work: str) -> bool:
-    """Maven knows the user's mirrors and proxies, and Spark looks in its local repository."""
-    maven = shutil.which("mvn")
-    command = [maven or "", "-q", "-B", "dependency:get", f"-Dartifact={artifact}"]
-    return bool(maven) and not subprocess.run(command, cwd=work, capture_output=True).returncode
 
 
 def main() -> None:

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 from typing import Literal, TypeAlias
 from weakref import WeakKeyDictionary
 
-import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from obligor.core.paths import spark_address
 from obligor.errors import ObligorError, suggest
 
 Kind: TypeAlias = Literal["number", "text", "date", "vector"]
@@ -120,11 +120,4 @@ def key_hash(*columns: Column) -> Column:
 
 def literal_path(path: object) -> str:
     """Spark's file readers take a path for a pattern."""
-    return re.sub(r"([*?\[\]{}\\])", r"\\\1", str(path))
-
-
-def collected(frame: DataFrame) -> pa.Table:
-    """Several times as fast as `collect`, above all for long binary values."""
-    if hasattr(type(frame), "toArrow"):
-        return frame.toArrow()
-    return pa.Table.from_pandas(frame.toPandas(), preserve_index=False)  # Spark 3.5
+    return re.sub(r"([*?\[\]{}\\])", r"\\\1", spark_address(path))

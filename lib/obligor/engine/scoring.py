@@ -8,9 +8,9 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
-from pyspark.sql.pandas.types import to_arrow_schema
 
 from obligor.core.columns import ColumnBatch, as_arrow
+from obligor.engine.compat import to_arrow_schema
 from obligor.engine.frames import col, positional, refuse_clashes
 from obligor.engine.table import Derivation
 

@@ -6,18 +6,23 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from pathlib import Path
 
 from py4j.protocol import Py4JJavaError
-from pyspark import SparkConf, SparkContext
+from pyspark import SparkConf
 from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
+from obligor.engine import compat
 from obligor.engine.delta_jars import WAYS_OUT, delta_jars
 from obligor.errors import ObligorError
 
 _DELTA_EXTENSION = "io.delta.sql.DeltaSparkSessionExtension"
 _DELTA_CATALOG = "org.apache.spark.sql.delta.catalog.DeltaCatalog"
+_CONTAINER_LIMITS = (  # In cgroups 2 and 1.
+    Path("/sys/fs/cgroup/memory.max"),
+    Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"),
+)
 
 
 @contextmanager
@@ -29,11 +34,11 @@ def session_for(
     with suppress(PySparkException):  # Unlike getActiveSession, this sees other threads' sessions.
         spark = spark or SparkSession.active()
     if spark is None and (
-        _on_databricks() or "SPARK_REMOTE" in os.environ or SparkContext._active_spark_context
+        _on_databricks() or "SPARK_REMOTE" in os.environ or compat.context_is_running()
     ):
         spark = SparkSession.builder.getOrCreate()
     if spark is not None:
-        extensions = spark.conf.get("spark.sql.extensions", None) or ""
+        extensions = compat.setting(spark, "spark.sql.extensions")
         if delta and _DELTA_EXTENSION not in extensions and not _on_databricks():
             raise ObligorError(f"This Spark session was started without Delta. {WAYS_OUT}")
         yield spark
@@ -62,9 +67,9 @@ def start_spark(delta: bool = True, small: bool = False, **settings: str) -> Spa
     submitted = "PYSPARK_GATEWAY_PORT" in os.environ
     if not submitted:
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-    if not submitted and SparkContext._gateway is None:
+    if not submitted and not compat.jvm_has_started():
         _launch_jvm(small)
-    SparkContext._ensure_initialized()
+    compat.start_jvm()
     conf = SparkConf().setAll(list(settings.items()))
     conf.setIfMissing("spark.master", "local[*]").setIfMissing("spark.log.level", "ERROR")
     local = conf.get("spark.master", "").split("[")[0] == "local"
@@ -87,7 +92,7 @@ def start_spark(delta: bool = True, small: bool = False, **settings: str) -> Spa
 
 
 def _local_settings() -> dict[str, str]:
-    cores = os.cpu_count() or 1
+    cores = compat.jvm_cores()
     return {
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
@@ -101,6 +106,15 @@ def _local_settings() -> dict[str, str]:
     }
 
 
+def _memory_bytes() -> int:
+    """The machine's memory, or its container's limit if that is less."""
+    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
+    for file in _CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):  # It reads "max" where there is no limit.
+            limits.append(int(file.read_text()))
+    return min(limits)
+
+
 def _launch_jvm(small: bool = False) -> None:
     if not shutil.which("java") and not os.environ.get("JAVA_HOME"):
         mac = sys.platform == "darwin"
@@ -108,11 +122,9 @@ def _launch_jvm(small: bool = False) -> None:
             "brew install --cask temurin@17" if mac else "sudo apt-get install default-jre-headless"
         )
         raise ObligorError(f"Spark needs Java 17 or 21, and none was found. Run: {install}")
-    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") >> 20
+    heap = max(_memory_bytes() // 4 >> 20, 1024)  # The rest is for Python and the file cache.
     conf = SparkConf(loadDefaults=False)
-    conf.set(
-        "spark.driver.memory", os.environ.get("SPARK_DRIVER_MEMORY", f"{max(memory // 4, 1024)}m")
-    )
+    conf.set("spark.driver.memory", os.environ.get("SPARK_DRIVER_MEMORY", f"{heap}m"))
     conf.set(
         "spark.driver.extraJavaOptions",
         "-XX:+UseParallelGC" + " -XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=240m" * small,
@@ -123,7 +135,7 @@ def _launch_jvm(small: bool = False) -> None:
         ours = os.dup(2)
         os.dup2(spark_log.fileno(), 2)
         try:
-            SparkContext._ensure_initialized(conf=conf)
+            compat.start_jvm(conf)
         except (PySparkException, RuntimeError):
             spark_log.seek(0)
             said = spark_log.read().strip()[-600:]
@@ -136,15 +148,12 @@ def _launch_jvm(small: bool = False) -> None:
 
 
 def _add_delta(conf: SparkConf, ship: bool) -> None:
-    """The JVM is already running, as under spark-submit, so the jars join its class loader."""
-    jvm: Any = SparkContext._jvm
-    loader = jvm.java.lang.Thread.currentThread().getContextClassLoader()
-    if loader.getResource(_DELTA_EXTENSION.replace(".", "/") + ".class") is None:
-        jars = [jar.as_uri() for jar in delta_jars()]
-        for jar in jars:
-            loader.addURL(jvm.java.net.URL(jar))
+    if not compat.jvm_has_class(_DELTA_EXTENSION):
+        jars = delta_jars()
+        compat.add_jars_to_jvm(jars)
         if ship:
-            conf.set("spark.jars", ",".join(filter(None, [conf.get("spark.jars"), *jars])))
+            addresses = [conf.get("spark.jars"), *(jar.as_uri() for jar in jars)]
+            conf.set("spark.jars", ",".join(filter(None, addresses)))
     extensions = conf.get("spark.sql.extensions", "")
     if _DELTA_EXTENSION not in extensions:
         conf.set("spark.sql.extensions", f"{extensions},{_DELTA_EXTENSION}".lstrip(","))

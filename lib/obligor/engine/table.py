@@ -17,8 +17,9 @@ from obligor.core.columns import ColumnBatch, as_arrow
 from obligor.core.passes import AggregateRequest, Fit
 from obligor.core.paths import StoragePath, staged
 from obligor.core.progress import log, timed_pass
+from obligor.engine.compat import collected
 from obligor.engine.file_scan import FileScan, file_scan
-from obligor.engine.frames import collected, positional
+from obligor.engine.frames import positional
 from obligor.engine.tasks import Work, answer, answer_on_gang, gang_size
 
 T = TypeVar("T")
@@ -143,7 +144,7 @@ class SparkTable(Table):
         return passes.drive(fit, self._answer)
 
     def derive(self, derivation: Derivation, schema: pa.Schema, folder: StoragePath) -> None:
-        from pyspark.sql.pandas.types import from_arrow_schema
+        from obligor.engine.compat import from_arrow_schema
 
         work = self._work()
         read = work.read

@@ -17,7 +17,7 @@ from pyspark.sql import DataFrame, SparkSession
 
 from obligor.core.columns import ColumnBatch
 from obligor.core.passes import AggregateRequest, add, apply_kernels, sum_kernels
-from obligor.engine.frames import collected
+from obligor.engine.compat import collected
 from obligor.errors import ObligorError
 
 Reader: TypeAlias = Callable[[Iterator[pa.RecordBatch]], Iterator[ColumnBatch]]

@@ -7,7 +7,6 @@ from typing import Any, TypeVar
 import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql.pandas.types import to_arrow_type
 
 from obligor.algorithms.ensemble.competition import Ensemble, Option
 from obligor.core.columns import ColumnBatch
@@ -16,6 +15,7 @@ from obligor.core.paths import StoragePath
 from obligor.data.population import BENCHMARK, PART, TARGET, Population
 from obligor.data.scoring_inputs import REASON
 from obligor.data.writers.scores import delta_writer
+from obligor.engine.compat import to_arrow_type
 from obligor.engine.frames import field, literal_path
 from obligor.engine.table import Table, open_table
 from obligor.runs.folder import Run

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql.pandas.types import from_arrow_schema
 
 from obligor.core.progress import log
+from obligor.engine.compat import from_arrow_schema
 from obligor.engine.session import session_for, translate_spark_errors
 from obligor.errors import ObligorError
 from obligor.runs.scratch import scratch_folder

@@ -14,7 +14,8 @@ from obligor.algorithms.survival.months import MAX_MONTHS
 from obligor.core.columns import ColumnBatch, category_key
 from obligor.core.passes import Fit, through, total
 from obligor.core.paths import StoragePath
-from obligor.engine.frames import collected, literal_path
+from obligor.engine.compat import collected
+from obligor.engine.frames import literal_path
 from obligor.engine.table import Table
 from obligor.errors import ObligorError, suggest
 from obligor.lending import book as columns

@@ -13,7 +13,8 @@ from obligor.data.columns import assign_columns
 from obligor.data.loan_terms import number
 from obligor.data.readers.sources import open_source
 from obligor.data.typed import read_typed
-from obligor.engine.frames import col, collected
+from obligor.engine.compat import collected
+from obligor.engine.frames import col
 from obligor.errors import ObligorError, suggest
 from obligor.lending.scenarios import Scenario, scenarios_of
 from obligor.settings.sources import Source
