@@ -17,6 +17,7 @@ from obligor.settings import (
     survival,
 )
 from obligor.settings.base import Settings
+from obligor.settings.registry import LEARNERS
 from obligor.workflows.bad_account import config as bad_account
 from obligor.workflows.income import config as income
 from obligor.workflows.lifetime import config as lifetime
@@ -66,7 +67,7 @@ SECTIONS: list[tuple[str, type[Settings], type[Settings]]] = [
     *(
         (f"Learner `{name}`", kind, Settings)
         for name, kind in (
-            segments.REGRESSORS | segments.CLASSIFIERS | lifetime.FORECASTERS
+            {each.name: each.settings for each in LEARNERS} | lifetime.FORECASTERS
         ).items()
     ),
     ("Every learner's estimator", columns.PredictorColumns, Settings),

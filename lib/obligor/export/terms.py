@@ -6,8 +6,10 @@ from dataclasses import dataclass
 
 from obligor.algorithms.ensemble.segments import Condition
 from obligor.algorithms.preprocessing import design
+from obligor.algorithms.preprocessing.unseen import Unseen, UnseenLevel
 from obligor.core.columns import category_key
-from obligor.export.query import Query, cases, clipped, finite, number
+from obligor.core.sql import cases, clipped, finite, number
+from obligor.export.query import Query
 
 _TRANSFORMS = {
     "log": "LN({0})",
@@ -71,6 +73,26 @@ class RawColumns:
         ]
         return " AND ".join(tests)
 
+    def _unseen(self, column: str, unseen: Unseen) -> str:
+        """A test that is true for such a value, and else false or null."""
+        if isinstance(unseen, UnseenLevel):
+            if unseen.seen is None:
+                return self._among(column, [""])
+            return f"NOT {self._among(column, unseen.seen)}"
+        value = self.numbers[column]
+        tests = [f"{value} = {number(code)}" for code in unseen.codes]
+        return " OR ".join([*tests, f"{value} IS NULL"] if unseen.blank else tests)
+
+    def matrix(self, terms: design.Design) -> list[str]:
+        """Adds the columns that `terms.matrix` gives, and returns their names."""
+        tests = self.query.add([self._unseen(*each) for each in terms.unseen.items()])
+        flags = dict(zip(terms.unseen, tests, strict=True))
+        values = list(map(self.term, terms.terms))
+        for index, neutral in enumerate(terms.neutral):
+            own = [flags[name] for name in design.sources(terms.terms[index]) if name in flags]
+            values[index] = cases([(flag, number(neutral)) for flag in own], values[index])
+        return self.query.add(values)
+
     def term(self, term: design.Term) -> str:
         match term:
             case design.Number():
@@ -118,4 +140,8 @@ class RawColumns:
             f"({self.term(condition.term)}) {'<' if condition.below else '>='} "
             f"{number(condition.cut)}"
         )
-        return f"COALESCE({test}, {'TRUE' if condition.with_missing else 'FALSE'})"
+        test = f"COALESCE({test}, {str(condition.with_missing).upper()})"
+        if condition.unseen is None:
+            return test
+        unseen = self._unseen(condition.column, condition.unseen)
+        return cases([(unseen, str(condition.with_unseen).upper())], test)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from obligor.algorithms.learners.scorecard import optimal_bins
-from obligor.algorithms.preprocessing.binning import Bins, bin_table, evidence
+from obligor.algorithms.preprocessing.binning import Bins, bin_table
 from obligor.algorithms.preprocessing.design import Design, Inputs
 from obligor.algorithms.preprocessing.profile import DataProfile
 from obligor.algorithms.preprocessing.treatments import common_levels
@@ -35,7 +35,7 @@ class Evidence:
     def matrix(self, rows: Rows) -> np.ndarray:
         x = self.design.matrix(rows)
         for place, (bins, counts) in enumerate(self.binned):
-            x[:, place] = evidence(counts)[0][bins.index(x[:, place])]
+            x[:, place] = bins.woe(counts)[bins.index(x[:, place])]
         return x
 
     def summary(self) -> pd.DataFrame:
@@ -60,7 +60,7 @@ class Binning(FittingStage):
 
     def _learn(self, profile: DataProfile) -> Fit[tuple[Inputs, Evidence]]:
         profile.require_classes(profile.roles.label)
-        inputs = Inputs(profile.roles.numbers, common_levels(profile))
+        inputs = profile.inputs(common_levels(profile))
         design = profile.coded(inputs.levels)
         trends = yield from through(
             partial(profile.block, design), optimal_bins(profile.shape(design, True), self.settings)

@@ -19,12 +19,12 @@ from obligor.algorithms.preprocessing.design import Design, Inputs
 from obligor.algorithms.preprocessing.profile import DataProfile
 from obligor.core.columns import ColumnBatch as Rows
 from obligor.core.passes import Fit, through
+from obligor.core.sql import probability
 from obligor.core.stored import stored
 from obligor.engine.estimator import FittedStage, FittingStage
 from obligor.engine.frames import col, refuse_clashes
 from obligor.errors import ObligorError, ObligorWarning
-from obligor.export.models import model_sql
-from obligor.export.query import Query, probability
+from obligor.export.query import Query
 from obligor.export.terms import RawColumns
 from obligor.models.in_jvm import scored_in_jvm
 from obligor.settings.columns import ClassifierColumns, PredictorColumns
@@ -44,7 +44,7 @@ class Chain:
     def sql(self, columns: RawColumns, offset: str | None) -> str:
         """The column that holds what `predict` gives."""
         query = columns.query
-        score = model_sql(query, self.model, query.add(list(map(columns.term, self.design.terms))))
+        score = self.model.sql(query, columns.matrix(self.design))
         return query.add([f"{score} + {columns.numbers[offset]}" if offset else score])[0]
 
     def summary(self) -> pd.DataFrame:

@@ -105,4 +105,6 @@ def _trees(model: Any, rows: DataFrame, names: tuple[str, ...], scratch: Storage
 
     trees = [[node(*row) for row in nodes] for _, nodes in groupby(saved, lambda row: row[0])]
     gains = model.featureImportances.toArray()
-    return Trees(names=names, forest=Forest.of(0.0, trees), gains=gains, gives_chance=not boosted)
+    return Trees(
+        names=names, forest=Forest.of(0.0, trees), gains=gains, gives_probability=not boosted
+    )

@@ -9,12 +9,14 @@ from pyspark.sql import DataFrame
 from pyspark.sql import types as T
 
 from obligor.algorithms.ensemble.competition import Ensemble
+from obligor.algorithms.learners.trees import Trees
 from obligor.core.columns import ColumnBatch
 from obligor.core.paths import StoragePath
 from obligor.engine.frames import col, literal_path
 from obligor.engine.scoring import with_outputs
 from obligor.errors import ObligorError, suggest
 from obligor.models.spark_classifiers import fit_classifier
+from obligor.settings.registry import Reads
 from obligor.settings.segments import Candidate, SparkLearner
 
 _VECTOR, _SEGMENT = "_obligor_vector", "_obligor_routed"
@@ -82,7 +84,8 @@ def fit_spark_members(
             model = fit_classifier(
                 estimator, rows, ensemble.treatments.treated.names, scratch / "model"
             )
-            members[place] = replace(member, model=model)
+            reads: Reads = "marked" if isinstance(model, Trees) else "treated"
+            members[place] = replace(member, model=model, reads=reads)
         else:
             fitted[place] = estimator.fit(rows)
     return replace(ensemble, members=tuple(members)), fitted

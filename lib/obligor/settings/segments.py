@@ -8,48 +8,7 @@ from pydantic import AfterValidator, Field, PlainSerializer, PlainValidator, mod
 from obligor.errors import ObligorError, suggest
 from obligor.settings.base import Seed, Settings, Share, validated
 from obligor.settings.features import TreatmentSettings
-from obligor.settings.learners import (
-    BoostedScorecardSettings,
-    BoostedTreesSettings,
-    LassoSettings,
-    LinearSettings,
-    LogisticSettings,
-    MARSSettings,
-    MLPSettings,
-    RandomForestSettings,
-    ScorecardSettings,
-    SVMSettings,
-)
-
-REGRESSORS: dict[str, type[Settings]] = {
-    "linear": LinearSettings,
-    "lasso": LassoSettings,
-    "mlp": MLPSettings,
-    "mars": MARSSettings,
-    "boosted_trees": BoostedTreesSettings,
-    "random_forest": RandomForestSettings,
-}
-SPARK_REGRESSORS: dict[str, tuple[str, dict[str, Any]]] = {
-    "spark_linear": ("regression.LinearRegression", {}),
-    "spark_lasso": ("regression.LinearRegression", {"elasticNetParam": 1.0, "regParam": 0.001}),
-    "spark_gbt": ("regression.GBTRegressor", {"seed": 0}),
-    "spark_random_forest": ("regression.RandomForestRegressor", {"seed": 0}),
-}
-CLASSIFIERS: dict[str, type[Settings]] = {
-    "logistic": LogisticSettings,
-    "scorecard": ScorecardSettings,
-    "boosted_scorecard": BoostedScorecardSettings,
-    "boosted_trees": BoostedTreesSettings,
-    "random_forest": RandomForestSettings,
-    "svm": SVMSettings,
-    "mlp": MLPSettings,
-}
-SPARK_CLASSIFIERS: dict[str, tuple[str, dict[str, Any]]] = {
-    "spark_logistic": ("classification.LogisticRegression", {}),
-    "spark_mlp": ("classification.MultilayerPerceptronClassifier", {"layers": [10, 5], "seed": 0}),
-    "spark_gbt": ("classification.GBTClassifier", {"seed": 0}),
-    "spark_random_forest": ("classification.RandomForestClassifier", {"seed": 0}),
-}
+from obligor.settings.registry import LEARNERS, SparkPreset, Target, learners_for
 
 
 class SparkLearner(Settings):
@@ -63,8 +22,7 @@ class SparkLearner(Settings):
 class Candidate(Settings):
     """Written as a learner's name, as `{learner: name, setting: value}`, or as an estimator."""
 
-    own: ClassVar[dict[str, type[Settings]]] = REGRESSORS
-    spark: ClassVar[dict[str, tuple[str, dict[str, Any]]]] = SPARK_REGRESSORS
+    target: ClassVar[Target] = "amount"
 
     name: str
     learner: str
@@ -81,24 +39,28 @@ class Candidate(Settings):
         options = {"learner": written} if isinstance(written, str) else dict(written)
         learner = str(options.pop("learner", "")).lower()
         name = str(options.pop("name", learner))
-        if learner in cls.spark:
-            path, params = cls.spark[learner]
-            settings: Settings = SparkLearner(class_path=path, params=params | options)
-        elif learner in cls.own:
-            settings = validated(cls.own[learner], options, learner)
-        else:
-            known = [*cls.own, *cls.spark]
+        known = learners_for(cls.target)
+        if learner not in known:
             raise ObligorError(
                 f"{learner!r} is not a learner.{suggest(learner, known)} "
                 f"The learners are {', '.join(known)}."
             )
+        record = known[learner]
+        settings: Settings
+        if isinstance(record, SparkPreset):
+            settings = SparkLearner(
+                class_path=record.class_path, params={**record.params, **options}
+            )
+        else:
+            settings = validated(record.settings, options, learner)
         return cls(name=name, learner=learner, settings=settings)
 
     @classmethod
     def _of_estimator(cls, estimator: Any) -> "Candidate":
-        for learner, kind in cls.own.items():
-            if getattr(estimator, "Settings", None) is kind:
-                return cls(name=learner, learner=learner, settings=estimator.settings)
+        kind = getattr(estimator, "Settings", None)  # Spark's own estimators have none.
+        for each in LEARNERS:
+            if each.settings is kind and each.name in learners_for(cls.target):
+                return cls(name=each.name, learner=each.name, settings=estimator.settings)
         name = type(estimator).__name__
         params = {param.name: value for param, value in estimator.extractParamMap().items()}
         settings = SparkLearner(class_path=name, params=params, instance=estimator)
@@ -125,8 +87,7 @@ class Candidate(Settings):
 
 
 class ClassifierCandidate(Candidate):
-    own: ClassVar = CLASSIFIERS
-    spark: ClassVar = SPARK_CLASSIFIERS
+    target: ClassVar = "flag"
 
 
 def distinct_names(candidates: tuple[Candidate, ...]) -> tuple[Candidate, ...]:

@@ -13,7 +13,7 @@ from sklearn.metrics import roc_auc_score
 
 from helpers import column_blocks
 from obligor.algorithms.learners.registry import fit_learner
-from obligor.algorithms.preprocessing.binning import best_groups, evidence
+from obligor.algorithms.preprocessing.binning import best_groups, woe_and_iv
 from obligor.algorithms.preprocessing.profile import Roles, profile_data
 from obligor.algorithms.preprocessing.treatments import common_levels
 from obligor.core.passes import run, through
@@ -60,7 +60,7 @@ def test_binning_is_optimal_by_brute_force(seed, direction, most, least):
         rates = merged[:, 1] / merged.sum(axis=1).clip(1)
         ordered = not direction or (direction * np.diff(rates) > 1e-12).all()
         return (
-            evidence(merged)[1].sum()
+            woe_and_iv(merged).iv.sum()
             if ordered and merged.all() and merged.sum(axis=1).min() >= least
             else -1
         )
@@ -102,7 +102,7 @@ def test_the_regression_matches_statsmodels_on_the_weights_of_evidence():
     rows = accounts(1)[["a", "b", "y"]]
     model, _ = card(rows, ScorecardSettings())
     woe = [
-        evidence(counts)[0][each.cell(rows.to_numpy(float))]
+        woe_and_iv(counts).woe[each.cell(rows.to_numpy(float))]
         for each, counts in zip(model.characteristics, model.counts, strict=True)
     ]
     peer = sm.Logit(rows["y"], sm.add_constant(np.column_stack(woe))).fit(disp=False)
@@ -139,3 +139,15 @@ def test_the_boosted_scorecard_finds_the_pair_and_keeps_a_constraint():
     _, predict = card(rows, BoostedScorecardSettings(monotone={"a": 1}))
     sweeps = [predict(new[:200].assign(a=value)) for value in np.linspace(-3, 3, 25)]
     assert all((higher >= lower - 1e-9).all() for lower, higher in pairwise(sweeps))
+
+
+@pytest.mark.parametrize("check_signs", [True, False])
+def test_a_monotone_column_with_cuts_is_monotone(check_signs):
+    rows, cuts = accounts(0), {"a": [-1, 0, 1], "b": [-1, 0, 1]}
+    settings = ScorecardSettings(cuts=cuts, monotone={"a": 1, "b": -1}, check_signs=check_signs)
+    model, predict = card(rows, settings)
+    scores = predict(rows[:9].assign(a=0, b=np.linspace(-2, 2, 9), c=0, home="own"))
+    assert (np.diff(scores) <= 0).all()
+    assert scores[0] > scores[-1]
+    assert model.characteristics[0].bins[0].cuts == (-1, 0, 1)
+    assert model.notes == ("Some of the cuts of b were merged, so that its trend is monotone.",)

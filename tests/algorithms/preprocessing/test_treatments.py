@@ -79,7 +79,8 @@ def test_categories_match_in_any_case_and_rare_ones_are_pooled():
     fitted = treat(pd.DataFrame({"home": home, "y": RANDOM.normal(size=len(home))}))
     assert fitted.candidates.names == ("home=Own", "home is missing", "home=(other)")
     treated = apply(fitted, home=["rent", "OWN ", "", "castle"])
-    assert treated.to_numpy().tolist() == [[0, 0, 0], [1, 0, 0], [0, 1, 0], [0, 0, 1]]
+    assert treated.to_numpy()[:3].tolist() == [[0, 0, 0], [1, 0, 0], [0, 1, 0]]
+    assert treated.to_numpy()[3] == pytest.approx(np.array([30, 12, 1]) / 108)
     assert "boat" not in json.dumps(encode(fitted))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy.special import expit
@@ -25,9 +26,22 @@ class Calibration:
     def apply(self, log_odds: np.ndarray) -> np.ndarray:
         return self.intercept + self.slope * log_odds
 
-    def chance(self, log_odds: np.ndarray) -> np.ndarray:
+    def probability(self, log_odds: np.ndarray) -> np.ndarray:
         # Kernels call this: pickle may look for a bare ufunc in one of the caller's modules.
         return expit(self.apply(log_odds))
+
+
+def _on_offset(slope: float, block: Block) -> Block:
+    return replace(block, offset=slope * block.x[:, 0])
+
+
+def platt_scaling(firmness: float, prior_slope: float = 0.0) -> Fit[Calibration]:
+    """The logistic regression on a block's one column. `firmness` is the prior's precision."""
+    weight = yield from total(lambda block: block.weight.sum())
+    problem = Problem(losses.logistic, np.zeros(1), np.ones(1), l2=firmness / weight)
+    fitting = minimise(problem, np.zeros(2), 25, 1e-4)
+    intercept, change = (yield from through(partial(_on_offset, prior_slope), fitting)).beta
+    return Calibration(float(intercept), prior_slope + float(change))
 
 
 def calibrate(held_out: Callable[..., Block], training: Callable[..., Block]) -> Fit[Calibration]:
@@ -35,19 +49,9 @@ def calibrate(held_out: Callable[..., Block], training: Callable[..., Block]) ->
 
     A model's own rows overstate its spread but not its mean, and more rows fix the mean better.
     """
-
-    def on_offset(slope: float) -> Callable[[Block], Block]:
-        return lambda block: replace(block, offset=slope * block.x[:, 0])
-
-    weight = yield from through(held_out, total(lambda block: block.weight.sum()))
-    problem = Problem(losses.logistic, np.zeros(1), np.ones(1), l2=1 / (_SLOPE_SPREAD**2 * weight))
-    found = yield from through(
-        held_out, through(on_offset(1), minimise(problem, np.zeros(2), 12, 1e-4))
-    )
-    slope = max(1 + found.beta[1], _LEAST_SLOPE)
+    platt = yield from through(held_out, platt_scaling(_SLOPE_SPREAD**-2, prior_slope=1.0))
+    slope = max(platt.slope, _LEAST_SLOPE)
     level_only = Problem(losses.logistic, np.zeros(1), np.zeros(1))
-    start = np.array([np.clip(found.beta[0], -2, 2), 0])
-    found = yield from through(
-        training, through(on_offset(slope), minimise(level_only, start, 12, 1e-5))
-    )
-    return Calibration(float(found.beta[0]), float(slope))
+    fitting = minimise(level_only, np.array([np.clip(platt.intercept, -2, 2), 0]), 12, 1e-5)
+    level = yield from through(training, through(partial(_on_offset, slope), fitting))
+    return Calibration(float(level.beta[0]), slope)

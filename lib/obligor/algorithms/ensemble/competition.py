@@ -11,8 +11,8 @@ from scipy.special import expit
 
 from obligor.algorithms.ensemble.segments import Segments, within
 from obligor.algorithms.learners.fitted import Fitted
-from obligor.algorithms.learners.registry import columns_read, fit_learner
-from obligor.algorithms.preprocessing.design import Design, Reads
+from obligor.algorithms.learners.registry import fit_learner
+from obligor.algorithms.preprocessing.design import Design
 from obligor.algorithms.preprocessing.profile import DataProfile
 from obligor.algorithms.preprocessing.treatments import FittedTreatments
 from obligor.algorithms.solvers.losses import log_odds
@@ -20,6 +20,7 @@ from obligor.core.columns import ColumnBatch
 from obligor.core.passes import Fit, through, together, total
 from obligor.core.stored import stored
 from obligor.errors import ObligorError
+from obligor.settings.registry import Reads, columns_read
 from obligor.settings.segments import Candidate, CompetitionSettings, SparkLearner
 
 _BLEND_FOLDS = 5
@@ -73,7 +74,7 @@ class Ensemble:
     """Best first."""
 
     def design(self, reads: Reads) -> Design:
-        return getattr(self.treatments, reads)
+        return self.treatments.design(reads)
 
     def member_scores(self, places: Iterable[int], columns: ColumnBatch) -> dict[int, np.ndarray]:
         """On the scale on which they are blended."""

@@ -11,8 +11,9 @@ from functools import partial
 import numpy as np
 
 from obligor.algorithms.preprocessing.bins import bin_codes, find_cuts
-from obligor.algorithms.preprocessing.design import Design, Number, Term
+from obligor.algorithms.preprocessing.design import Design, Number, Term, sources
 from obligor.algorithms.preprocessing.profile import DataProfile
+from obligor.algorithms.preprocessing.unseen import Unseen
 from obligor.algorithms.solvers.compiled import MISSING_BIN, add_series
 from obligor.algorithms.solvers.moments import fold_moments, least_squares, pooled
 from obligor.algorithms.training_rows import TrainingSchema, sample
@@ -32,14 +33,32 @@ class Condition:
     cut: float
     below: bool
     with_missing: bool
+    unseen: Unseen | None = None
+    with_unseen: bool = False
+    """Values that training never saw go with the greater part of its rows."""
+
+    @property
+    def column(self) -> str:
+        return sources(self.term)[0]
 
     def holds(self, columns: ColumnBatch) -> np.ndarray:
         values = self.term.values(columns)
         holds = values < self.cut if self.below else values >= self.cut
-        return holds | np.isnan(values) if self.with_missing else holds
+        if self.with_missing:
+            holds |= np.isnan(values)
+        if self.unseen:
+            holds[self.unseen.rows(self.column, columns)] = self.with_unseen
+        return holds
 
     def opposite(self) -> "Condition":
-        return replace(self, below=not self.below, with_missing=not self.with_missing)
+        return Condition(
+            self.term,
+            self.cut,
+            not self.below,
+            not self.with_missing,
+            self.unseen,
+            not self.with_unseen,
+        )
 
     def __str__(self) -> str:
         if not isinstance(self.term, Number):
@@ -115,10 +134,12 @@ class _Splitter:
             return 0.0, None
         best = np.argmax(gains >= gains.max() * (1 - 1e-9))
         missing_left, column, last_bin = np.unravel_index(best, gains.shape)
-        if not sums[column, 0, -1]:  # Missing values never seen in training go with the majority.
-            missing_left = 2 * below[column, 1, last_bin] >= whole[column, 1, 0]
+        most_left = bool(2 * left[missing_left, column, 1, last_bin] >= whole[column, 1, 0])
+        with_missing = bool(missing_left) if sums[column, 0, -1] else most_left
         cut = np.append(self.cuts[column], np.inf)[last_bin]
-        return gains.max(), Condition(self.raw.terms[column], cut, True, bool(missing_left))
+        term = self.raw.terms[column]
+        unseen = self.raw.unseen.get(sources(term)[0])
+        return gains.max(), Condition(term, cut, True, with_missing, unseen, most_left)
 
     def grow(self, root: Leaf, leaves: int, least_rows: float) -> Fit[list[Leaf]]:
         """Splits the most rewarding leaf until there are enough."""

@@ -89,15 +89,27 @@ class _Layout:
 def _coarser(bins: Bins, counts: np.ndarray, most: int) -> Bins:
     """Bins of about equal weight, with categories in order of risk."""
     order = risk_order(bins, counts)
-    groups = np.empty(bins.ordinary, int)
-    groups[order] = np.arange(bins.ordinary)
-    if bins.ordinary > most:
+    runs = np.arange(len(order))
+    if len(order) > most:
         weight = counts[order].sum(axis=1) + 1e-9
         for _ in range(4):  # One heavy bin must not use up several groups.
             weight = np.minimum(weight, weight.sum() / most)
         middles = (np.cumsum(weight) - weight / 2) / weight.sum()
-        groups[order] = np.unique((middles * most).astype(int), return_inverse=True)[1]
-    return bins.merged(groups)
+        runs = np.unique((middles * most).astype(int), return_inverse=True)[1]
+    return bins.merged(bins.grouping(order, runs))
+
+
+def _neutralised(
+    characteristic: Characteristic, table: np.ndarray, counts: np.ndarray
+) -> np.ndarray:
+    """A bin of which training says nothing takes the mean along its axis, not the trees' guess."""
+    sizes = [bins.size for bins in characteristic.bins]
+    table = table.reshape(sizes).copy()
+    for axis, bins in enumerate(characteristic.bins):
+        own = np.moveaxis(counts.reshape(*sizes, 2), axis, 0).reshape(bins.size, -1, 2).sum(axis=1)
+        along = np.moveaxis(table, axis, 0)
+        along[bins.neutral(own)] = own.sum(axis=1) @ along / own.sum()
+    return table.ravel()
 
 
 def _best_pairs(
@@ -163,7 +175,9 @@ def fit_boosted_scorecard(
     if characteristics:
         layout = _Layout(characteristics, settings.monotone, crosses)
         trees = yield from layout.fit(shape.rows, settings)
-        (intercept, tables), notes = layout.tables(trees), trees.notes
+        intercept, tables = layout.tables(trees)
+        tables = list(map(_neutralised, characteristics, tables, counts))
+        notes = trees.notes
     means = [
         np.average(table, weights=each.sum(axis=1))
         for table, each in zip(tables, counts, strict=True)

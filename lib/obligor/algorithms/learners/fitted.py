@@ -1,11 +1,15 @@
 """What every fitted learner offers."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 
+from obligor.core.sql import Steps, number, weighted
 from obligor.core.stored import stored
+from obligor.errors import ObligorError
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,8 +22,20 @@ class Fitted:
     notes: tuple[str, ...] = ()
     """What a validator must know, such as that rows were sampled."""
 
+    has_terms: ClassVar[bool] = True
+    """`summary` has a row for each term, and so belongs in a report."""
+
     def predict(self, x: np.ndarray) -> np.ndarray:
+        """An amount, or log odds."""
         raise NotImplementedError
+
+    def sql(self, query: Steps, x: Sequence[str]) -> str:
+        """What `predict` gives, from the query's columns `x`. May add steps to the query."""
+        raise ObligorError(f"A {type(self).__name__} cannot be written as SQL.")
+
+    def describe(self) -> dict[str, object]:
+        """A `description` in one line, and any other columns for a report's table of models."""
+        return {"description": "Fitted by Spark ML"}
 
     def contributions(self, x: np.ndarray) -> np.ndarray:
         """What each column adds to each row's prediction, against the average training row."""
@@ -44,9 +60,16 @@ class LinearFit(Fitted):
     def predict(self, x: np.ndarray) -> np.ndarray:
         return self.intercept + x @ self.slopes
 
+    def sql(self, query: Steps, x: Sequence[str]) -> str:
+        return weighted(self.intercept, self.slopes, x)
+
     def summary(self) -> pd.DataFrame:
-        terms = pd.Index(["(intercept)", *self.names], name="term")
-        return pd.DataFrame({"coefficient": np.append(self.intercept, self.slopes)}, terms)
+        return coefficient_table(self.names, self.intercept, self.slopes)
+
+
+def coefficient_table(names: Sequence[str], intercept: float, slopes: np.ndarray) -> pd.DataFrame:
+    terms = pd.Index(["(intercept)", *names], name="term")
+    return pd.DataFrame({"coefficient": np.append(intercept, slopes)}, terms)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,9 +78,14 @@ class Smooth(Fitted):
 
     centre: np.ndarray
     scale: np.ndarray
+    has_terms: ClassVar[bool] = False
 
     def standardised(self, x: np.ndarray) -> np.ndarray:
         return (x - self.centre) * self.scale
+
+    def standardised_sql(self, query: Steps, x: Sequence[str]) -> list[str]:
+        columns = zip(x, map(number, self.centre), map(number, self.scale), strict=True)
+        return query.add([f"({value} - {centre}) * {scale}" for value, centre, scale in columns])
 
     def gradient(self, z: np.ndarray) -> np.ndarray:
         raise NotImplementedError

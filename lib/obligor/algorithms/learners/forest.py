@@ -4,14 +4,18 @@ Scoring, contributions and SQL all read these arrays in double precision, so the
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from obligor.algorithms.solvers.compiled import HIGHEST, walk_trees
+from obligor.algorithms.preprocessing.unseen import UNSEEN
+from obligor.algorithms.solvers.compiled import HIGHEST, compiled, walk_trees
+from obligor.core.sql import Steps, cases, number, summed
 from obligor.core.stored import stored
+
+_TINY_WEIGHT = 1e-30  # Gives two children without weight equal shares.
 
 
 class Node(NamedTuple):
@@ -26,13 +30,23 @@ class Node(NamedTuple):
     missing_left: bool = False
 
 
+class _FlatNode(NamedTuple):
+    left: int
+    value: float
+    column: int = 0
+    cut: float = 0.0
+    missing_left: bool = True
+    right_share: float = 0.0
+
+
 @stored("forest")
 @dataclass(frozen=True)
 class Forest:
     """The score is `base` plus one leaf's value from each tree.
 
     A node's right child follows its left one. A leaf is its own child and sends every row left.
-    An inner node's value is the mean of the training rows under it.
+    An inner node's value is the mean of the training rows under it. A row whose value is `UNSEEN`
+    goes down both sides of a split, in the training rows' shares.
     """
 
     base: float
@@ -43,70 +57,142 @@ class Forest:
     cut: np.ndarray
     missing_left: np.ndarray
     value: np.ndarray
+    right_share: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    """Empty in a model of format 1, whose design marks nothing as unseen."""
 
     @staticmethod
     def of(base: float, trees: Iterable[Sequence[Node]]) -> "Forest":
         """Each tree's root is its first node."""
-        flat: list[list] = []
-        roots, depths = [], []
+        flat: list[_FlatNode] = []
+        unfilled = _FlatNode(0, 0.0)
 
-        def place(tree: Sequence[Node], node: Node, at: int) -> tuple[int, float]:
+        def lay_out(tree: Sequence[Node], node: Node, index: int) -> int:
+            """Returns the depth below the node."""
             if node.left < 0:
-                flat[at] = [at, 0, 0.0, True, node.value]
-                return 0, node.value
-            first, children = len(flat), (tree[node.left], tree[node.right])
-            flat.extend([[], []])
-            below, means = zip(
-                *(place(tree, each, first + side) for side, each in enumerate(children)),
-                strict=True,
-            )
-            right_share = (children[1].weight + 1e-30) / (
-                children[0].weight + children[1].weight + 2e-30
-            )
-            mean = means[0] + right_share * (means[1] - means[0])
-            flat[at] = [
-                first,
-                node.column,
-                min(max(node.cut, -HIGHEST), HIGHEST),
-                node.missing_left,
-                mean,
-            ]
-            return max(below) + 1, mean
+                flat[index] = _FlatNode(index, node.value)
+                return 0
+            first = len(flat)
+            flat.extend([unfilled, unfilled])
+            left, right = tree[node.left], tree[node.right]
+            depth = 1 + max(lay_out(tree, left, first), lay_out(tree, right, first + 1))
+            share = (right.weight + _TINY_WEIGHT) / (left.weight + right.weight + 2 * _TINY_WEIGHT)
+            mean = flat[first].value + share * (flat[first + 1].value - flat[first].value)
+            cut = min(max(node.cut, -HIGHEST), HIGHEST)
+            flat[index] = _FlatNode(first, mean, node.column, cut, node.missing_left, share)
+            return depth
 
+        roots = []
+        depths = []
         for tree in trees:
             roots.append(len(flat))
-            flat.append([])
-            depths.append(place(tree, tree[0], roots[-1])[0])
-        types = (np.uint32, np.uint32, float, bool, float)
-        arrays = (
-            np.array(each, kind) for each, kind in zip(zip(*flat, strict=True), types, strict=True)
-        )
-        return Forest(base, np.array(roots, np.uint32), np.array(depths), *arrays)
+            flat.append(unfilled)
+            depths.append(lay_out(tree, tree[0], roots[-1]))
+        types = (np.uint32, float, np.uint32, float, bool, float)
+        arrays = map(np.array, zip(*flat, strict=True), types)
+        fields = dict(zip(_FlatNode._fields, arrays, strict=True))
+        return Forest(base, np.array(roots, np.uint32), np.array(depths), **fields)
 
     @cached_property
     def is_leaf(self) -> np.ndarray:
         return self.left == np.arange(len(self.left))
 
     @cached_property
-    def _walk(self) -> tuple[np.ndarray, ...]:
+    def _arrays(self) -> tuple[np.ndarray, ...]:
         """Each row is laid out twice, with missing as lowest and as highest, to spare a branch."""
         slot = (2 * self.column + ~self.missing_left).astype(np.uint32)
-        return (
-            self.roots,
-            self.depths,
-            self.left,
-            slot,
-            np.where(self.is_leaf, np.inf, self.cut),
-            self.value,
-        )
+        cut = np.where(self.is_leaf, np.inf, self.cut)
+        return self.roots, self.depths, self.left, slot, cut, self.value
+
+    def _walk(self, x: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        """The scores. Unless `steps` is empty, it receives the contributions."""
+        scores = np.full(len(x), self.base)
+        unseen = np.flatnonzero((x == UNSEEN).any(axis=1) & bool(len(self.right_share)))
+        finite = np.minimum(x, HIGHEST) if len(unseen) else x
+        walk_trees(np.ascontiguousarray(finite.T), *self._arrays, scores, steps)
+        if len(unseen):
+            own_steps = _walk_both_ways(x[unseen], *self._arrays, self.right_share)
+            scores[unseen] = self.mean + own_steps.sum(axis=1)
+            if steps.size:
+                steps[unseen] = own_steps
+        return scores
+
+    @property
+    def mean(self) -> float:
+        """The score of the average training row."""
+        return self.base + self.value[self.roots].sum()
 
     def predict(self, x: np.ndarray) -> np.ndarray:
-        scores = np.full(len(x), self.base)
-        walk_trees(np.ascontiguousarray(x.T), *self._walk, scores, np.zeros((0, 0)))
-        return scores
+        return self._walk(x, np.zeros((0, 0)))
 
     def contributions(self, x: np.ndarray) -> np.ndarray:
         """What the splits on each column add along a row's paths. They sum to score minus mean."""
         steps = np.zeros(x.shape)
-        walk_trees(np.ascontiguousarray(x.T), *self._walk, np.zeros(len(x)), steps)
+        self._walk(x, steps)
         return steps
+
+    def sql(self, query: Steps, x: Sequence[str]) -> str:
+        """Each subtree is written once, and is evaluated only for the rows that reach it."""
+        marker = number(UNSEEN)
+        unseen = query.add([cases([(f"{each} = {marker}", "1")], "0") for each in x])
+        lowered = query.add([cases([(f"{each} = {marker}", f"-{marker}")], each) for each in x])
+
+        def tree(node: int) -> str:
+            if self.is_leaf[node]:
+                return number(self.value[node])
+            child = self.left[node]
+            column = self.column[node]
+            cut = number(self.cut[node])
+
+            def split(value: str, left: str, right: str) -> tuple[list[tuple[str, str]], str]:
+                # A null fails either test, and so takes the second branch.
+                if self.missing_left[node]:
+                    return [(f"{value} >= {cut}", right)], left
+                return [(f"{value} < {cut}", left)], right
+
+            left, right = tree(child), tree(child + 1)
+            branches, otherwise = split(x[column], left, right)
+            if not len(self.right_share):
+                return cases(branches, otherwise)
+            if self.is_leaf[child] and self.is_leaf[child + 1]:
+                mean = (f"{unseen[column]} = 1", number(self.value[node]))
+                return cases([mean, *branches], otherwise)
+            # An unseen value is lowest in the first test and highest in the second: it passes both.
+            share = self.right_share[node]
+            left = f"(1 - {unseen[column]} * {number(share)}) * {left}"
+            right = f"(1 - {unseen[column]} * {number(1 - share)}) * {right}"
+            sides = split(lowered[column], left, "0"), split(x[column], "0", right)
+            return summed([cases(*side) for side in sides])
+
+        return summed([number(self.base), *query.add(list(map(tree, self.roots)))])
+
+
+@compiled
+def _walk_both_ways(
+    x: np.ndarray,
+    roots: np.ndarray,
+    _depths: np.ndarray,
+    left: np.ndarray,
+    slot: np.ndarray,
+    cut: np.ndarray,
+    value: np.ndarray,
+    right_share: np.ndarray,
+) -> np.ndarray:
+    """The contributions of rows that have unseen values, which themselves contribute nothing."""
+    steps = np.zeros(x.shape)
+    for row in range(len(x)):
+        waiting = [(np.int64(root), 1.0) for root in roots]
+        while waiting:
+            node, weight = waiting.pop()
+            child = np.int64(left[node])
+            if child == node:
+                continue
+            column = slot[node] >> 1
+            cell = x[row, column]
+            if cell == UNSEEN:
+                waiting.append((child, weight * (1 - right_share[node])))
+                waiting.append((child + 1, weight * right_share[node]))
+            else:
+                child += np.int64(slot[node] & 1 == 1 if np.isnan(cell) else cell >= cut[node])
+                steps[row, column] += weight * (value[child] - value[node])
+                waiting.append((child, weight))
+    return steps

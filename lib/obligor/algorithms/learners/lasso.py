@@ -49,6 +49,11 @@ class LassoPath(LinearFit):
     def entry_order(self) -> list[str]:
         return list(dict.fromkeys(name for name, _, _ in self.moves))
 
+    def describe(self) -> dict[str, object]:
+        kept = f"{np.count_nonzero(self.slopes)} of {len(self.slopes)} terms"
+        description = f"LASSO with {kept} at penalty {self.penalty:.3g}"
+        return {"description": description, "penalty": self.penalty}
+
     def summary(self) -> pd.DataFrame:
         table = super().summary().assign(standardised=np.append(np.nan, self.slopes * self.spread))
         places = {name: place for place, name in enumerate(self.entry_order(), 1)}

@@ -29,6 +29,10 @@ class OLS(LinearFit):
     adjusted_r2: float
     degrees_of_freedom: float
 
+    def describe(self) -> dict[str, object]:
+        fit = f"R2 {self.r2:.4f}, adjusted {self.adjusted_r2:.4f}"
+        return {"description": f"Least squares; {fit}"}
+
     def summary(self) -> pd.DataFrame:
         table = super().summary().assign(std_error=self.standard_errors)
         table["t"] = table["coefficient"] / table["std_error"]

@@ -17,7 +17,6 @@ from obligor.algorithms.solvers.moments import (
 )
 from obligor.algorithms.solvers.newton import Problem, Solution, minimise
 from obligor.algorithms.training_rows import TrainingSchema, sample
-from obligor.core.blocks import Block
 from obligor.core.passes import Fit, run, together, total
 from obligor.core.stored import stored
 from obligor.settings.learners import LogisticSettings
@@ -33,6 +32,9 @@ class LogisticFit(LinearFit):
     log_likelihood: float
     converged: bool
     separating: tuple[str, ...]
+
+    def describe(self) -> dict[str, object]:
+        return {"description": f"Logistic regression; log likelihood {self.log_likelihood:,.1f}"}
 
     def summary(self) -> pd.DataFrame:
         table = super().summary().assign(std_error=self.standard_errors)
@@ -95,14 +97,3 @@ def fit_logistic(shape: TrainingSchema, settings: LogisticSettings) -> Fit[Logis
         converged=solution.converged,
         separating=separating,
     )
-
-
-def platt_scaling(
-    scores: Block, prior_slope: float = 0.0, firmness: float = 1.0
-) -> tuple[float, float]:
-    """The intercept and slope of the log odds in one score, with the slope held towards a prior."""
-    rows = Block(scores.x, scores.y, scores.weight, scores.key, prior_slope * scores.x[:, 0])
-    centre = scores.weight @ scores.x / scores.weight.sum()
-    problem = Problem(losses.logistic, centre, np.ones(1), l2=firmness / scores.weight.sum())
-    intercept, slopes = problem.in_user_units(run(minimise(problem, np.zeros(2), 25), [rows]).beta)
-    return intercept, prior_slope + float(slopes[0])

@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from obligor.algorithms.learners.fitted import Fitted
+from obligor.algorithms.learners.fitted import Fitted, coefficient_table
 from obligor.algorithms.learners.mars_search import Grid, Term, basis, basis_moments, search_terms
 from obligor.algorithms.preprocessing.bins import spread_values
 from obligor.algorithms.solvers.moments import Moments, least_squares
 from obligor.algorithms.training_rows import TrainingSchema, sample
 from obligor.core.passes import Fit, run_in_threads, through, total
+from obligor.core.sql import Steps, number, weighted
 from obligor.core.stored import stored
 from obligor.settings.learners import MARSSettings
 
@@ -59,9 +60,19 @@ class Splines(Fitted):
         ]
         return "\n".join([f"{self.intercept:.7g}", *lines])
 
+    def sql(self, query: Steps, x: Sequence[str]) -> str:
+        def hinge(column: int, knot: float, sign: int) -> str:
+            return f"GREATEST({sign} * ({x[column]} - {number(knot)}), 0)"
+
+        products = [" * ".join(hinge(*each) for each in term) for term in self.terms]
+        return weighted(self.intercept, self.slopes, products)
+
+    def describe(self) -> dict[str, object]:
+        size = f"{len(self.terms) + 1} terms; GCV {self.gcv:.5g}, R2 {self.r2:.4f}"
+        return {"description": f"MARS with {size}", "formula": self.formula()}
+
     def summary(self) -> pd.DataFrame:
-        terms = pd.Index(["(intercept)", *self.term_names()], name="term")
-        return pd.DataFrame({"coefficient": np.append(self.intercept, self.slopes)}, terms)
+        return coefficient_table(self.term_names(), self.intercept, self.slopes)
 
 
 def fit_mars(shape: TrainingSchema, settings: MARSSettings) -> Fit[Splines]:

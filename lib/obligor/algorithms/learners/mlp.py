@@ -6,7 +6,7 @@ gradient, and the driver minimises the sample's loss, tilted so that it has that
 thus does the work of many steps. Held-out rows stop both stages.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -22,6 +22,7 @@ from obligor.algorithms.solvers.moments import Moments, reciprocal, why_dropped
 from obligor.algorithms.training_rows import TrainingSchema, sample
 from obligor.core.blocks import Block, Draw
 from obligor.core.passes import Fit, total
+from obligor.core.sql import Steps, weighted
 from obligor.core.stored import stored
 from obligor.settings.learners import MLPSettings
 
@@ -54,6 +55,22 @@ class Perceptron(Smooth):
 
     def gradient(self, z: np.ndarray) -> np.ndarray:
         return self.stretch * self.network.input_gradient(self.parameters, z.T).T
+
+    def sql(self, query: Steps, x: Sequence[str]) -> str:
+        activation = "TANH({})" if self.network.activation == "tanh" else "GREATEST({}, 0)"
+        signals = self.standardised_sql(query, x)
+        *hidden, last = self.network.layers(self.parameters)
+        for layer in hidden:
+            units = zip(layer.biases.ravel(), layer.weights[0], strict=True)
+            signals = query.add([activation.format(weighted(*unit, signals)) for unit in units])
+        constant = self.level + self.stretch * last.biases.item()
+        return weighted(constant, self.stretch * last.weights.ravel(), signals)
+
+    def describe(self) -> dict[str, object]:
+        layers = "-".join(map(str, self.network.sizes))
+        network = f"Network {layers}, {self.network.activation}"
+        starts = len(self.start_errors)
+        return {"description": f"{network}; best of {starts} starts", "layers": layers}
 
     def summary(self) -> pd.DataFrame:
         starts = pd.RangeIndex(1, len(self.start_errors) + 1, name="start")

@@ -5,10 +5,18 @@ Parameters are one float32 array of starts by weights. Inputs are columns by row
 
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from obligor.core.stored import stored
+
+
+class Layer(NamedTuple):
+    """Starts by units by inputs, and starts by units by 1."""
+
+    weights: np.ndarray
+    biases: np.ndarray
 
 
 @stored("network")
@@ -22,13 +30,14 @@ class Network:
     def size(self) -> int:
         return sum(units * (inputs + 1) for inputs, units in pairwise(self.sizes))
 
-    def layers(self, parameters: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    def layers(self, parameters: np.ndarray) -> list[Layer]:
         """Views of each layer's weights and biases."""
-        layers, at = [], 0
+        layers = []
+        at = 0
         for inputs, units in pairwise(self.sizes):
             layer = parameters[:, at : at + units * (inputs + 1)]
             layer = layer.reshape(len(parameters), units, inputs + 1)
-            layers.append((layer[:, :, :-1], layer[:, :, -1:]))
+            layers.append(Layer(layer[:, :, :-1], layer[:, :, -1:]))
             at += units * (inputs + 1)
         return layers
 
@@ -94,7 +103,7 @@ class Network:
         pulls = self._backward(
             parameters, self.forward(parameters, inputs), np.ones((1, inputs.shape[1]))
         )
-        return self.layers(parameters)[0][0][0].T @ pulls[0][0]
+        return self.layers(parameters)[0].weights[0].T @ pulls[0][0]
 
     def jacobian(self, parameters: np.ndarray, inputs: np.ndarray) -> np.ndarray:
         """Weights by rows: how one start's output moves with each weight."""

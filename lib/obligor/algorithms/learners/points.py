@@ -1,5 +1,6 @@
 """A model that is a sum of table look-ups, and so can be printed as points."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -10,6 +11,7 @@ import pandas as pd
 from obligor.algorithms.learners.fitted import Fitted
 from obligor.algorithms.preprocessing.binning import Bins, bin_table
 from obligor.core.blocks import Block
+from obligor.core.sql import Steps, cases, number, summed
 from obligor.core.stored import stored
 from obligor.settings.learners import PointsSettings
 
@@ -55,6 +57,11 @@ class Characteristic:
             cell = cell * bins.size + bins.index(x[:, column])
         return cell
 
+    def cell_sql(self, x: Sequence[str]) -> str:
+        axes = zip(self.columns, self.bins, strict=True)
+        first, *second = (bins.index_sql(x[column]) for column, bins in axes)
+        return f"{self.bins[1].size} * {first} + {second[0]}" if second else first
+
     def count(self, block: Block) -> np.ndarray:
         cell = 2 * self.cell(block.x) + block.y.astype(np.intp)
         return np.bincount(cell, block.weight, 2 * self.size).reshape(-1, 2)
@@ -88,6 +95,20 @@ class PointsTable(Fitted):
             above_mean = values[each.cell(x)] - np.average(values, weights=counts.sum(axis=1))
             shares[:, each.columns] += (above_mean / len(each.columns))[:, None]
         return shares
+
+    def sql(self, query: Steps, x: Sequence[str]) -> str:
+        cells = query.add([each.cell_sql(x) for each in self.characteristics])
+        lookups = [
+            cases([(f"{cell} = {index}", number(value)) for index, value in enumerate(values)])
+            for cell, values in zip(cells, self.log_odds, strict=True)
+        ]
+        return summed([number(self.intercept), *query.add(lookups)])
+
+    def describe(self) -> dict[str, object]:
+        return {
+            "description": f"A points table of {len(self.characteristics)} characteristics",
+            "left_out": "; ".join(f"{name}: {cause}" for name, cause in self.dropped.items()),
+        }
 
     def summary(self) -> pd.DataFrame:
         """The points table. A row's points, with the base points, add up to its score."""

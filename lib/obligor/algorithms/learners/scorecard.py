@@ -10,9 +10,9 @@ from obligor.algorithms.learners.points import Characteristic, PointsScale, Poin
 from obligor.algorithms.preprocessing.binning import (
     Bins,
     best_groups,
-    evidence,
     fine_bins,
     risk_order,
+    woe_and_iv,
 )
 from obligor.algorithms.preprocessing.design import Number
 from obligor.algorithms.training_rows import TrainingSchema
@@ -45,33 +45,33 @@ def optimal_bins(
 def _trends(
     bins: Bins, counts: np.ndarray, settings: BinningSettings
 ) -> list[tuple[Bins, np.ndarray]]:
-    if bins.column in settings.cuts:
-        return [(bins, counts)]
-    order, totals = risk_order(bins, counts), counts.sum(axis=0)
     stated = settings.monotone.get(bins.column, 1 if bins.levels is not None else None)
+    order = risk_order(bins, counts)
+    totals = counts.sum(axis=0)
+    most = settings.max_bins
+    least_weight = settings.min_bin_share * totals.sum()
+    if bins.column in settings.cuts:
+        if not stated or (stated * np.diff(bins.woe(counts)[order]) <= 0).all():
+            return [(bins, counts)]
+        most = bins.ordinary  # Only the user's cuts that break the trend are given up.
+        least_weight = 0
     tried = [
-        best_groups(
-            counts[order],
-            totals,
-            direction,
-            settings.max_bins,
-            settings.min_bin_share * totals.sum(),
-        )
+        best_groups(counts[order], totals, direction, most, least_weight)
         for direction in ((1, -1) if stated is None else (stated,))
     ]
     options = []
     for _, runs in sorted(tried, key=lambda each: -each[0]):
-        groups = runs[np.argsort(order)]
+        groups = bins.grouping(order, runs)
         merged = np.zeros((bins.merged(groups).size, 2))
         np.add.at(merged, bins.regrouping(groups), counts)
         options.append((bins.merged(groups), merged))
     return options
 
 
-def _as_evidence(binned: dict[int, tuple[Bins, np.ndarray]], block: Block) -> Block:
+def _as_woe(binned: dict[int, tuple[Bins, np.ndarray]], block: Block) -> Block:
     x = np.empty((len(block), len(binned)), order="F")
     for place, (column, (bins, counts)) in enumerate(binned.items()):
-        x[:, place] = evidence(counts)[0][bins.index(block.x[:, column])]
+        x[:, place] = bins.woe(counts)[bins.index(block.x[:, column])]
     return block.with_x(x)
 
 
@@ -80,7 +80,7 @@ def fit_scorecard(shape: TrainingSchema, settings: ScorecardSettings) -> Fit[Poi
     trends = yield from optimal_bins(shape, settings)
     for column, options in enumerate(trends):
         bins, counts = options.pop(0)
-        information = evidence(counts)[1].sum()
+        information = woe_and_iv(counts).iv.sum()
         if np.count_nonzero(counts.any(axis=1)) < 2:
             dropped[bins.column] = "one bin"
         elif information < settings.min_iv and bins.column not in settings.cuts:
@@ -95,9 +95,10 @@ def fit_scorecard(shape: TrainingSchema, settings: ScorecardSettings) -> Fit[Poi
             TrainingSchema(names, shape.rows, True),
             LogisticSettings(penalty=settings.penalty, l1_ratio=0),
         )
-        regression: LogisticFit = yield from through(partial(_as_evidence, dict(kept)), fit)
+        regression: LogisticFit = yield from through(partial(_as_woe, dict(kept)), fit)
         # More evidence of good must mean less risk; else the points would run against the bins.
-        wrong = np.flatnonzero(regression.slopes > 0) if settings.check_signs else np.zeros(0, int)
+        checked = [settings.check_signs or bool(settings.monotone.get(name)) for name in names]
+        wrong = np.flatnonzero((regression.slopes > 0) & np.array(checked, bool))
         worst = wrong[np.argsort(-regression.slopes[wrong])][: (len(wrong) + 1) // 2]
         leaving = {names[at]: "wrong sign" for at in worst} | regression.dropped
         if not leaving:
@@ -110,17 +111,22 @@ def fit_scorecard(shape: TrainingSchema, settings: ScorecardSettings) -> Fit[Poi
                 dropped[name] = "wrong sign" if name in turned else leaving[name]
                 del kept[column]
 
+    merged = [
+        f"Some of the cuts of {bins.column} were merged, so that its trend is monotone."
+        for bins, _ in kept.values()
+        if set(settings.cuts.get(bins.column, ())) - set(bins.cuts)
+    ]
     return PointsTable(
         names=shape.names,
         dropped=dropped,
-        notes=regression.notes,
+        notes=(*regression.notes, *merged),
         intercept=regression.intercept,
         characteristics=tuple(
             Characteristic((column,), (bins,)) for column, (bins, _) in kept.items()
         ),
         log_odds=tuple(
-            slope * evidence(counts)[0]
-            for slope, (_, counts) in zip(regression.slopes, kept.values(), strict=True)
+            slope * bins.woe(counts)
+            for slope, (bins, counts) in zip(regression.slopes, kept.values(), strict=True)
         ),
         counts=tuple(counts for _, counts in kept.values()),
         scale=PointsScale.of(settings),

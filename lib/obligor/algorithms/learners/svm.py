@@ -5,6 +5,7 @@ The squared hinge loss is minimised by Newton's method, and held-out rows give P
 """
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -12,14 +13,15 @@ import numpy as np
 import pandas as pd
 from scipy.cluster.vq import kmeans2
 
+from obligor.algorithms.ensemble.calibration import platt_scaling
 from obligor.algorithms.learners.fitted import Smooth
-from obligor.algorithms.learners.logistic import platt_scaling
 from obligor.algorithms.solvers import losses
 from obligor.algorithms.solvers.moments import Moments, reciprocal, why_dropped
 from obligor.algorithms.solvers.newton import Problem, minimise
 from obligor.algorithms.training_rows import TrainingSchema, sample
 from obligor.core.blocks import Block, Draw
 from obligor.core.passes import Fit, run, through
+from obligor.core.sql import Steps, summed, weighted
 from obligor.core.stored import stored
 from obligor.settings.learners import SVMSettings
 
@@ -50,6 +52,20 @@ class KernelMachine(Smooth):
     def gradient(self, z: np.ndarray) -> np.ndarray:
         pulls = self.kernel(z) * self.weights
         return 2 * self.gamma * (pulls @ self.landmarks - pulls.sum(axis=1)[:, None] * z)
+
+    def sql(self, query: Steps, x: Sequence[str]) -> str:
+        z = self.standardised_sql(query, x)
+        (length,) = query.add([summed([f"{each} * {each}" for each in z])])
+
+        def kernel(landmark: np.ndarray) -> str:
+            factors = [-self.gamma, *(2 * self.gamma * landmark)]
+            return f"EXP({weighted(-self.gamma * (landmark @ landmark), factors, [length, *z])})"
+
+        return weighted(self.intercept, self.weights, query.add(list(map(kernel, self.landmarks))))
+
+    def describe(self) -> dict[str, object]:
+        kernel = f"Gaussian kernel on {len(self.weights)} cluster centres"
+        return {"description": f"{kernel}, gamma {self.gamma:.3g}"}
 
     def summary(self) -> pd.DataFrame:
         return pd.DataFrame({"landmarks": [len(self.weights)], "gamma": self.gamma})
@@ -109,7 +125,7 @@ def fit_svm(shape: TrainingSchema, settings: SVMSettings) -> Fit[KernelMachine]:
             ).beta
     machine = replace(machine, intercept=beta[0], weights=whitening @ beta[1:])
     check = check if holds_out else rows
-    intercept, slope = platt_scaling(check.with_x(machine.predict(check.x)[:, None]), firmness=0.1)
-    return replace(
-        machine, notes=notes, intercept=intercept + slope * beta[0], weights=slope * machine.weights
-    )
+    scores = check.with_x(machine.predict(check.x)[:, None])
+    platt = run(platt_scaling(firmness=0.1), [scores])
+    weights = platt.slope * machine.weights
+    return replace(machine, notes=notes, intercept=float(platt.apply(beta[0])), weights=weights)

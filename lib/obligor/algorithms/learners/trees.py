@@ -6,6 +6,7 @@ keep double precision, and make the training rows an eighth of their size.
 
 import json
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -17,10 +18,11 @@ from obligor.algorithms.learners.fitted import Fitted
 from obligor.algorithms.learners.forest import Forest, Node
 from obligor.algorithms.preprocessing.bins import bin_codes, find_cuts
 from obligor.algorithms.solvers.compiled import MISSING_BIN
-from obligor.algorithms.solvers.losses import LEAST_PD, log_odds
+from obligor.algorithms.solvers.losses import LEAST_PD, log_odds, log_odds_sql
 from obligor.algorithms.training_rows import TrainingSchema, sample
 from obligor.core.blocks import Block, Draw, thin
 from obligor.core.passes import AggregateRequest, Fit, Stack, ask, total
+from obligor.core.sql import Steps
 from obligor.core.stored import stored
 from obligor.errors import ObligorError, suggest
 from obligor.settings.learners import BoostedTreesSettings, RandomForestSettings, TreeSettings
@@ -40,28 +42,39 @@ _NODE_FIELDS = (
 )
 
 
-@stored("trees")
+def _from_format_1(fields: dict[str, Any]) -> dict[str, Any]:
+    fields["gives_probability"] = fields.pop("gives_chance")
+    return fields
+
+
+@stored("trees", _from_format_1)
 @dataclass(frozen=True, kw_only=True)
 class Trees(Fitted):
     forest: Forest
     gains: np.ndarray
-    gives_chance: bool = False
+    gives_probability: bool = False
     """The leaves of a classifying forest are bad rates, which `predict` turns into log odds."""
 
     def predict(self, x: np.ndarray) -> np.ndarray:
         scores = self.forest.predict(x)
-        return log_odds(scores) if self.gives_chance else scores
+        return log_odds(scores) if self.gives_probability else scores
 
     def contributions(self, x: np.ndarray) -> np.ndarray:
         steps = self.forest.contributions(x)
-        if self.gives_chance:  # Stretched, so that they sum to the change in log odds.
-            mean, change = (
-                self.forest.base + self.forest.value[self.forest.roots].sum(),
-                steps.sum(axis=1),
-            )
+        if self.gives_probability:  # Stretched, so that they sum to the change in log odds.
+            mean = self.forest.mean
+            change = steps.sum(axis=1)
             change = np.where(np.abs(change) < 1e-9, 1e-9, change)
             steps *= ((log_odds(mean + change) - log_odds(mean)) / change)[:, None]
         return steps
+
+    def sql(self, query: Steps, x: Sequence[str]) -> str:
+        score = self.forest.sql(query, x)
+        return log_odds_sql(query, score) if self.gives_probability else score
+
+    def describe(self) -> dict[str, object]:
+        depth = self.forest.depths.max()
+        return {"description": f"{len(self.forest.roots)} trees of depth {depth}"}
 
     def summary(self) -> pd.DataFrame:
         shares = {"gain_share": self.gains / (self.gains.sum() or 1)}
@@ -307,5 +320,5 @@ def fit_trees(
         notes=(note,) if wanted < shape.rows else (),
         forest=forest,
         gains=gains,
-        gives_chance=shape.binary and isinstance(settings, RandomForestSettings),
+        gives_probability=shape.binary and isinstance(settings, RandomForestSettings),
     )

@@ -3,16 +3,19 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from obligor.algorithms.preprocessing.bins import find_cuts
 from obligor.algorithms.preprocessing.design import LevelNumber, Number
+from obligor.algorithms.preprocessing.unseen import LEAST_TAIL_ROWS
 from obligor.algorithms.solvers.compiled import add_classes, bin_column, compiled
 from obligor.algorithms.training_rows import TrainingSchema, sample
 from obligor.core.blocks import Block
 from obligor.core.passes import Fit, total
+from obligor.core.sql import cases, number
 from obligor.core.stored import stored
 
 _CUT_SAMPLE_ROWS = 100_000
@@ -54,6 +57,28 @@ class Bins:
             index[values == code] = place
         return index
 
+    def index_sql(self, value: str) -> str:
+        tests = [(f"{value} IS NULL", self.size - 1)]
+        tests += [(f"{value} = {level}", group) for level, group in enumerate(self.groups)]
+        codes = enumerate(self.special, self.ordinary)
+        tests += [(f"{value} = {number(code)}", index) for index, code in codes]
+        tests += [(f"{value} < {number(cut)}", index) for index, cut in enumerate(self.cuts)]
+        return cases([(test, str(index)) for test, index in tests], str(len(self.cuts)))
+
+    def neutral(self, counts: np.ndarray) -> np.ndarray:
+        """Marks the bins of which training says nothing: the empty, and a thin `(other)`."""
+        neutral = ~counts.any(axis=1)
+        if self.groups:
+            other = self.groups[-1]
+            neutral[other] |= (
+                self.groups.count(other) == 1 and counts[other].sum() < LEAST_TAIL_ROWS
+            )
+        return neutral
+
+    def woe(self, counts: np.ndarray) -> np.ndarray:
+        """The weight of evidence by which each bin is scored."""
+        return np.where(self.neutral(counts), 0.0, woe_and_iv(counts).woe)
+
     def labels(self) -> list[str]:
         if self.levels is None:
             edges = [f"{each:.10g}" for each in (-np.inf, *self.cuts, np.inf)]
@@ -71,6 +96,12 @@ class Bins:
         if self.levels is not None:
             return replace(self, groups=tuple(groups[list(self.groups)].tolist()))
         return replace(self, cuts=tuple(self.cuts[at] for at in np.flatnonzero(np.diff(groups))))
+
+    def grouping(self, order: np.ndarray, runs: np.ndarray) -> np.ndarray:
+        """Each ordinary bin's group, from those of the bins in `order`. One left out is alone."""
+        groups = np.full(self.ordinary, runs.max(initial=-1) + 1)
+        groups[order] = runs
+        return groups
 
     def regrouping(self, groups: np.ndarray) -> np.ndarray:
         """The bin of `merged(groups)` for each bin of this."""
@@ -92,9 +123,9 @@ def cut_columns(
     bins = []
     for term, values in zip(shape.terms, rows.x.T, strict=False):
         if isinstance(term, LevelNumber):
-            bins.append(
-                Bins(term.column, levels=term.known, groups=tuple(range(len(term.known) + 1)))
-            )
+            apart = len(term.known) - term.pooled
+            groups = (*range(apart), *[apart] * term.pooled, apart + bool(term.pooled))
+            bins.append(Bins(term.column, levels=term.known, groups=groups))
         elif isinstance(term, Number):
             special = shape.special[term.column]
             cuts = fixed_cuts.get(term.column)
@@ -115,7 +146,12 @@ def fine_bins(
     return bins, [counts[place] for place in range(len(bins))]
 
 
-def evidence(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+class BinStatistics(NamedTuple):
+    woe: np.ndarray
+    iv: np.ndarray
+
+
+def woe_and_iv(counts: np.ndarray) -> BinStatistics:
     """Each bin's weight of evidence, log(share of goods / share of bads), and information value.
 
     A bin of one class gets half a row of each added, and an empty bin has no evidence.
@@ -123,23 +159,24 @@ def evidence(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     smoothed = counts + 0.5 * (counts.min(axis=1, keepdims=True) == 0)
     goods, bads = (smoothed / np.maximum(counts.sum(axis=0), 0.5)).T
     woe = np.where(counts.any(axis=1), np.log(goods / bads), 0.0)
-    return woe, np.abs((goods - bads) * woe)
+    return BinStatistics(woe, np.abs((goods - bads) * woe))
 
 
 def lone_auc(counts: np.ndarray) -> float:
     """Of a column by itself, with its bins put in order of risk."""
-    goods, bads = counts[np.argsort(-evidence(counts)[0], kind="stable")].T
+    goods, bads = counts[np.argsort(-woe_and_iv(counts).woe, kind="stable")].T
     return float(bads @ (np.cumsum(goods) - goods / 2) / (goods.sum() * bads.sum() or np.nan))
 
 
 def risk_order(bins: Bins, counts: np.ndarray) -> np.ndarray:
-    """A number's ordinary bins as they stand; categories from the safest up."""
+    """A number's bins as they stand; categories from the safest up, less a thin `(other)`."""
     if bins.levels is None:
         return np.arange(bins.ordinary)
-    rate = (counts[: bins.ordinary, 1] + counts[:, 1].sum() / counts.sum()) / (
-        counts[: bins.ordinary].sum(axis=1) + 1
-    )
-    return np.argsort(rate.round(12), kind="stable")
+    goods, bads = counts[: bins.ordinary].T
+    rate = (bads + counts[:, 1].sum() / counts.sum()) / (goods + bads + 1)
+    order = np.argsort(rate.round(12), kind="stable")
+    other = bins.groups[-1]
+    return order[order != other] if bins.neutral(counts)[other] else order
 
 
 @compiled
@@ -186,7 +223,7 @@ def best_groups(
 
 
 def bin_table(name: str, labels: Sequence[str], counts: np.ndarray) -> pd.DataFrame:
-    woe, information = evidence(counts)
+    woe, information = woe_and_iv(counts)
     rows = counts.sum(axis=1)
     return pd.DataFrame(
         {

@@ -12,7 +12,7 @@ def spread_values(values: np.ndarray, weight: np.ndarray, count: int) -> np.ndar
 
     No value counts for more than one step, so a column that is mostly zeros keeps its detail.
     """
-    present = ~np.isnan(values)
+    present = values < np.inf  # Neither missing nor unseen.
     if weight.min() == weight.max():
         distinct, mass = np.unique(values[present], return_counts=True)
     else:

@@ -1,18 +1,17 @@
 """From raw columns to a model's input matrix. Each term is plain data that makes one column."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
+from itertools import compress
+from typing import Any, TypeAlias
 
 import numpy as np
 
+from obligor.algorithms.preprocessing.unseen import UNSEEN, Unseen, UnseenNumber
 from obligor.algorithms.solvers.compiled import filled_and_capped, without_code
 from obligor.core.columns import ColumnBatch, category_key
 from obligor.core.stored import stored
-
-Reads: TypeAlias = Literal["treated", "raw", "coded"]
-"""What a learner takes: complete numbers; numbers with gaps; or one column for each raw one."""
 
 TRANSFORMS = {
     "log": (np.log, "log({})"),
@@ -132,6 +131,8 @@ class LevelNumber:
 
     column: str
     known: tuple[str, ...]
+    pooled: int = 0
+    """This many of the last are rare, and share a bin."""
 
     @property
     def name(self) -> str:
@@ -172,16 +173,39 @@ def sources(term: Term) -> tuple[str, ...]:
 @stored("design")
 @dataclass(frozen=True, eq=False)
 class Design:
+    """The terms, and what they become where a raw column has a value that training never saw."""
+
     terms: tuple[Term, ...]
+    unseen: dict[str, Unseen] = field(default_factory=dict)
+    neutral: tuple[float, ...] = ()
+    """For each term: its mean in training, or `UNSEEN` for trees."""
 
     @cached_property
     def names(self) -> tuple[str, ...]:
         return tuple(term.name for term in self.terms)
 
-    def matrix(self, columns: ColumnBatch) -> np.ndarray:
+    def marked(self) -> "Design":
+        """The same for trees, to which a mean is no more neutral than any other value."""
+        return replace(self, neutral=(UNSEEN,) * len(self.terms))
+
+    def select(self, names: Collection[str]) -> "Design":
+        kept = [name in names for name in self.names]
+        terms = tuple(compress(self.terms, kept))
+        return Design(terms, self.unseen, tuple(compress(self.neutral, kept)))
+
+    def training_matrix(self, columns: ColumnBatch) -> np.ndarray:
+        """Spares the search for unseen values, on rows that define what is seen."""
         x = np.empty((len(columns), len(self.terms)), order="F")
-        for place, term in enumerate(self.terms):
-            x[:, place] = term.values(columns)
+        for index, term in enumerate(self.terms):
+            x[:, index] = term.values(columns)
+        return x
+
+    def matrix(self, columns: ColumnBatch) -> np.ndarray:
+        x = self.training_matrix(columns)
+        unseen_rows = cache(lambda name: np.flatnonzero(self.unseen[name].rows(name, columns)))
+        for index, neutral in enumerate(self.neutral):
+            for name in self.unseen.keys() & sources(self.terms[index]):
+                x[unseen_rows(name), index] = neutral
         return x
 
     def ownership(self, columns: Sequence[str]) -> np.ndarray:
@@ -200,14 +224,20 @@ class Inputs:
 
     numbers: tuple[str, ...]
     levels: dict[str, tuple[str, ...]]
+    unseen_numbers: dict[str, UnseenNumber] = field(default_factory=dict)
 
     @property
     def names(self) -> tuple[str, ...]:
         return (*self.numbers, *self.levels)
 
     def unseen(self, name: str, columns: ColumnBatch) -> np.ndarray:
-        """The rows that take the fallback: `(other)`, or else the commonest category."""
+        """The rows with a rare or new category, or with a blank or code that training never saw."""
+        if name in self.unseen_numbers:
+            return self.unseen_numbers[name].rows(name, columns)
         return ~columns.text(name).among(self.levels[name])
 
     def count_unseen(self, columns: ColumnBatch) -> dict[str, int]:
-        return {name: int(self.unseen(name, columns).sum()) for name in self.levels}
+        """For every text column, and for each number that has any."""
+        names = (*self.levels, *self.unseen_numbers)
+        counts = {name: int(self.unseen(name, columns).sum()) for name in names}
+        return {name: count for name, count in counts.items() if count or name in self.levels}

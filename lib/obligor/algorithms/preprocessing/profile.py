@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -19,6 +20,13 @@ from obligor.algorithms.preprocessing.design import (
     Number,
     Term,
 )
+from obligor.algorithms.preprocessing.unseen import (
+    LEAST_LEVEL_ROWS,
+    LEAST_TAIL_ROWS,
+    Unseen,
+    UnseenLevel,
+    UnseenNumber,
+)
 from obligor.algorithms.solvers.compiled import add_scaled
 from obligor.algorithms.training_rows import TrainingSchema
 from obligor.core.blocks import Block, DeferredBlock, scramble
@@ -30,6 +38,7 @@ MAX_COLUMNS = 5_000
 MAX_CATEGORIES = 10_000
 MAX_INDICATORS = 1_000
 _FEW_CATEGORIES = 20
+_TAIL_CATEGORIES = 10  # Fewer rare categories have each a risk of its own, not that of being rare.
 
 # More copies of one row than this are a coincidence of coarse columns, not one borrower repeated.
 _MOST_COPIES = 16
@@ -170,10 +179,43 @@ class DataProfile:
     def shape(self, design: Design, binary: bool) -> TrainingSchema:
         return TrainingSchema(design.names, self.rows, binary, design.terms, self.special)
 
+    def _unseen_numbers(self) -> dict[str, UnseenNumber]:
+        unseen = {}
+        for name, summary in self.numbers.items():
+            codes = tuple(compress(self.special[name], summary.special == 0))
+            if codes or not summary.missing:
+                unseen[name] = UnseenNumber(not summary.missing, codes)
+        return unseen
+
+    def _rare_levels(self, name: str, known: Sequence[str]) -> list[str] | None:
+        """The pooled categories that may be named, or None if they form a long tail.
+
+        A new category belongs to such a tail, whose risk training has measured.
+        """
+        kept = set(known)
+        pooled = {level: rows for level, rows in self.levels[name].items() if level not in kept}
+        if len(pooled) >= _TAIL_CATEGORIES and sum(pooled.values()) >= LEAST_TAIL_ROWS:
+            return None
+        return [level for level, rows in pooled.items() if rows >= LEAST_LEVEL_ROWS]
+
+    def unseen(self, known: Mapping[str, Sequence[str]]) -> dict[str, Unseen]:
+        """For each column that can have any, the values of which these rows say nothing."""
+        unseen: dict[str, Unseen] = dict(self._unseen_numbers())
+        for name, levels in self.levels.items():
+            rare = self._rare_levels(name, known[name])
+            if rare is not None:
+                unseen[name] = UnseenLevel((*known[name], *rare))
+            elif "" not in levels:
+                unseen[name] = UnseenLevel(None)
+        return unseen
+
     def coded(self, known: Mapping[str, Sequence[str]]) -> Design:
         """One column for each raw one, with nothing taken out."""
-        texts = (LevelNumber(name, tuple(filter(None, known[name]))) for name in self.levels)
-        return Design((*map(Number, self.numbers), *texts))
+        terms: list[Term] = list(map(Number, self.numbers))
+        for name in self.levels:
+            rare = tuple(filter(None, self._rare_levels(name, known[name]) or ()))
+            terms.append(LevelNumber(name, (*filter(None, known[name]), *rare), len(rare)))
+        return Design(tuple(terms))
 
     def design(self, known: Mapping[str, Sequence[str]], impute: bool) -> Design:
         """The columns as they are, with an indicator for every known category.
@@ -187,7 +229,25 @@ class DataProfile:
             terms += self.flags(name, missing=impute)
         for name in self.levels:
             terms += self.indicators(name, known[name], without_first=impute)
-        return Design(tuple(terms))
+        design = Design(tuple(terms), self.unseen(known), tuple(map(self._mean, terms)))
+        return design if impute else design.marked()
+
+    def _mean(self, term: Term) -> float:
+        """Of a term that `design` makes."""
+        match term:
+            case Number():
+                return term.fill
+            case IsMissing():
+                rows = self.numbers[term.column].missing
+            case IsCode():
+                rows = self.numbers[term.column].special[self.special[term.column].index(term.code)]
+            case IsLevel():
+                rows = self.levels[term.column][term.level]
+            case IsOther():
+                rows = self.label.present - sum(
+                    map(self.levels[term.column].__getitem__, term.known)
+                )
+        return float(rows / self.label.present)
 
     def flags(self, name: str, missing: bool) -> list[Term]:
         summary = self.numbers[name]
@@ -203,15 +263,16 @@ class DataProfile:
             terms.append(IsOther(name, tuple(known)))
         return terms[1:] if without_first else terms
 
-    def inputs(self) -> Inputs:
-        """With every category known."""
-        for name, levels in self.levels.items():
+    def inputs(self, known: Mapping[str, Sequence[str]] | None = None) -> Inputs:
+        """With the `known` categories, or else with all."""
+        categories = {name: tuple(each) for name, each in (known or self.levels).items()}
+        for name, levels in categories.items():
             if len(levels) > MAX_INDICATORS:
                 raise ObligorError(
                     f"Column {name!r} has {len(levels):,} categories, and a model takes "
                     f"{MAX_INDICATORS:,}. Pool the rare ones with obligor.features.Treatments."
                 )
-        return Inputs(self.roles.numbers, {name: tuple(each) for name, each in self.levels.items()})
+        return Inputs(self.roles.numbers, categories, self._unseen_numbers())
 
     def row_keys(self, columns: ColumnBatch) -> np.ndarray:
         """The key column, or else a hash of the row that survives a change of its units."""
@@ -247,7 +308,7 @@ class DataProfile:
         offset = columns.number(self.roles.offset) if self.roles.offset else np.zeros(0)
 
         def matrix(rows: np.ndarray | None) -> np.ndarray:
-            return design.matrix(columns if rows is None else columns.at(rows))
+            return design.training_matrix(columns if rows is None else columns.at(rows))
 
         return DeferredBlock.of(matrix, label, weight, self.row_keys(columns), offset)
 

@@ -20,6 +20,7 @@ from obligor.algorithms.preprocessing.design import (
 )
 from obligor.algorithms.preprocessing.profile import DataProfile
 from obligor.algorithms.preprocessing.pruning import prune_collinear
+from obligor.algorithms.preprocessing.unseen import LEAST_LEVEL_ROWS
 from obligor.algorithms.solvers import losses
 from obligor.algorithms.solvers.moments import Moments, least_squares, reciprocal
 from obligor.algorithms.solvers.newton import Problem, minimise
@@ -29,8 +30,8 @@ from obligor.core.columns import ColumnBatch
 from obligor.core.passes import Fit, run, through, total
 from obligor.core.stored import stored
 from obligor.settings.features import TreatmentSettings
+from obligor.settings.registry import Reads
 
-_LEAST_LEVEL_ROWS = 10  # A rarer category could point to a borrower.
 _PRODUCT_FACTORS = 10
 
 
@@ -51,6 +52,11 @@ class FittedTreatments:
     missing_share: dict[str, float]
     bins: StabilityBins
     notes: tuple[str, ...]
+
+    def design(self, reads: Reads) -> Design:
+        if reads == "marked":
+            return self.treated.marked()
+        return {"treated": self.treated, "raw": self.raw, "coded": self.coded}[reads]
 
     def summary(self) -> pd.DataFrame:
         """Every term that was made, and its fate."""
@@ -93,6 +99,7 @@ def fit_treatments(profile: DataProfile, settings: TreatmentSettings) -> Fit[Fit
 
     candidates = Design(tuple(terms))
     moments = yield from through(partial(profile.block, candidates), total(Moments.of))
+    candidates = Design(tuple(terms), profile.unseen(known), tuple(moments.mean[:-1].tolist()))
     inflation, dropped = prune_collinear(candidates.names, moments, settings)
     deciles = [find_cuts(values, rows.weight, 10) for values in rows.x.T]
     note = (
@@ -100,8 +107,8 @@ def fit_treatments(profile: DataProfile, settings: TreatmentSettings) -> Fit[Fit
         f"of {profile.rows:,} rows."
     )
     return FittedTreatments(
-        inputs=Inputs(profile.roles.numbers, known),
-        treated=Design(tuple(term for term in terms if term.name in inflation)),
+        inputs=profile.inputs(known),
+        treated=candidates.select(inflation),
         raw=profile.design(known, impute=False),
         coded=profile.coded(known),
         candidates=candidates,
@@ -121,7 +128,7 @@ def common_levels(
 ) -> dict[str, tuple[str, ...]]:
     """The categories of each text column that are kept apart."""
     settings = settings or TreatmentSettings()
-    least = max(settings.min_level_share * profile.label.present, _LEAST_LEVEL_ROWS)
+    least = max(settings.min_level_share * profile.label.present, LEAST_LEVEL_ROWS)
     return {
         name: tuple(level for level, weight in weights.items() if weight >= least)[
             : settings.max_levels

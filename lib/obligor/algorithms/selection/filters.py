@@ -12,7 +12,7 @@ from scipy.special import chdtri
 
 from obligor.algorithms.learners.trees import grow_on_codes
 from obligor.algorithms.selection.cart import tree_importance
-from obligor.algorithms.selection.evidence import Verdict, with_twins
+from obligor.algorithms.selection.placebos import Verdict, with_twins
 from obligor.algorithms.selection.searches import Found, climb
 from obligor.algorithms.selection.subsets import Prices, criterion_of
 from obligor.algorithms.solvers.compiled import MISSING_BIN

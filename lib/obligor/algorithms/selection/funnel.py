@@ -12,9 +12,9 @@ from scipy.special import ndtr
 from obligor.algorithms.preprocessing.design import Design, Number, sources
 from obligor.algorithms.preprocessing.profile import DataProfile
 from obligor.algorithms.selection import pictures
-from obligor.algorithms.selection.evidence import Coder, donors
 from obligor.algorithms.selection.families import Family
 from obligor.algorithms.selection.filters import Sample
+from obligor.algorithms.selection.placebos import Coder, donors
 from obligor.algorithms.selection.proposals import Proposal, product_of, propose
 from obligor.algorithms.selection.ranking import Ranked, fall, rank_columns
 from obligor.algorithms.selection.subsets import Prices

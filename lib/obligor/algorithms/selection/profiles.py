@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtri
 
-from obligor.algorithms.preprocessing.binning import evidence
-from obligor.algorithms.selection.evidence import Target, Verdict, donors
+from obligor.algorithms.preprocessing.binning import woe_and_iv
+from obligor.algorithms.selection.placebos import Target, Verdict, donors
 from obligor.algorithms.solvers.compiled import add_series
 from obligor.algorithms.survival.grid import share
 from obligor.core.blocks import Block
@@ -75,7 +75,9 @@ class Profiles:
         counts = np.stack(
             [(self.sums[..., WEIGHT] - self.sums[..., HIGH]).clip(0), self.sums[..., HIGH]], axis=3
         )
-        return np.array([[evidence(each)[1].sum() for each in draw] for draw in counts]), _USUAL_IV
+        return np.array(
+            [[woe_and_iv(each).iv.sum() for each in draw] for draw in counts]
+        ), _USUAL_IV
 
     def verdict(self, method: str, columns: np.ndarray) -> Verdict:
         scores, usual_bar = {"profile": self._profile, "ks": self._ks, "iv": self._iv}[method]()

@@ -11,9 +11,9 @@ from obligor.algorithms.metrics.stability import psi
 from obligor.algorithms.preprocessing.binning import Bins, cut_columns
 from obligor.algorithms.preprocessing.design import AtLeast, Design, Number
 from obligor.algorithms.preprocessing.profile import DataProfile
-from obligor.algorithms.selection.evidence import FINE_BINS, NOISE_COLUMNS, Coder, Target, Verdict
 from obligor.algorithms.selection.families import Family
 from obligor.algorithms.selection.filters import Sample
+from obligor.algorithms.selection.placebos import FINE_BINS, NOISE_COLUMNS, Coder, Target, Verdict
 from obligor.algorithms.selection.profiles import CURVATURE, RESIDUAL, WEIGHT, Profiles
 from obligor.algorithms.solvers.compiled import MISSING_BIN
 from obligor.algorithms.training_rows import TrainingSchema, sample

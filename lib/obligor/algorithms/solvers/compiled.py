@@ -19,7 +19,10 @@ def compiled(function: Callable[..., Any]) -> Any:
 
 @compiled
 def bin_column(values: np.ndarray, cuts: np.ndarray, codes: np.ndarray) -> None:
-    """Counts the cuts at or below each value. `cuts` is padded to 256 with infinity."""
+    """Counts the cuts at or below each value. `cuts` is padded to 256 with infinity.
+
+    NaN and infinity, which marks an unseen value, get `MISSING_BIN`.
+    """
     count = np.searchsorted(cuts, np.inf)
     for first in range(0, len(values), 2048):
         part, own = values[first : first + 2048], codes[first : first + 2048]
@@ -34,7 +37,7 @@ def bin_column(values: np.ndarray, cuts: np.ndarray, codes: np.ndarray) -> None:
                 own[row] += step * (ahead[own[row]] <= part[row])
             step //= 2
         for row in range(len(part)):
-            own[row] = own[row] if part[row] == part[row] else MISSING_BIN
+            own[row] = own[row] if part[row] < np.inf else MISSING_BIN
 
 
 @compiled

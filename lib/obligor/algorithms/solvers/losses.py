@@ -6,10 +6,12 @@ from typing import TypeAlias
 import numpy as np
 from scipy.special import expit, logit, xlogy
 
+from obligor.core.sql import Steps, clipped
+
 Loss: TypeAlias = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray, np.ndarray]]
 """From scores and y: each row's loss, with its first and second derivatives in the score."""
 
-LEAST_PD = 1e-6
+LEAST_PD = 1e-6  # Keeps log odds finite.
 
 
 def squared(score: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -18,9 +20,9 @@ def squared(score: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, n
 
 
 def logistic(score: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    chance = expit(score)
+    probability = expit(score)
     loss = np.maximum(score, 0) - y * score + np.log1p(np.exp(-np.abs(score)))
-    return loss, chance - y, chance * (1 - chance)
+    return loss, probability - y, probability * (1 - probability)
 
 
 def squared_hinge(score: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -29,8 +31,13 @@ def squared_hinge(score: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndar
     return shortfall**2 / 2, -side * shortfall, (shortfall > 0).astype(float)
 
 
-def log_odds(chance: np.ndarray | float) -> np.ndarray:
-    return logit(np.clip(chance, LEAST_PD, 1 - LEAST_PD))
+def log_odds(probability: np.ndarray | float) -> np.ndarray:
+    return logit(np.clip(probability, LEAST_PD, 1 - LEAST_PD))
+
+
+def log_odds_sql(query: Steps, probability: str) -> str:
+    (held,) = query.add([clipped(probability, LEAST_PD, 1 - LEAST_PD)])
+    return f"LN({held} / (1 - {held}))"
 
 
 def tweedie(

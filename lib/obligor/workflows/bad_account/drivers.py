@@ -55,7 +55,7 @@ def _shapes(ensemble: Ensemble, calibration: Calibration) -> Fit[tuple[pd.DataFr
     bins, names = ensemble.treatments.bins, ensemble.treatments.inputs.names
 
     def sums(rows: ColumnBatch) -> dict[str, np.ndarray]:
-        weight, chance = rows.number(WEIGHT), calibration.chance(ensemble.predict(rows)[1][0])
+        weight, chance = rows.number(WEIGHT), calibration.probability(ensemble.predict(rows)[1][0])
         shares = dict(zip(names, calibration.slope * ensemble.contributions(rows).T, strict=True))
         return {
             name: np.array(

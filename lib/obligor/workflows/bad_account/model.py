@@ -10,10 +10,10 @@ from scipy.special import expit
 from obligor.algorithms.ensemble.calibration import Calibration
 from obligor.algorithms.learners.points import PointsScale
 from obligor.core.columns import ColumnBatch
+from obligor.core.sql import number, probability
 from obligor.core.stored import stored
 from obligor.data.scoring_inputs import REASON
 from obligor.errors import ObligorError, suggest
-from obligor.export.query import number, probability
 from obligor.workflows.common.model import EnsembleModel
 
 _REASONS = [f"reason_{place}" for place in range(1, 5)]

@@ -4,9 +4,9 @@ from functools import partial
 
 import pandas as pd
 
-from obligor.algorithms.preprocessing.binning import evidence, fine_bins, lone_auc
+from obligor.algorithms.preprocessing.binning import fine_bins, lone_auc, woe_and_iv
 from obligor.algorithms.preprocessing.treatments import common_levels
-from obligor.algorithms.selection.evidence import FINE_BINS
+from obligor.algorithms.selection.placebos import FINE_BINS
 from obligor.core.passes import through
 from obligor.data.population import DEVELOPMENT
 from obligor.errors import ObligorError, suggest
@@ -26,7 +26,7 @@ def screen(work: ModelTrainer, config: BadAccountConfig) -> pd.DataFrame:
     binning = through(partial(found.block, coded), fine_bins(found.shape(coded, True), FINE_BINS))
     _, counts = work.table.run(work.on((DEVELOPMENT,), binning))
     figures = [
-        (name, lone_auc(each), evidence(each)[1].sum())
+        (name, lone_auc(each), woe_and_iv(each).iv.sum())
         for name, each in zip(coded.names, counts, strict=True)
     ]
     table = pd.DataFrame(figures, columns=["column", "auc_alone", "iv"])

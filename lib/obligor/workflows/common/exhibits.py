@@ -6,13 +6,6 @@ import pandas as pd
 from obligor.algorithms.ensemble.competition import Ensemble, Member
 from obligor.algorithms.learners.fitted import Fitted
 from obligor.algorithms.learners.lasso import LassoPath
-from obligor.algorithms.learners.linear import OLS
-from obligor.algorithms.learners.logistic import LogisticFit
-from obligor.algorithms.learners.mars import Splines
-from obligor.algorithms.learners.mlp import Perceptron
-from obligor.algorithms.learners.points import PointsTable
-from obligor.algorithms.learners.svm import KernelMachine
-from obligor.algorithms.learners.trees import Trees
 from obligor.algorithms.metrics.stability import StabilityBins
 from obligor.data.population import Population
 
@@ -46,7 +39,7 @@ def model_tables(population: Population, ensemble: Ensemble) -> dict[str, pd.Dat
     terms = [
         member.model.summary().reset_index().assign(member=_title(member))
         for _, member in shown
-        if member.model and not isinstance(member.model, Perceptron | KernelMachine)
+        if member.model and member.model.has_terms
     ]
     paths = [
         _path(each.model).assign(member=_title(each))
@@ -70,52 +63,7 @@ def _title(member: Member) -> str:
 
 
 def _describe(model: Fitted | None) -> dict[str, object]:
-    match model:
-        case OLS():
-            return {
-                "description": f"Least squares; R2 {model.r2:.4f}, adjusted {model.adjusted_r2:.4f}"
-            }
-        case LassoPath():
-            kept = f"{np.count_nonzero(model.slopes)} of {len(model.slopes)} terms"
-            return {
-                "description": f"LASSO with {kept} at penalty {model.penalty:.3g}",
-                "penalty": model.penalty,
-            }
-        case Splines():
-            size = f"{len(model.terms) + 1} terms; GCV {model.gcv:.5g}, R2 {model.r2:.4f}"
-            return {"description": f"MARS with {size}", "formula": model.formula()}
-        case Perceptron():
-            layers, starts = "-".join(map(str, model.network.sizes)), len(model.start_errors)
-            return {
-                "description": (
-                    f"Network {layers}, {model.network.activation}; best of {starts} starts"
-                ),
-                "layers": layers,
-            }
-        case Trees():
-            return {
-                "description": (
-                    f"{len(model.forest.roots)} trees of depth {model.forest.depths.max()}"
-                )
-            }
-        case LogisticFit():
-            return {
-                "description": f"Logistic regression; log likelihood {model.log_likelihood:,.1f}"
-            }
-        case PointsTable():
-            left_out = "; ".join(f"{name}: {cause}" for name, cause in model.dropped.items())
-            return {
-                "description": f"A points table of {len(model.characteristics)} characteristics",
-                "left_out": left_out,
-            }
-        case KernelMachine():
-            return {
-                "description": (
-                    f"Gaussian kernel on {len(model.weights)} cluster centres, gamma "
-                    f"{model.gamma:.3g}"
-                )
-            }
-    return {"description": "Fitted by Spark ML"}
+    return model.describe() if model else {"description": "Fitted by Spark ML"}
 
 
 def _path(model: LassoPath, terms: int = 8, step: int = 3) -> pd.DataFrame:

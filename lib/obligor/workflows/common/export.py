@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
+from obligor.core.sql import cases
 from obligor.data.scoring_inputs import REASON
 from obligor.errors import ObligorError
 from obligor.export.expressions import translated
 from obligor.export.models import ensemble_sql
-from obligor.export.query import Query, cases
+from obligor.export.query import Query
 from obligor.export.terms import RawColumns
 from obligor.runs.folder import Run, load_run
 from obligor.workflows.common.model import EnsembleModel

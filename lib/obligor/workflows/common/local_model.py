@@ -9,10 +9,11 @@ import pandas as pd
 import pyarrow as pa
 
 from obligor.core.columns import ColumnBatch
+from obligor.core.sql import cases
 from obligor.data.scoring_inputs import REASON
 from obligor.errors import ObligorError, suggest
 from obligor.export.expressions import translated
-from obligor.export.query import Query, cases
+from obligor.export.query import Query
 from obligor.runs.folder import Run, load_run
 from obligor.settings.expressions import columns_in, trace
 from obligor.workflows.common.model import EnsembleModel, ScoringModel

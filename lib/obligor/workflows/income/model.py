@@ -8,9 +8,9 @@ from pyspark.sql import types as T
 
 from obligor.algorithms.ensemble.amounts import AmountCalibration
 from obligor.core.columns import ColumnBatch
+from obligor.core.sql import cases, clipped, number
 from obligor.core.stored import stored
 from obligor.data.scoring_inputs import REASON
-from obligor.export.query import cases, clipped, number
 from obligor.workflows.common.model import EnsembleModel
 
 COVERAGE = 0.8

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from obligor.algorithms.learners.logistic import platt_scaling
+from obligor.algorithms.ensemble.calibration import platt_scaling
 from obligor.algorithms.learners.stages import Staged
 from obligor.algorithms.metrics.ranking import Flagged, rank_scores
 from obligor.algorithms.solvers import losses
@@ -55,7 +55,7 @@ def judge(models: Mapping[str, Staged]) -> Fit[pd.DataFrame]:
                 "auc_error": ranked.standard_error,
                 "mean_pd": expit(odds).mean(),
                 "bad_rate": y.mean(),
-                "calibration_slope": platt_scaling(rows, firmness=1e-6)[1],
+                "calibration_slope": run(platt_scaling(firmness=1e-6), [rows]).slope,
                 "log_loss": losses.logistic(odds, y)[0].mean(),
             }
         )

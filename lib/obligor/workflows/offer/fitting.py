@@ -7,7 +7,6 @@ from itertools import product
 import numpy as np
 
 from obligor.algorithms.learners import stages
-from obligor.algorithms.learners.registry import columns_read
 from obligor.algorithms.learners.stages import Joint, Span, Staged
 from obligor.algorithms.preprocessing.design import Design
 from obligor.algorithms.preprocessing.profile import DataProfile, Roles, profile_data
@@ -23,6 +22,7 @@ from obligor.lending.pricing import OFFER
 from obligor.lending.rejects import CORRECTIONS, LABEL, WEIGHT, RejectInference
 from obligor.lending.support import Support, fit_support
 from obligor.settings.learners import LogisticSettings
+from obligor.settings.registry import columns_read
 from obligor.workflows.offer.config import OfferConfig
 from obligor.workflows.offer.labelling import policy_column
 
@@ -120,7 +120,7 @@ class Fitter:
                 (lambda rows: view(SampleFilter((IN_TIME,))(rows))),
             )
         found = yield from together({each: self._survey(each) for each in (early, late)})
-        design = getattr(treatments, columns_read(first.settings))
+        design = treatments.design(columns_read(first.settings))
         alone = yield from through(early, stages.fit_first(found[early], design, first.settings))
         later = {
             "literal": stages.fit_literal(found[late], alone, spans),
