@@ -82,8 +82,9 @@ def test_an_unseen_value_scores_midway_by_every_path(settings):
     design, model = decode(encode((design, model)))
     x = design.matrix(NEW_COLUMNS)
     scores = model.predict(x)
-    safest, riskiest, unseen = scores.reshape(-1, 3).T
-    assert_allclose((unseen - safest) / (riskiest - safest), 0.47, atol=0.17)
+    averaged = expit(scores) if isinstance(settings, learners.RandomForestSettings) else scores
+    safest, riskiest, unseen = averaged.reshape(-1, 3).T
+    assert_allclose((unseen - safest) / (riskiest - safest), 0.47, atol=0.1)
 
     by_column = model.contributions(x) @ design.ownership(TREATMENTS.inputs.names)
     assert np.ptp(scores - by_column.sum(axis=1)) < 1e-9
