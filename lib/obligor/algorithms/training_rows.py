@@ -25,14 +25,14 @@ class TrainingSchema:
     special: dict[str, tuple[float, ...]] = field(default_factory=dict)
     """For learners that bin raw columns: what each column is, and its special codes."""
 
+    def sample_note(self, what: str, rows: int) -> tuple[str, ...]:
+        """A note for validators, unless these are all the rows."""
+        return (f"{what} a sample of {rows:,} of {self.rows:,} rows.",) if rows < self.rows else ()
 
-def sample_size(shape: TrainingSchema, wanted: int) -> int:
-    return min(wanted, SAMPLE_CELLS // max(len(shape.names), 1))
 
-
-def sample(shape: TrainingSchema, wanted: int, seed: int, kind: Any = Block) -> Fit[Any]:
+def sample(schema: TrainingSchema, wanted: int, seed: int, kind: Any = Block) -> Fit[Any]:
     """About `wanted` rows chosen by key, or all rows if there are no more than that."""
-    share = sample_size(shape, wanted) / shape.rows
+    share = min(wanted, SAMPLE_CELLS // max(len(schema.names), 1)) / schema.rows
     stack = yield from ask(AggregateRequest(partial(_sampled, share, seed), sample=(share, seed)))
     block = kind.unstack(stack)
     if not len(block):

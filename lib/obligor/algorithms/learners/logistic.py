@@ -1,6 +1,7 @@
 """Logistic regression. A fit on a sample starts it, so that about two full passes finish it."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,7 +22,7 @@ from obligor.core.passes import Fit, run, together, total
 from obligor.core.stored import stored
 from obligor.settings.learners import LogisticSettings
 
-_START_ROWS = 50_000
+_START_ROWS = 50_000  # Enough to start within a step or two of the answer.
 
 
 @stored("logistic")
@@ -42,42 +43,51 @@ class LogisticFit(LinearFit):
         return table.assign(p_value=2 * ndtr(-table["z"].abs()))
 
 
+class LogisticSolution(NamedTuple):
+    problem: Problem
+    solution: Solution
+    kept: list[int]
+    """The columns that are neither constant nor collinear."""
+    moments: Moments
+
+
 def solve_logistic(
-    shape: TrainingSchema, settings: LogisticSettings, signs: np.ndarray | None = None
-) -> Fit[tuple[Problem, Solution, list[int], Moments]]:
-    """Also gives the columns that were kept."""
+    schema: TrainingSchema, settings: LogisticSettings, signs: np.ndarray | None = None
+) -> Fit[LogisticSolution]:
+    """`signs` has 1 or -1 for each column whose slope must have that sign."""
     first = yield from together(
-        {"moments": total(Moments.of), "rows": sample(shape, _START_ROWS, 0)}
+        {"moments": total(Moments.of), "rows": sample(schema, _START_ROWS, 0)}
     )
-    moments, rows = first["moments"], first["rows"]
+    moments = first["moments"]
+    rows = first["rows"]
     kept = np.flatnonzero(distinct_columns(moments.correlation[:-1, :-1])).tolist()
     if not settings.penalty:
         kept, _ = independent_columns(moments.correlation[:-1, :-1])
-    scale = reciprocal(moments.spread[:-1]) * np.isin(np.arange(len(shape.names)), kept)
+    scale = reciprocal(moments.spread[:-1]) * np.isin(np.arange(len(schema.names)), kept)
     l1 = settings.penalty * settings.l1_ratio
     problem = Problem(losses.logistic, moments.mean[:-1], scale, l1, settings.penalty - l1, signs)
 
     start = np.zeros(len(scale) + 1)
     start[0] = losses.log_odds(moments.mean[-1]) - np.average(rows.offset, weights=rows.weight)
-    if len(rows) == shape.rows:
+    if len(rows) == schema.rows:
         solution = run(minimise(problem, start, settings.max_passes), [rows])
     else:
         # A little ridge keeps columns that overfit or separate the sample from a wild start.
         steadied = replace(problem, l2=problem.l2 + (1 + len(kept) / 4) / len(rows))
         start = run(minimise(steadied, start, 10, 1e-3), [rows]).beta
         # The last step is taken, so the coefficients are off by only its square.
-        tolerance = float(np.clip(1e-10 * shape.rows, 1e-5, 2e-4))
+        tolerance = float(np.clip(1e-10 * schema.rows, 1e-5, 2e-4))
         solution = yield from minimise(problem, start, settings.max_passes, tolerance, sampled=rows)
 
-    return problem, solution, kept, moments
+    return LogisticSolution(problem, solution, kept, moments)
 
 
-def fit_logistic(shape: TrainingSchema, settings: LogisticSettings) -> Fit[LogisticFit]:
-    problem, solution, kept, moments = yield from solve_logistic(shape, settings)
+def fit_logistic(schema: TrainingSchema, settings: LogisticSettings) -> Fit[LogisticFit]:
+    problem, solution, kept, moments = yield from solve_logistic(schema, settings)
     scale = problem.scale
     used = [0, *(column + 1 for column in kept)]
     information = solution.hessian[np.ix_(used, used)]
-    separating, notes = solution.diagnosis(shape.names, "the classes")
+    separating, notes = solution.diagnosis(schema.names, "the classes")
     errors = np.full(len(scale) + 1, np.nan)
     if not settings.penalty:
         covariance = np.linalg.inv(information + 1e-15 * moments.weight * np.eye(len(used)))
@@ -86,8 +96,8 @@ def fit_logistic(shape: TrainingSchema, settings: LogisticSettings) -> Fit[Logis
         errors[0] = np.sqrt(abs(at_zero @ covariance @ at_zero))
     intercept, slopes = problem.in_user_units(solution.beta)
     return LogisticFit(
-        names=shape.names,
-        dropped=why_dropped(shape.names, moments.spread, kept),
+        names=schema.names,
+        dropped=why_dropped(schema.names, moments.spread, kept),
         notes=notes,
         intercept=intercept,
         slopes=slopes,

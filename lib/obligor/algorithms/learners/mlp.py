@@ -6,7 +6,7 @@ gradient, and the driver minimises the sample's loss, tilted so that it has that
 thus does the work of many steps. Held-out rows stop both stages.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -17,7 +17,7 @@ from scipy.linalg import cho_factor, cho_solve
 from obligor.algorithms.learners.fitted import Smooth
 from obligor.algorithms.learners.network import Network
 from obligor.algorithms.solvers import losses
-from obligor.algorithms.solvers.lbfgs import descend_lbfgs
+from obligor.algorithms.solvers.lbfgs import Precondition, descend_lbfgs
 from obligor.algorithms.solvers.moments import Moments, reciprocal, why_dropped
 from obligor.algorithms.training_rows import TrainingSchema, sample
 from obligor.core.blocks import Block, Draw
@@ -28,9 +28,12 @@ from obligor.settings.learners import MLPSettings
 
 _STEPS_AN_EPOCH = 60  # At least: a small table is gone through several times between checks.
 _HALVING_EPOCHS = (12, 24, 36)  # Any sooner, and the quickest start wins, not the best.
-_CURVATURE_ROWS = 30_000
-_CURVATURE_WEIGHTS = 3_000
-_SAMPLE_STEPS, _FIRST_RESTRAINT = 25, 0.3
+_CURVATURE_ROWS = 30_000  # The curvature only scales the steps, so a rough one will do.
+_CURVATURE_WEIGHTS = 3_000  # With more, factoring the curvature costs more than it saves.
+_SAMPLE_STEPS = 25  # After about this many, the sample has given what one true gradient can.
+_FIRST_RESTRAINT = 0.3  # Times weights over rows, which is how far the sample overfits.
+_BATCH_ROWS = 4096  # A batch's signals stay in the processor's cache.
+_RATE_CUTS = 3  # By then the step is a twenty-seventh of the first.
 
 
 @stored("mlp")
@@ -48,10 +51,8 @@ class Perceptron(Smooth):
 
     def predict(self, x: np.ndarray) -> np.ndarray:
         # In double precision, so that a row scores the same in any batch.
-        return (
-            self.level
-            + self.stretch * self.network.output(self.parameters, self.standardised(x).T)[0]
-        )
+        output = self.network.output(self.parameters, self.standardised(x).T)[0]
+        return self.level + self.stretch * output
 
     def gradient(self, z: np.ndarray) -> np.ndarray:
         return self.stretch * self.network.input_gradient(self.parameters, z.T).T
@@ -73,10 +74,8 @@ class Perceptron(Smooth):
         return {"description": f"{network}; best of {starts} starts", "layers": layers}
 
     def summary(self) -> pd.DataFrame:
-        starts = pd.RangeIndex(1, len(self.start_errors) + 1, name="start")
-        return pd.DataFrame(
-            {"epochs": self.start_epochs, "held_out_error": self.start_errors}, starts
-        )
+        columns = {"epochs": self.start_epochs, "held_out_error": self.start_errors}
+        return pd.DataFrame(columns, pd.RangeIndex(1, len(self.start_errors) + 1, name="start"))
 
 
 @dataclass(frozen=True)
@@ -103,13 +102,12 @@ class _Problem:
         return losses.logistic(output + self.level, y) if self.binary else losses.squared(output, y)
 
     def held_out(self, block: Block) -> np.ndarray:
-        return (
-            block.uniform(Draw.EARLY_STOPPING, self.settings.seed) < self.settings.validation_share
-        )
+        draws = block.uniform(Draw.EARLY_STOPPING, self.settings.seed)
+        return draws < self.settings.validation_share
 
     def batches(self, block: Block, kind: type = np.float32) -> Iterator[tuple[np.ndarray, ...]]:
         """Inputs, y, and each row's weight as a training row and as a held-out one."""
-        for part in block.slices(4096):
+        for part in block.slices(_BATCH_ROWS):
             inputs, y, weight = self.arrays(part, kind)
             held_out = weight * self.held_out(part)
             yield inputs, y, weight - held_out, held_out
@@ -118,7 +116,8 @@ class _Problem:
         self, point: np.ndarray, batches: Iterable[tuple[np.ndarray, ...]]
     ) -> tuple[np.ndarray, np.ndarray]:
         """The training rows' gradient, and [training loss, its weight, held-out loss]."""
-        gradient, summed = np.zeros(self.network.size), np.zeros(3)
+        gradient = np.zeros(self.network.size)
+        summed = np.zeros(3)
         for inputs, y, training, held_out in batches:
             parameters = point[None].astype(inputs.dtype)
             signals = self.network.forward(parameters, inputs)
@@ -132,27 +131,27 @@ class _Problem:
         return self.sums(point, self.batches(block, float))
 
 
-def fit_mlp(shape: TrainingSchema, settings: MLPSettings) -> Fit[Perceptron]:
-    rows = yield from sample(shape, settings.start_rows, settings.seed)
+def fit_mlp(schema: TrainingSchema, settings: MLPSettings) -> Fit[Perceptron]:
+    rows = yield from sample(schema, settings.start_rows, settings.seed)
     moments = Moments.of(rows)
-    network = Network((len(shape.names), *settings.layers, 1), settings.activation)
-    problem = _Problem(network, moments.mean, moments.spread, settings, shape.binary)
-    stretch = 1.0 if shape.binary else moments.spread[-1]
+    network = Network((len(schema.names), *settings.layers, 1), settings.activation)
+    problem = _Problem(network, moments.mean, moments.spread, settings, schema.binary)
+    stretch = 1.0 if schema.binary else moments.spread[-1]
     starts, errors, epochs = _train_starts(problem, rows)
     parameters = starts[[errors.argmin()]]
-    notes: tuple[str, ...] = ()
-    if len(rows) < shape.rows:
-        notes = (f"The starts trained on a sample of {len(rows):,} of {shape.rows:,} rows",)
-        if settings.full_passes:
-            precondition = _inverse_curvature(problem, parameters, rows)
-            refining = _train_on_all(problem, parameters, list(problem.batches(rows)), precondition)
-            del rows
-            parameters, passes = yield from refining
-            notes = (f"{notes[0]}; the best then took {passes} passes over all rows",)
+    notes = schema.sample_note("The starts trained on", len(rows))
+    if notes and settings.full_passes:
+        precondition = _inverse_curvature(problem, parameters, rows)
+        refining = _train_on_all(problem, parameters, list(problem.batches(rows)), precondition)
+        del rows
+        parameters, passes = yield from refining
+        notes = (
+            f"{notes[0].removesuffix('.')}; the best then took {passes} passes over all rows.",
+        )
     return Perceptron(
-        names=shape.names,
-        dropped=why_dropped(shape.names, moments.spread, np.flatnonzero(moments.spread)),
-        notes=tuple(f"{note}." for note in notes),
+        names=schema.names,
+        dropped=why_dropped(schema.names, moments.spread, np.flatnonzero(moments.spread)),
+        notes=notes,
         network=network,
         parameters=parameters.astype(float),
         centre=moments.mean[:-1],
@@ -166,7 +165,8 @@ def fit_mlp(shape: TrainingSchema, settings: MLPSettings) -> Fit[Perceptron]:
 
 def _train_starts(problem: _Problem, rows: Block) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each start's best parameters, their held-out error, and the epochs that it ran."""
-    network, settings = problem.network, problem.settings
+    network = problem.network
+    settings = problem.settings
     random = np.random.default_rng(settings.seed)
     held_out = problem.held_out(rows)
     splits = held_out.any() and not held_out.all()
@@ -178,18 +178,25 @@ def _train_starts(problem: _Problem, rows: Block) -> tuple[np.ndarray, np.ndarra
     decay = network.decayed() * np.float32(settings.weight_decay / training.weight.sum())
 
     parameters = network.random_starts(settings.starts, random)
-    best, errors = parameters.copy(), np.full(settings.starts, np.inf)
-    epochs, alive = np.zeros(settings.starts, int), np.arange(settings.starts)
-    momentum, power = np.zeros_like(parameters), np.zeros_like(parameters)
-    rate, steps, stalled, cuts = settings.learning_rate, 0, 0, 0
+    best = parameters.copy()
+    errors = np.full(settings.starts, np.inf)
+    epochs = np.zeros(settings.starts, int)
+    alive = np.arange(settings.starts)
+    momentum = np.zeros_like(parameters)
+    power = np.zeros_like(parameters)
+    rate = settings.learning_rate
+    steps = 0
+    stalled = 0
+    cuts = 0
     for epoch in range(1, settings.max_epochs + 1):
         order = random.permutation(max(len(batches), _STEPS_AN_EPOCH)) % len(batches)
         averaged = np.zeros_like(parameters)  # An epoch's mean weights lack the batches' noise.
-        for inputs, y, weight in (batches[each] for each in order):
+        for inputs, y, weight in (batches[index] for index in order):
             signals = network.forward(parameters, inputs)
-            pull = problem.loss(signals[-1][:, 0], y)[1] * (weight / batch_weight)
-            gradient = network.gradient(parameters, signals, pull) + decay * parameters
+            delta = problem.loss(signals[-1][:, 0], y)[1] * (weight / batch_weight)
+            gradient = network.gradient(parameters, signals, delta) + decay * parameters
             steps += 1
+            # Adam, with Kingma and Ba's decay rates of 0.9 and 0.999.
             momentum += 0.1 * (gradient - momentum)
             power += 0.001 * (gradient * gradient - power)
             step = rate * (1 - 0.999**steps) ** 0.5 / (1 - 0.9**steps)
@@ -201,30 +208,32 @@ def _train_starts(problem: _Problem, rows: Block) -> tuple[np.ndarray, np.ndarra
 
         stalled = 0 if error.min() < errors.min() * (1 - 3e-4) else stalled + 1
         better = error < errors[alive]
-        best[alive[better]], errors[alive[better]] = averaged[better], error[better]
+        best[alive[better]] = averaged[better]
+        errors[alive[better]] = error[better]
         epochs[alive] = epoch
         if stalled >= settings.patience:
-            rate, stalled, cuts = rate / 3, 0, cuts + 1
-            if cuts == 3:
+            rate = rate / 3
+            stalled = 0
+            cuts = cuts + 1
+            if cuts == _RATE_CUTS:
                 break
         if epoch in _HALVING_EPOCHS:
             kept = np.argsort(errors[alive])[: (len(alive) + 1) // 2]
-            alive, parameters, momentum, power = (
-                each[kept] for each in (alive, parameters, momentum, power)
-            )
+            alive = alive[kept]
+            parameters = parameters[kept]
+            momentum = momentum[kept]
+            power = power[kept]
     return best, errors, epochs
 
 
-def _inverse_curvature(
-    problem: _Problem, parameters: np.ndarray, rows: Block
-) -> Callable[[np.ndarray], np.ndarray]:
+def _inverse_curvature(problem: _Problem, parameters: np.ndarray, rows: Block) -> Precondition:
     if problem.network.size > _CURVATURE_WEIGHTS:
         return partial(np.multiply, 0.1)
     rows = next(rows.slices(_CURVATURE_ROWS))
     curvature = np.zeros((problem.network.size,) * 2)
-    for inputs, y, weight in map(problem.arrays, rows.slices(4096)):
-        bend = problem.loss(problem.network.output(parameters, inputs), y)[2]
-        jacobian = problem.network.jacobian(parameters, inputs) * np.sqrt(weight * bend)
+    for inputs, y, weight in map(problem.arrays, rows.slices(_BATCH_ROWS)):
+        second = problem.loss(problem.network.output(parameters, inputs), y)[2]
+        jacobian = problem.network.jacobian(parameters, inputs) * np.sqrt(weight * second)
         curvature += jacobian @ jacobian.T
     # Directions that the sample barely sees must not get long steps.
     damping = max(1e-3, len(curvature) / len(rows) / 20)
@@ -236,31 +245,28 @@ def _train_on_all(
     problem: _Problem,
     start: np.ndarray,
     sampled: list[tuple[np.ndarray, ...]],
-    precondition: Callable[[np.ndarray], np.ndarray],
+    precondition: Precondition,
 ) -> Fit[tuple[np.ndarray, int]]:
     decay = problem.network.decayed()[0] * problem.settings.weight_decay
     trial = best = start[0].astype(float)
-    loss, least_held_out, restraint = (
-        np.inf,
-        np.inf,
-        _FIRST_RESTRAINT * len(trial) / sum(len(each[1]) for each in sampled),
-    )
+    loss = np.inf
+    least_held_out = np.inf
+    restraint = _FIRST_RESTRAINT * len(trial) / sum(len(y) for _, y, _, _ in sampled)
     for passes in range(1, problem.settings.full_passes + 1):
         trial_gradient, (summed, weight, held_out) = yield from total(problem.block_sums, trial)
         trial_loss = (summed + decay @ trial**2 / 2) / weight
         stalled = trial_loss < loss and held_out > least_held_out * (1 - 1e-4)
         if held_out < least_held_out:
-            best, least_held_out = trial, held_out
+            best = trial
+            least_held_out = held_out
         if stalled or passes == problem.settings.full_passes:
             break
         if trial_loss < loss:
+            point = trial
+            loss = trial_loss
             # Summed in double precision and rounded, it has no trace of the partitioning for the
             # steps below to magnify.
-            point, loss, gradient = (
-                trial,
-                trial_loss,
-                ((trial_gradient + decay * trial) / weight).round(7),
-            )
+            gradient = ((trial_gradient + decay * trial) / weight).round(7)
             restraint /= 2
         else:  # The sample misled: stay nearer to where the true gradient is known.
             restraint *= 8
@@ -274,7 +280,7 @@ def _sample_step(
     point: np.ndarray,
     true_gradient: np.ndarray,
     restraint: float,
-    precondition: Callable[[np.ndarray], np.ndarray],
+    precondition: Precondition,
 ) -> np.ndarray:
     def on_sample(step: np.ndarray) -> tuple[float, np.ndarray]:
         gradient, (loss, weight, _) = problem.sums(point + step, sampled)

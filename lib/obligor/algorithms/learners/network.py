@@ -33,20 +33,19 @@ class Network:
     def layers(self, parameters: np.ndarray) -> list[Layer]:
         """Views of each layer's weights and biases."""
         layers = []
-        at = 0
+        first = 0
         for inputs, units in pairwise(self.sizes):
-            layer = parameters[:, at : at + units * (inputs + 1)]
+            layer = parameters[:, first : first + units * (inputs + 1)]
             layer = layer.reshape(len(parameters), units, inputs + 1)
             layers.append(Layer(layer[:, :, :-1], layer[:, :, -1:]))
-            at += units * (inputs + 1)
+            first += units * (inputs + 1)
         return layers
 
     def random_starts(self, starts: int, random: np.random.Generator) -> np.ndarray:
         parameters = np.zeros((starts, self.size), np.float32)
         for weights, _ in self.layers(parameters):
-            weights[:] = random.normal(
-                0, (weights.shape[1] + weights.shape[2]) ** -0.5, weights.shape
-            )
+            _, units, inputs = weights.shape
+            weights[:] = random.normal(0, (units + inputs) ** -0.5, weights.shape)
         return parameters
 
     def decayed(self) -> np.ndarray:
@@ -73,44 +72,39 @@ class Network:
         return self.forward(parameters, inputs)[-1][:, 0]
 
     def _backward(
-        self, parameters: np.ndarray, signals: list[np.ndarray], pull: np.ndarray
+        self, parameters: np.ndarray, signals: list[np.ndarray], delta: np.ndarray
     ) -> list[np.ndarray]:
         """Each layer's derivative for each row, given the derivative `pull` at the output."""
-        pulls = [pull[:, None, :]]
-        for (weights, _), signal in zip(
-            self.layers(parameters)[:0:-1], signals[-2:0:-1], strict=True
-        ):
-            into = weights.transpose(0, 2, 1)
-            earlier = into * pulls[0] if into.shape[2] == 1 else into @ pulls[0]
+        deltas = [delta[:, None, :]]
+        for layer, signal in zip(self.layers(parameters)[:0:-1], signals[-2:0:-1], strict=True):
+            into = layer.weights.transpose(0, 2, 1)
+            earlier = into * deltas[0] if into.shape[2] == 1 else into @ deltas[0]
             earlier *= 1 - signal * signal if self.activation == "tanh" else signal > 0
-            pulls.insert(0, earlier)
-        return pulls
+            deltas.insert(0, earlier)
+        return deltas
 
     def gradient(
-        self, parameters: np.ndarray, signals: list[np.ndarray], pull: np.ndarray
+        self, parameters: np.ndarray, signals: list[np.ndarray], delta: np.ndarray
     ) -> np.ndarray:
         gradient = np.empty_like(parameters)
-        pulls = self._backward(parameters, signals, pull)
-        for (weights, biases), layer_pull, signal in zip(
-            self.layers(gradient), pulls, signals, strict=False
-        ):
-            weights[:] = layer_pull @ signal.swapaxes(-1, -2)
-            biases[:] = layer_pull.sum(axis=2, keepdims=True)
+        deltas = self._backward(parameters, signals, delta)
+        for layer, delta, signal in zip(self.layers(gradient), deltas, signals, strict=False):
+            layer.weights[:] = delta @ signal.swapaxes(-1, -2)
+            layer.biases[:] = delta.sum(axis=2, keepdims=True)
         return gradient
 
     def input_gradient(self, parameters: np.ndarray, inputs: np.ndarray) -> np.ndarray:
         """Inputs by rows: how one start's output moves with each input."""
-        pulls = self._backward(
-            parameters, self.forward(parameters, inputs), np.ones((1, inputs.shape[1]))
-        )
-        return self.layers(parameters)[0].weights[0].T @ pulls[0][0]
+        signals = self.forward(parameters, inputs)
+        deltas = self._backward(parameters, signals, np.ones((1, inputs.shape[1])))
+        return self.layers(parameters)[0].weights[0].T @ deltas[0][0]
 
     def jacobian(self, parameters: np.ndarray, inputs: np.ndarray) -> np.ndarray:
         """Weights by rows: how one start's output moves with each weight."""
         signals = self.forward(parameters, inputs)
         ones = np.ones((1, inputs.shape[1]), np.float32)
         parts = []
-        for pull, signal in zip(self._backward(parameters, signals, ones), signals, strict=False):
+        for delta, signal in zip(self._backward(parameters, signals, ones), signals, strict=False):
             with_bias = np.vstack([signal.reshape(signal.shape[-2:]), ones])
-            parts.append((pull[0][:, None, :] * with_bias).reshape(-1, inputs.shape[1]))
+            parts.append((delta[0][:, None, :] * with_bias).reshape(-1, inputs.shape[1]))
         return np.vstack(parts)

@@ -16,7 +16,7 @@ import pandas as pd
 
 from obligor.algorithms.learners.fitted import Fitted
 from obligor.algorithms.learners.forest import Forest, Node
-from obligor.algorithms.preprocessing.bins import bin_codes, find_cuts
+from obligor.algorithms.preprocessing.bins import bin_codes, constant_columns, find_cuts
 from obligor.algorithms.solvers.compiled import MISSING_BIN
 from obligor.algorithms.solvers.losses import LEAST_PD, log_odds, log_odds_sql
 from obligor.algorithms.training_rows import TrainingSchema, sample
@@ -35,6 +35,7 @@ _TUNED_ROWS = 50_000
 _BRISK_ROWS = 500_000
 # Where the cluster cannot run workers in step, the driver trains on at most this many cells.
 _FALLBACK_CELLS = 100_000_000
+# Threads gain little on a smaller table, and on a busy machine their waiting costs tenfold.
 _THREADED_CELLS = 3_000_000
 _NODE_FIELDS = (
     *("left_children", "right_children", "split_indices", "split_conditions"),
@@ -98,8 +99,8 @@ class _Plan:
 
 
 @dataclass(frozen=True)
-class _Grown:
-    booster: str
+class _Booster:
+    json: str
     rounds: int
     held_out_error: float
 
@@ -123,9 +124,8 @@ class _Encoder:
         import xgboost
 
         # Showing XGBoost every bin once spares it from sketching the quantiles of the rows.
-        every_bin = np.minimum.outer(
-            np.arange(MISSING_BIN), [len(each) for each in self.cuts] or [0]
-        )
+        highest = list(map(len, self.cuts)) or [0]
+        every_bin = np.minimum.outer(np.arange(MISSING_BIN), highest)
         matrix = partial(xgboost.QuantileDMatrix, missing=MISSING_BIN)
         matrices = [matrix(every_bin.astype(np.uint8))]
         held_out = rows.uniform(Draw.EARLY_STOPPING, self.seed) < held_out_share
@@ -136,8 +136,9 @@ class _Encoder:
 
     def decode(self, booster: str, base: float) -> tuple[Forest, np.ndarray]:
         """XGBoost's JSON as trees on raw values, and each column's gain."""
-        edges = [[-np.inf, *each, np.inf] for each in self.cuts] or [[0.0]]
-        gains, trees = np.zeros(len(self.cuts)), []
+        edges = [[-np.inf, *edges, np.inf] for edges in self.cuts] or [[0.0]]
+        gains = np.zeros(len(self.cuts))
+        trees = []
         for tree in json.loads(booster)["learner"]["gradient_booster"]["model"]["trees"]:
             nodes = []
             for left, right, column, bound, missing_left, weight, gain in zip(
@@ -152,17 +153,16 @@ class _Encoder:
             trees.append(nodes)
         return Forest.of(base, trees), gains
 
-    def grow_on_worker(self, plan: _Plan, stack: Stack | None) -> _Grown:
+    def grow_on_worker(self, plan: _Plan, stack: Stack | None) -> _Booster:
         nothing = np.zeros(0)
         empty = Block(np.zeros((0, len(self.cuts))), nothing, nothing, nothing.astype(np.uint64))
         rows = Block(*stack.arrays()) if stack else self.encode(empty)
         return _grow(plan, self.matrices(rows, plan.held_out_share))
 
 
-def _grow(plan: _Plan, matrices: list[Any]) -> _Grown:
+def _grow(plan: _Plan, matrices: list[Any]) -> _Booster:
     import xgboost
 
-    # Threads gain little on a small table, and on a busy machine their waiting costs tenfold.
     small = matrices[0].num_row() * matrices[0].num_col() < _THREADED_CELLS
     booster = xgboost.train(
         plan.parameters | ({"nthread": 1} if small else {}),
@@ -172,17 +172,18 @@ def _grow(plan: _Plan, matrices: list[Any]) -> _Grown:
         early_stopping_rounds=plan.patience,
         verbose_eval=False,
     )
-    rounds, error = plan.rounds, np.nan
+    rounds = plan.rounds
+    error = np.nan
     if plan.patience:
-        rounds, error = booster.best_iteration + 1, booster.best_score
-    return _Grown(booster[:rounds].save_raw("json").decode(), rounds, error)
+        rounds = booster.best_iteration + 1
+        error = booster.best_score
+    return _Booster(booster[:rounds].save_raw("json").decode(), rounds, error)
 
 
-def _shared_parameters(shape: TrainingSchema, settings: TreeSettings) -> dict[str, Any]:
-    for name in settings.monotone.keys() - set(shape.names):
-        raise ObligorError(
-            f"monotone: {name!r} is not a numeric feature.{suggest(name, shape.names)}"
-        )
+def _shared_parameters(schema: TrainingSchema, settings: TreeSettings) -> dict[str, Any]:
+    for name in settings.monotone.keys() - set(schema.names):
+        hint = suggest(name, schema.names)
+        raise ObligorError(f"monotone: {name!r} is not a numeric feature.{hint}")
     parameters = {
         "tree_method": "hist",
         "base_score": 0.0,
@@ -191,18 +192,18 @@ def _shared_parameters(shape: TrainingSchema, settings: TreeSettings) -> dict[st
         "verbosity": 0,
     }
     if settings.monotone:
-        signs = tuple(settings.monotone.get(name, 0) for name in shape.names)
+        signs = tuple(settings.monotone.get(name, 0) for name in schema.names)
         parameters["monotone_constraints"] = signs
     return parameters
 
 
 def _boosting_plans(
-    shape: TrainingSchema, settings: BoostedTreesSettings, rows: int
+    schema: TrainingSchema, settings: BoostedTreesSettings, rows: int
 ) -> list[_Plan]:
     """The plans among which held-out rows choose."""
     tuned = rows <= _TUNED_ROWS and not settings.trees
     brisk = rows > _BRISK_ROWS and not settings.trees
-    parameters = _shared_parameters(shape, settings) | {
+    parameters = _shared_parameters(schema, settings) | {
         "eta": settings.learning_rate or (0.04 if tuned else 0.2 if brisk else 0.1),
         "subsample": settings.row_share or (0.7 if rows <= _TUNED_ROWS else 1.0),
         "colsample_bynode": settings.column_share,
@@ -210,15 +211,16 @@ def _boosting_plans(
     }
     if tuned:
         depths = [settings.max_depth] if settings.max_depth else [2, 4, 6]
-        return [_Plan(parameters | {"max_depth": each}, 2000, 30, 0.2) for each in depths]
+        plan = partial(_Plan, rounds=2000, patience=30, held_out_share=0.2)
+        return [plan(parameters | {"max_depth": depth}) for depth in depths]
     parameters["max_depth"] = settings.max_depth or 6
     if settings.trees:
         return [_Plan(parameters, settings.trees)]
-    return [_Plan(parameters, 1000, 10, min(0.1, 100_000 / rows))]
+    return [_Plan(parameters, rounds=1000, patience=10, held_out_share=min(0.1, 100_000 / rows))]
 
 
-def _forest_plan(shape: TrainingSchema, settings: RandomForestSettings) -> _Plan:
-    parameters = _shared_parameters(shape, settings) | {
+def _forest_plan(schema: TrainingSchema, settings: RandomForestSettings) -> _Plan:
+    parameters = _shared_parameters(schema, settings) | {
         "eta": 1.0,
         "lambda": 1e-5,
         "num_parallel_tree": settings.trees,
@@ -235,11 +237,10 @@ def _tuned(plans: list[_Plan], encoder: _Encoder, rows: Block) -> _Plan:
     matrices = encoder.matrices(rows, share)
     if not all(matrix.num_row() for matrix in matrices):
         return _Plan(plans[0].parameters, 100)
-    trials = [(each, _grow(each, matrices)) for each in plans]
+    trials = [(plan, _grow(plan, matrices)) for plan in plans]
     plan, best = min(trials, key=lambda trial: trial[1].held_out_error)
-    return _Plan(
-        plan.parameters, round(best.rounds * (1 + share / 2))
-    )  # More rows bear more trees.
+    rounds = round(best.rounds * (1 + share / 2))  # More rows bear more trees.
+    return _Plan(plan.parameters, rounds)
 
 
 def _logistic(plan: _Plan, bad_rate: float) -> _Plan:
@@ -260,7 +261,7 @@ def grow_on_codes(rows: Block, trees: int, seed: int) -> Forest:
     )
     (plan,) = _boosting_plans(TrainingSchema((), len(rows)), settings, len(rows))
     matrices = encoder.matrices(replace(rows, y=rows.y / spread), 0)
-    return encoder.decode(_grow(plan, matrices).booster, 0.0)[0]
+    return encoder.decode(_grow(plan, matrices).json, 0.0)[0]
 
 
 def _bad_rate(rows: Block) -> float:
@@ -268,57 +269,56 @@ def _bad_rate(rows: Block) -> float:
 
 
 def fit_trees(
-    shape: TrainingSchema,
+    schema: TrainingSchema,
     settings: BoostedTreesSettings | RandomForestSettings,
     groups: list[list[int]] | None = None,
 ) -> Fit[Trees]:
     """With `groups` of columns, a tree's path keeps to one group."""
-    wanted = min(shape.rows, settings.max_rows or shape.rows)
-    rows = yield from sample(shape, min(wanted, DRIVER_ROWS), settings.seed)
+    wanted = min(schema.rows, settings.max_rows or schema.rows)
+    rows = yield from sample(schema, min(wanted, DRIVER_ROWS), settings.seed)
     cuts = tuple(find_cuts(column, rows.weight) for column in rows.x.T)
-    varies = [
-        len(each) or 0 < np.isnan(x).mean() < 1 for each, x in zip(cuts, rows.x.T, strict=True)
-    ]
+    dropped = constant_columns(schema.names, rows.x, cuts)
     base = np.average(rows.y, weights=rows.weight)
     y_spread = np.sqrt(np.average((rows.y - base) ** 2, weights=rows.weight)) or 1.0
     encoder = _Encoder(cuts, base, y_spread, settings.seed)
     if isinstance(settings, RandomForestSettings):
-        plans = [_forest_plan(shape, settings)]
+        plans = [_forest_plan(schema, settings)]
     else:
-        plans = _boosting_plans(shape, settings, wanted)
-        if shape.binary:
-            plans = [_logistic(each, _bad_rate(rows)) for each in plans]
-            encoder, base = _Encoder(cuts, 0.0, 1.0, settings.seed), log_odds(_bad_rate(rows))
+        plans = _boosting_plans(schema, settings, wanted)
+        if schema.binary:
+            plans = [_logistic(plan, _bad_rate(rows)) for plan in plans]
+            encoder = _Encoder(cuts, 0.0, 1.0, settings.seed)
+            base = log_odds(_bad_rate(rows))
     if groups:
         constraints = {"interaction_constraints": json.dumps(groups)}
-        plans = [replace(each, parameters=each.parameters | constraints) for each in plans]
+        plans = [replace(plan, parameters=plan.parameters | constraints) for plan in plans]
 
-    plan, grown, cause = plans[0], None, "max_rows is set"
-    gathered = encoder.encode(rows) if len(rows) == shape.rows else None
+    plan = plans[0]
+    grown = None
+    cause = "max_rows is set"
+    gathered = encoder.encode(rows) if len(rows) == schema.rows else None
     del rows
     if wanted > DRIVER_ROWS:
-        gather = partial(encoder.gather, wanted / shape.rows)
-        grown = yield from ask(
-            AggregateRequest(gather, on_gang=partial(encoder.grow_on_worker, plan))
-        )
+        gather = partial(encoder.gather, wanted / schema.rows)
+        grow = partial(encoder.grow_on_worker, plan)
+        grown = yield from ask(AggregateRequest(gather, on_gang=grow))
     if grown is None:
         if wanted * len(cuts) > _FALLBACK_CELLS:
-            wanted, cause = _FALLBACK_CELLS // len(cuts), "this cluster allows no barrier stage"
+            wanted = _FALLBACK_CELLS // len(cuts)
+            cause = "this cluster allows no barrier stage"
         if gathered is None:
-            gathered = Block.unstack((yield from total(encoder.gather, wanted / shape.rows)))
+            gathered = Block.unstack((yield from total(encoder.gather, wanted / schema.rows)))
         if plan.patience and wanted <= _TUNED_ROWS:
             plan = _tuned(plans, encoder, gathered)
         grown = _grow(plan, encoder.matrices(gathered, plan.held_out_share))
 
-    forest, gains = encoder.decode(grown.booster, float(base))
-    note = f"Trained on a sample of about {wanted:,} of {shape.rows:,} rows, because {cause}."
+    forest, gains = encoder.decode(grown.json, float(base))
+    note = f"Trained on a sample of about {wanted:,} of {schema.rows:,} rows, because {cause}."
     return Trees(
-        names=shape.names,
-        dropped={
-            name: "constant" for name, used in zip(shape.names, varies, strict=True) if not used
-        },
-        notes=(note,) if wanted < shape.rows else (),
+        names=schema.names,
+        dropped=dropped,
+        notes=(note,) if wanted < schema.rows else (),
         forest=forest,
         gains=gains,
-        gives_probability=shape.binary and isinstance(settings, RandomForestSettings),
+        gives_probability=schema.binary and isinstance(settings, RandomForestSettings),
     )

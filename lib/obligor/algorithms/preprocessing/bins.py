@@ -33,6 +33,14 @@ def find_cuts(values: np.ndarray, weight: np.ndarray, bins: int = MISSING_BIN) -
     return spread_values(values, weight, bins)[1:]
 
 
+def constant_columns(
+    names: Sequence[str], x: np.ndarray, cuts: Sequence[np.ndarray]
+) -> dict[str, str]:
+    """Those that a tree cannot split, by a cut or by being missing, each with its reason."""
+    columns = zip(names, np.isnan(x).mean(axis=0), cuts, strict=True)
+    return {name: "constant" for name, gaps, edges in columns if not (len(edges) or 0 < gaps < 1)}
+
+
 def bin_codes(x: np.ndarray, cuts: Sequence[np.ndarray]) -> np.ndarray:
     """Each value's bin as one byte, in column-major order, with `MISSING_BIN` for NaN."""
     codes = np.empty(x.shape, np.uint8, order="F")

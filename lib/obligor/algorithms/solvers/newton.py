@@ -6,7 +6,7 @@ standardised columns and the intercept first and unpenalised.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, TypeAlias
 
 import numpy as np
 from scipy.optimize import lsq_linear
@@ -16,13 +16,15 @@ from obligor.algorithms.solvers.losses import Loss
 from obligor.core.blocks import Block
 from obligor.core.passes import Fit, run, total
 
+Derivatives: TypeAlias = tuple[float, float, np.ndarray, np.ndarray]
+"""Summed weight, loss, gradient and Hessian: a plain tuple, which passes add item by item."""
+
 
 class Objective(Protocol):
     @property
     def longest_step(self) -> float: ...
 
-    def evaluate(self, beta: np.ndarray) -> Fit[tuple[float, float, np.ndarray, np.ndarray]]:
-        """Weight, loss, gradient and Hessian."""
+    def evaluate(self, beta: np.ndarray) -> Fit[Derivatives]: ...
 
     def penalty(self, beta: np.ndarray) -> float: ...
 
@@ -43,13 +45,14 @@ class Problem:
     """For each column, 1 or -1 if its slope must have that sign. Not with a penalty."""
     longest_step = 10.0  # Far from the data, curvature vanishes.
 
-    def evaluate(self, beta: np.ndarray) -> Fit[tuple[float, float, np.ndarray, np.ndarray]]:
+    def evaluate(self, beta: np.ndarray) -> Fit[Derivatives]:
         return total(self.sums, beta)
 
-    def sums(self, beta: np.ndarray, block: Block) -> tuple[float, float, np.ndarray, np.ndarray]:
-        """Weight, loss, gradient and Hessian."""
+    def sums(self, beta: np.ndarray, block: Block) -> Derivatives:
         scale = np.append(1.0, self.scale)
-        loss, gradient, hessian = 0.0, np.zeros(len(beta)), np.zeros((len(beta),) * 2)
+        loss = 0.0
+        gradient = np.zeros(len(beta))
+        hessian = np.zeros((len(beta),) * 2)
         for part in block.cached_slices():
             x = np.empty((len(part), len(beta)), order="F")
             x[:, 0] = 1
@@ -69,7 +72,8 @@ class Problem:
     ) -> np.ndarray:
         hessian = hessian + 1e-13 * np.eye(len(beta))
         if self.signs is not None and self.signs.any():
-            signs, root = np.append(0, self.signs), np.linalg.cholesky(hessian)
+            signs = np.append(0, self.signs)
+            root = np.linalg.cholesky(hessian)
             bounds = (np.where(signs > 0, 0, -np.inf), np.where(signs < 0, 0, np.inf))
             target = root.T @ beta - np.linalg.solve(root, gradient)
             return lsq_linear(root.T, target, bounds, "bvls").x
@@ -77,8 +81,10 @@ class Problem:
             ridge = np.append(0.0, np.full(len(beta) - 1, self.l2))
             return beta - np.linalg.solve(hessian + np.diag(ridge), gradient + ridge * beta)
         # The intercept is profiled out, since it has no penalty.
-        target, pull = hessian @ beta - gradient, hessian[0, 1:] / hessian[0, 0]
-        slopes, gram = beta[1:].copy(), hessian[1:, 1:] - np.outer(pull, hessian[0, 1:])
+        target = hessian @ beta - gradient
+        pull = hessian[0, 1:] / hessian[0, 0]
+        slopes = beta[1:].copy()
+        gram = hessian[1:, 1:] - np.outer(pull, hessian[0, 1:])
         descend(gram, target[1:] - pull * target[0], self.l1, self.l2, slopes, 1e-11)
         return np.append(target[0] / hessian[0, 0] - pull @ slopes, slopes)
 
@@ -103,7 +109,7 @@ class Solution:
             return (), ()
         moving = np.abs(self.last_step[len(self.last_step) - len(names) :])
         far = moving > max(1e-3, 0.1 * moving.max(initial=0))
-        separating = tuple(names[at] for at in np.flatnonzero(far).tolist())
+        separating = tuple(names[index] for index in np.flatnonzero(far).tolist())
         cause = f": {', '.join(separating)} may separate {what}, with no finite coefficient"
         return separating, (
             f"Did not converge in {self.passes} steps{cause if separating else ''}.",
@@ -123,16 +129,22 @@ def minimise(
 
     `sampled` rows tell how the curvature changes along a step, which saves about one pass.
     """
-    least, step, flat_steps = np.inf, np.zeros(len(beta)), 0
+    least_objective = np.inf
+    step = np.zeros(len(beta))
+    flat_steps = 0
     for passes in range(1, most_passes + 1):
         weight, trial_loss, gradient, trial_hessian = yield from problem.evaluate(beta + step)
         objective = trial_loss / weight + problem.penalty(beta + step)
-        if not objective <= least + 1e-13:
+        if not objective <= least_objective + 1e-13:
             step = step / 2
             continue
-        beta, least, loss, hessian = beta + step, objective, trial_loss, trial_hessian
+        beta = beta + step
+        least_objective = objective
+        loss = trial_loss
+        hessian = trial_hessian
         step = problem.minimum_of_quadratic(beta, gradient / weight, hessian / weight) - beta
-        longest, gain = np.abs(step).max(initial=0), abs(step @ hessian @ step)
+        longest = np.abs(step).max(initial=0)
+        gain = abs(step @ hessian @ step)
         if longest <= tolerance or gain <= settled:
             return Solution(beta + step, hessian, loss, step, passes, True)
         # Long steps that gain nothing: the likelihood has no top, and rounding would soon hide it.
@@ -151,7 +163,6 @@ def _beyond_quadratic(
     problem: Objective, beta: np.ndarray, step: np.ndarray, rows: Block
 ) -> np.ndarray:
     """The part of the mean gradient after the step that the Hessian does not foresee."""
-    (weight, _, before, hessian), (_, _, after, _) = (
-        run(problem.evaluate(at), [rows]) for at in (beta, beta + step)
-    )
+    weight, _, before, hessian = run(problem.evaluate(beta), [rows])
+    _, _, after, _ = run(problem.evaluate(beta + step), [rows])
     return (after - before - hessian @ step) / weight
