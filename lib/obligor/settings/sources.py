@@ -2,19 +2,26 @@
 
 import glob
 import re
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
 from obligor.core.paths import is_address
-from obligor.errors import ObligorError
 from obligor.settings.base import Settings
 
 # Text that a spreadsheet would run as a formula. In CSV output it gets an apostrophe in front.
 FORMULA_START = r"^([=@\t\r]|[+-].*[^0-9.])"
 
-_CSV_NAME = re.compile(r"\.(csv|tsv|txt)(\.gz)?$", re.IGNORECASE)
+FileFormat: TypeAlias = Literal["delta", "parquet", "csv", "excel", "sas"]
+LAYOUT_FORMATS: dict[str, tuple[FileFormat, ...]] = {
+    "header": ("csv", "excel"),
+    "separator": ("csv",),
+    "encoding": ("csv", "sas"),
+    "sheet": ("excel",),
+}
+"""The settings of a file's layout, each with the formats that obey it."""
 
 
 def _from_config_folder(path: str, info: ValidationInfo) -> str:
@@ -35,6 +42,21 @@ def _existing(path: str) -> str:
     return path
 
 
+def _text_codec(name: str) -> str:
+    try:
+        "text".encode(name)
+    except (LookupError, UnicodeError):
+        raise ValueError(f"Python knows no encoding {name!r}. Windows' usual is cp1252.") from None
+    return name
+
+
+def _one_character(separator: str) -> str:
+    separator = {"tab": "\t", r"\t": "\t"}.get(separator, separator)
+    if len(separator) != 1 or separator in '"\r\n':
+        raise ValueError("give one character other than a quote, or `tab`.")
+    return separator
+
+
 def _listed(names: Any) -> Any:
     return [names] if isinstance(names, str) else names
 
@@ -51,19 +73,23 @@ class Source(Settings):
     """A table. A plain string is its path, and from Python it may be a DataFrame."""
 
     path: Annotated[Location, AfterValidator(_existing)] | None = None
-    """A Delta or Parquet folder; a Parquet, CSV or Excel file; or several CSV files."""
+    """A Delta table, or a file, folder or pattern of Parquet, CSV, Excel or SAS files."""
     table: str | None = None
     """A catalog table, as `catalog.schema.name`."""
     frame: Any = Field(None, exclude=True)
     """A Spark or pandas DataFrame."""
-    format: Literal["delta", "parquet", "csv", "excel"] | None = None
+    format: FileFormat | None = None
     """If unset, taken from the files."""
     version: int | None = Field(None, ge=0)
     """The Delta version to read. If unset, the latest when the run starts."""
     sheet: str | None = None
     """Of an Excel workbook that has several."""
-    encoding: Literal["utf-8", "utf-16", "latin-1"] = "utf-8"
-    """Of a CSV file."""
+    header: Names = ()
+    """The column names of a CSV file or a sheet that has none."""
+    separator: Annotated[str, AfterValidator(_one_character)] | None = None
+    """Between a CSV file's fields. Needed unless it is a comma, semicolon, tab or bar."""
+    encoding: Annotated[str, AfterValidator(_text_codec)] = "utf-8"
+    """Of a CSV file, by any name that Python knows. A SAS file's overrides the one it names."""
     decimal: Literal[".", ","] | None = None
     """A CSV file's decimal mark. Needed only where the numbers leave it open."""
     text: Names = ()
@@ -86,7 +112,7 @@ class Source(Settings):
             raise ValueError("give either `path` or `table`.")
         if self.frame is not None and not _is_frame(self.frame):
             raise ValueError("`frame` must be a DataFrame.")
-        if self.version is not None and self.found_format() != "delta" and not self.table:
+        if self.version is not None and self.frame is not None:
             raise ValueError("only a Delta table has a `version`.")
         return self
 
@@ -94,59 +120,29 @@ class Source(Settings):
     def label(self) -> str:
         return self.path or self.table or "the DataFrame"
 
-    def files(self) -> list[Path]:
-        """The data files of a local path that is not Delta."""
-        path = Path(self.path or "")
-        found = path.rglob("*") if path.is_dir() else [path] if path.exists() else None
-        if found is None:
-            return sorted(map(Path, glob.glob(str(path))))
-        return sorted(
-            file
-            for file in found
-            if file.is_file() and not any(part[0] in "._" for part in file.relative_to(path).parts)
-        )
+    def layout(self) -> dict[str, Any]:
+        """The stated settings that say how a file is laid out, which a scoring file may share."""
+        return self.model_dump(include=set(LAYOUT_FORMATS), exclude_defaults=True)
+
+    def with_layout(self, layout: Mapping[str, Any]) -> Self:
+        """With the settings of another source's `layout` that this one does not state."""
+        unstated = layout.keys() - self.model_fields_set
+        return self.model_copy(update={name: layout[name] for name in unstated})
 
     @property
     def is_small(self) -> bool:
         """Known to be under 20 MB."""
-        local = self.path is not None and not is_address(self.path)
-        return local and sum(each.stat().st_size for each in self.files()) < 20_000_000
+        if self.path is None or is_address(self.path):
+            return False
+        files = [Path(self.path), *Path(self.path).rglob("*"), *map(Path, glob.glob(self.path))]
+        return sum(each.stat().st_size for each in set(files) if each.is_file()) < 20_000_000
 
     def found_format(self) -> str | None:
-        if self.path is None:
+        if self.format or not self.path:
             return self.format
-        if self.path.lower().endswith((".xlsx", ".xlsm", ".xls")):
-            return self.format or "excel"
         if is_address(self.path):
-            return self.format or ("csv" if _CSV_NAME.search(self.path) else _by_suffix(self.path))
-        path = Path(self.path)
-        table = next(
-            (each for each in (path, *path.parents) if (each / "_delta_log").is_dir()), None
-        )
-        if table == path and self.format in (None, "delta"):
-            return "delta"
-        if table:
-            raise ObligorError(
-                f"{table} is a Delta table. Read it whole and as Delta: its files hold "
-                "deleted rows."
-            )
-        if self.format == "delta":
-            raise ObligorError(f"{path} is not a Delta table: it has no _delta_log.")
-        files = self.files()
-        if not files:
-            raise ObligorError(f"{path} holds no data files.")
-        if self.format:
-            return self.format
-        with files[0].open("rb") as first:
-            if first.read(4) == b"PAR1":
-                return "parquet"
-        if not _CSV_NAME.search(files[0].name):
-            raise ObligorError(f"{files[0]} is not Parquet. If it is CSV, set `format: csv`.")
-        return "csv"
-
-
-def _by_suffix(path: str) -> str:
-    return "parquet" if path.rstrip("/").lower().endswith(".parquet") else "delta"
+            return None if re.search(r"\.(parquet|csv|gz|xlsx)/?$", self.path) else "delta"
+        return "delta" if Path(self.path, "_delta_log").is_dir() else None
 
 
 def _key_pairs(key: Any) -> Any:

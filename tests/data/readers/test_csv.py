@@ -6,7 +6,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from obligor.data.readers.csv_files import csv_to_parquet, parquet_to_csv
-from obligor.data.readers.csv_layout import find_layout
+from obligor.data.readers.listing import local_files
+from obligor.data.readers.local_files import open_text
 from obligor.data.typed import csv_conversion
 from obligor.errors import ObligorError
 from obligor.settings.sources import Source
@@ -29,10 +30,10 @@ def read(folder, *contents, names=NAMES, suffix=".csv", **options):
             content.encode() if isinstance(content, str) else content
         )
     source = Source(path=str(folder / "in"), **options)
-    layouts = [find_layout(file, source.encoding, names) for file in source.files()]
+    layouts = open_text(source, "csv", local_files(source.path), names, folder)
     file = folder / "typed.parquet"
     convert = csv_conversion(source, names, {"id": "text"}, layouts[0].separator == ",")
-    skipped = csv_to_parquet(source, layouts, names, convert, file)
+    skipped = csv_to_parquet(layouts, names, convert, file).skipped
     return [tuple(row.values()) for row in pq.read_table(file).to_pylist()], skipped
 
 

@@ -1,48 +1,82 @@
 """Opens a source at one version, and reads the columns that a job needs in its spelling."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
+from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 from uuid import uuid4
 
 import pandas as pd
-from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from obligor.core.paths import Remote, StoragePath, is_address, staged, storage_path
+from obligor.core.paths import StoragePath, is_address, spark_address, staged
+from obligor.data.readers import tables
 from obligor.data.readers.csv_files import Conversion, csv_to_parquet
-from obligor.data.readers.csv_layout import CsvLayout, find_layout, name_key
-from obligor.data.readers.spreadsheets import sheet_to_csv
+from obligor.data.readers.csv_layout import CsvLayout, column_index, name_key
+from obligor.data.readers.listing import (
+    DataFile,
+    format_of_files,
+    is_delta,
+    is_pattern,
+    local_files,
+)
+from obligor.data.readers.local_files import open_text, open_typed
+from obligor.data.readers.remote_files import downloaded, exists, remote_files
+from obligor.data.readers.tables import FILE, ROW
+from obligor.data.readers.typed_files import TypedFiles
 from obligor.engine.frames import literal_path
 from obligor.engine.session import translate_spark_errors
 from obligor.errors import ObligorError
 from obligor.settings.sources import Source
 
+_FOREIGN_TYPES = ("PARQUET_TYPE_ILLEGAL", "Illegal Parquet type", "CANNOT_MERGE")
+"""In Spark's refusals of Parquet files that Arrow can still read."""
+
 
 @dataclass
 class Opened:
-    """`version` is what the run records of this input."""
+    """A source whose columns are known. Its rows are in `frame`, `layouts` or `typed`."""
 
     spark: SparkSession
     source: Source
-    names: list[str]
-    version: dict[str, Any]
+    numbered: bool = False
+    """Whether `cells` adds the column `ROW`."""
+    names: list[str] = field(default_factory=list)
+    version: dict[str, Any] = field(default_factory=dict)
+    """What the run records of this input."""
+    files: Sequence[DataFile] = ()
     frame: DataFrame | None = None
     layouts: list[CsvLayout] = field(default_factory=list)
-    stamps: dict[Path, tuple[int, int]] = field(default_factory=dict)
-    """Of the files that Spark reads later."""
-    copies: TemporaryDirectory | None = None
-    """Holds the CSV form of an Excel or remote file for as long as this object lives."""
+    """Of CSV files and sheets."""
+    typed: TypedFiles | None = None
+    """SAS data sets, or Parquet files that Spark cannot read."""
+    copies: TemporaryDirectory = field(default_factory=TemporaryDirectory)
+    """Holds sheets and downloaded files for as long as this object lives."""
+
+    @property
+    def skipped(self) -> dict[str, int]:
+        """The lines that held no row, by kind. Known once the cells have been read."""
+        return self.version.get("skipped", {})
+
+    def reconcile(self, rows: int) -> None:
+        """Refuses a number of rows that is not the files' own, from their lines or footers."""
+        own = self.version.get("rows", rows)
+        if own != rows:
+            raise ObligorError(
+                f"{self.source.label} holds {own:,} rows, but {rows:,} are accounted for. "
+                "Check that its files are whole and are not being written, and run again."
+            )
 
     def check_unchanged(self) -> None:
-        for file, stamp in self.stamps.items():
-            if not file.exists() or _stamp(file) != stamp:
+        for file in self.files:
+            if not is_address(file.path) and not file.is_unchanged():
                 raise ObligorError(
-                    f"{file} changed while it was being read. Run again, or read a Delta table."
+                    f"{file.path} changed while it was being read. Run again, or read a Delta "
+                    "table."
                 )
 
     def has(self, name: str) -> bool:
@@ -55,117 +89,135 @@ class Opened:
 
         A CSV file's are text, unless `convert` types them on their way through DuckDB.
         """
-        label, places = self.source.label, {}
-        for name, theirs in wanted.items():
-            found = [at for at, each in enumerate(self.names) if name_key(each) == name_key(theirs)]
-            if len(found) > 1:
-                raise ObligorError(
-                    f"{label} has {len(found)} columns called {theirs!r}. Rename or drop one."
-                )
-            places[name] = found[0]
+        indices = [column_index(self.names, name, self.source.label) for name in wanted.values()]
+        copy = scratch / f"{uuid4().hex}.parquet"
         if self.frame is None:
-            file = scratch / f"{uuid4().hex}.parquet"
-            with staged(file) as local:
-                skipped = csv_to_parquet(
-                    self.source, self.layouts, list(wanted.values()), convert, local
-                )
-            self.version |= {"skipped": skipped} if skipped else {}
-            return self.spark.read.parquet(literal_path(file)).toDF(*wanted)
-        plain = self.frame.toDF(*(f"c{place}" for place in range(len(self.names))))
-        return plain.select(*(F.col(f"c{place}").alias(name) for name, place in places.items()))
+            frame = self._copied(list(wanted.values()), convert, copy)
+        else:
+            frame = self._selected(self.frame, indices, copy)
+        named = [F.col(f"c{index}").alias(name) for index, name in enumerate(wanted)]
+        return frame.select(*named, ROW) if self.numbered else frame.select(*named)
 
+    def _copied(self, names: list[str], convert: Conversion | None, copy: StoragePath) -> DataFrame:
+        """By way of one Parquet file, which the driver writes."""
+        with staged(copy) as local:
+            if self.typed:
+                self.typed.copy(names, local)
+            else:
+                lines = csv_to_parquet(self.layouts, names, convert, local)
+                self.version["rows"] = lines.rows
+                self.version |= {"skipped": lines.skipped} if lines.skipped else {}
+        frame = self.spark.read.parquet(literal_path(copy))
+        return tables.with_positions(frame) if self.numbered else frame
 
-def open_source(spark: SparkSession, source: Source, wanted: Collection[str]) -> Opened:
-    """`wanted` are names to look for, by which a CSV file's header is found."""
-    file_format = source.found_format()
-    if source.path and is_address(source.path) and file_format in ("delta", "parquet"):
-        file_format = _remote_format(spark, source, file_format)
-    version: dict[str, Any] = {"source": source.label}
-    version["format"] = file_format or ("table" if source.table else "DataFrame")
-    stamps = {}
-    if source.path and file_format != "delta" and not is_address(source.path):
-        stamps = {file: _stamp(file) for file in source.files()}
-        sizes, times = zip(*stamps.values(), strict=True)
-        changed = datetime.fromtimestamp(max(times) / 1e9, UTC).isoformat(timespec="milliseconds")
-        version |= {"files": len(stamps), "bytes": sum(sizes), "modified": changed}
-    if source.path and file_format in ("csv", "excel"):
-        copies = TemporaryDirectory()
-        layouts = [
-            find_layout(file, source.encoding, wanted)
-            for file in _csv_files(source, Path(copies.name))
+    def _selected(self, frame: DataFrame, indices: list[int], copy: StoragePath) -> DataFrame:
+        # Under plain names, since the source's may hold dots or differ only in letter case.
+        plain = [
+            name if self.files and name in (FILE, ROW) else f"s{index}"
+            for index, name in enumerate(frame.columns)
         ]
-        return Opened(spark, source, layouts[0].names, version, layouts=layouts, copies=copies)
+        frame = frame.toDF(*plain)
+        own = [name for name in plain if name not in (FILE, ROW)]
+        chosen = [F.col(own[index]).alias(f"c{number}") for number, index in enumerate(indices)]
+        if not self.numbered:
+            return frame.select(*chosen)
+        if self.files:
+            frame = frame.select(*chosen, FILE, ROW)
+            return frame if len(self.files) == 1 else tables.numbered_across_files(frame)
+        # A query may give its rows in another order each time that it runs, so it runs once.
+        frame = frame.select(*chosen)
+        voids = [name for name, kind in frame.dtypes if kind == "void"]  # Parquet has no such type.
+        frame = frame.withColumns({name: F.col(name).cast("double") for name in voids})
+        frame.write.parquet(spark_address(copy))
+        written = self.spark.read.schema(frame.schema).parquet(literal_path(copy))
+        return tables.numbered_across_files(tables.with_positions(written))
 
+
+def open_source(
+    spark: SparkSession, source: Source, wanted: Collection[str], numbered: bool = False
+) -> Opened:
+    """`wanted` are names to look for, by which a CSV file's header is found."""
+    opened = Opened(spark, source, numbered, version={"source": source.label})
     with translate_spark_errors(source.label):
-        frame, delta_version = _frame(spark, source, file_format)
-        version |= {} if delta_version is None else {"version": delta_version}
-        return Opened(spark, source, frame.columns, version, frame, stamps=stamps)
+        if source.path and not _is_delta(spark, source):
+            _open_files(opened, source.path, wanted)
+        else:
+            _open_table(opened)
+        if opened.frame is not None:
+            positions = (FILE, ROW) if opened.files else ()
+            opened.names = [name for name in opened.frame.columns if name not in positions]
+    return opened
 
 
-def _stamp(file: Path) -> tuple[int, int]:
-    return file.stat().st_size, file.stat().st_mtime_ns
-
-
-def _remote_format(spark: SparkSession, source: Source, by_name: str) -> str:
-    if "connect" in type(spark).__module__:
-        return by_name
-    is_delta = (storage_path(source.path) / "_delta_log").exists()
-    if is_delta and source.format == "parquet":
-        raise ObligorError(
-            f"{source.path} is a Delta table. Read it as Delta: its files hold deleted rows."
-        )
-    return source.format or ("delta" if is_delta else "parquet")
-
-
-def _csv_files(source: Source, copies: Path) -> list[Path]:
-    found = storage_path(source.path)
-    if isinstance(found, Remote):
-        found.download(copies / found.name)
-        source = source.model_copy(
-            update={"path": str(copies / found.name), "format": source.found_format()}
-        )
-    if source.found_format() == "csv":
-        return source.files()
-    sheet_to_csv(source.files()[0], source.sheet, copies / f"{found.name}.csv")
-    return [copies / f"{found.name}.csv"]
-
-
-def _frame(
-    spark: SparkSession, source: Source, file_format: str | None
-) -> tuple[DataFrame, int | None]:
-    if isinstance(source.frame, pd.DataFrame):
-        return _from_pandas(spark, source.frame), None
-    if source.frame is not None:
-        return source.frame, None
-    if source.table:
-        frame = spark.table(source.table)
-        frame.schema  # noqa: B018  Spark has now parsed the name, so it is safe in SQL.
-        try:
-            version = _pinned(spark, source, source.table)
-        except AnalysisException:  # A view, or a table that is not Delta.
-            return frame, None
-        return spark.read.option("versionAsOf", version).table(source.table), version
+def _is_delta(spark: SparkSession, source: Source) -> bool:
     path = str(source.path)
-    if file_format == "delta":
-        version = _pinned(spark, source, "delta.`" + path.replace("`", "``") + "`")
-        return spark.read.format("delta").option("versionAsOf", version).load(path), version
-    reader = spark.read.option("mergeSchema", True)
-    return reader.parquet(literal_path(path) if Path(path).exists() else path), None
+    if is_address(path) and not source.format:
+        return not is_pattern(path) and exists(spark, f"{path.rstrip('/')}/_delta_log")
+    return is_delta(source)
 
 
-def _pinned(spark: SparkSession, source: Source, table: str) -> int:
-    if source.version is not None:
-        return source.version
-    return spark.sql(f"DESCRIBE HISTORY {table} LIMIT 1").collect()[0]["version"]
+def _open_table(opened: Opened) -> None:
+    source = opened.source
+    pinned = None
+    if source.path:
+        opened.version["format"] = "delta"
+        address = spark_address(source.path)
+        opened.frame, pinned = tables.delta_folder(opened.spark, address, source.version)
+    elif source.table:
+        opened.version["format"] = "table"
+        opened.frame, pinned = tables.catalog_table(opened.spark, source)
+    else:
+        opened.version["format"] = "DataFrame"
+        is_pandas = isinstance(source.frame, pd.DataFrame)
+        opened.frame = tables.from_pandas(opened.spark, source.frame) if is_pandas else source.frame
+    opened.version |= asdict(pinned) if pinned else {}
 
 
-def _from_pandas(spark: SparkSession, rows: pd.DataFrame) -> DataFrame:
-    """By way of Arrow, so that pandas' several kinds of missing all become null."""
-    import pyarrow as pa
-    from pyspark.sql.pandas.types import from_arrow_schema
+def _open_files(opened: Opened, path: str, wanted: Collection[str]) -> None:
+    source = opened.source
+    files = opened.files = (
+        remote_files(opened.spark, path) if is_address(path) else local_files(path)
+    )
+    file_format = format_of_files(source, files)
+    opened.version |= {"format": file_format} | _fingerprint(files)
+    copies = Path(opened.copies.name)
+    if is_address(path):
+        if file_format == "parquet" and _spark_reads_remote(opened):
+            return
+        files = downloaded(files, copies)
+    if file_format in ("csv", "excel"):
+        opened.layouts = open_text(source, file_format, files, wanted, copies)
+        opened.names = opened.layouts[0].names
+        return
+    typed = open_typed(source, file_format, files)
+    opened.version["rows"] = typed.rows
+    if typed.spark_can_read and not is_address(path):
+        opened.frame = tables.parquet_files(opened.spark, files)
+    else:
+        opened.typed = typed
+        opened.names = typed.names
 
-    categories = {name: object for name, kind in rows.dtypes.items() if kind == "category"}
-    table = pa.Table.from_pandas(rows.astype(categories), preserve_index=False)
-    if hasattr(DataFrame, "toArrow"):
-        return spark.createDataFrame(table)
-    return spark.createDataFrame(table.to_pylist(), from_arrow_schema(table.schema))  # Spark 3.5
+
+def _spark_reads_remote(opened: Opened) -> bool:
+    """Only Spark can see these files' footers, so it is asked whether it knows their types."""
+    try:
+        with translate_spark_errors(opened.source.label):
+            frame = tables.parquet_files(opened.spark, opened.files)
+            frame.schema  # noqa: B018  Spark Connect analyses only when asked.
+    except ObligorError as refusal:
+        if not any(code in str(refusal.__cause__) for code in _FOREIGN_TYPES):
+            raise
+        return False
+    opened.frame = frame
+    return True
+
+
+def _fingerprint(files: Sequence[DataFile]) -> dict[str, int | str]:
+    """It changes when any file is added, moved or written again."""
+    latest = datetime.fromtimestamp(max(file.modified_ns for file in files) / 1e9, UTC)
+    return {
+        "files": len(files),
+        "bytes": sum(file.size for file in files),
+        "modified": latest.isoformat(timespec="milliseconds"),
+        "listing": sha256(repr(files).encode()).hexdigest()[:16],
+    }

@@ -1,19 +1,17 @@
 """Reads and checks a config, without Spark."""
 
-import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from obligor.core.paths import is_address
 from obligor.data.columns import assign_columns, hints, history_columns, history_hints, label_of
-from obligor.data.readers.csv_layout import find_layout
+from obligor.data.readers.faults import Faults
+from obligor.data.readers.preview import preview
 from obligor.errors import ObligorError
-from obligor.settings.base import validated
+from obligor.settings.base import matches, validated
 from obligor.settings.job import JobConfig
-from obligor.settings.sources import Source
 from obligor.workflows.registry import find_job
 
 
@@ -77,54 +75,39 @@ def load_config(conf: str | Path | Mapping[str, Any], overrides: Sequence[str] =
 
 
 def check_columns(config: JobConfig) -> bool:
-    """Checks the columns against the files' headers. False if only Spark can see some source."""
-    needs = config.plan().needs(config.training_columns() + config.plan().generated())
+    """Lists the faults that show in the files without Spark. False if only Spark sees a source."""
+    plan = config.plan()
+    needs = plan.needs(config.training_columns() + plan.generated())
     wanted = [needs.raw, *(hints(join, needs.raw) for join in config.joins)]
-    headers = list(map(_header, (config.data, *config.joins), wanted))
-    if None not in headers:
-        assign_columns(needs.raw, config.data, config.joins, [each or [] for each in headers])
     for history, features in zip(config.histories, needs.long, strict=True):
-        names = history_hints(
-            history, history_columns(history, features, label_of(history, config.outcome()))
-        )
-        headers.append(_header(history, names))
-        if headers[-1] is not None:
-            assign_columns(names, history, [], [headers[-1]])
-    return None not in headers
+        columns = history_columns(history, features, label_of(history, config.outcome()))
+        wanted.append(history_hints(history, columns))
+    sources = (config.data, *config.joins, *config.histories)
+    joined = 1 + len(config.joins)
+    headers: dict[int, list[str]] = {}
+    with Faults() as faults:
+        for index, source in enumerate(sources):
+            with faults.noted():
+                if header := preview(source, wanted[index], faults):
+                    headers[index] = header
+            if index >= joined and index in headers:
+                with faults.noted():
+                    assign_columns(wanted[index], source, [], [headers[index]])
+        if headers.keys() >= set(range(joined)):
+            tables = [headers[index] for index in range(joined)]
+            with faults.noted():
+                assign_columns(needs.raw, config.data, config.joins, tables)
+            with faults.noted():
+                _refuse_idle_patterns(config, tables)
+    return len(headers) == len(sources)
 
 
-def _header(source: Source, wanted: Sequence[str]) -> list[str] | None:
-    if (
-        not source.path
-        or is_address(source.path)
-        or source.version is not None
-        or source.found_format() == "excel"
-    ):
-        return None
-    if source.found_format() == "delta":
-        return _delta_header(Path(source.path))
-    files = source.files()
-    if source.found_format() == "csv":
-        return find_layout(files[0], source.encoding, wanted).names
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    partitions = [part.split("=")[0] for part in files[0].parent.parts if "=" in part]
-    names = dict.fromkeys(partitions)
-    for file in files[:100]:
-        try:
-            names |= dict.fromkeys(pq.read_schema(file).names)
-        except (pa.ArrowException, OSError):
-            raise ObligorError(f"{file} is not a whole Parquet file.") from None
-    return list(names)
-
-
-def _delta_header(table: Path) -> list[str] | None:
-    """From the latest commits, if one of them set the schema."""
-    for commit in sorted((table / "_delta_log").glob("[0-9]" * 20 + ".json"), reverse=True)[:20]:
-        with commit.open(encoding="utf-8") as actions:
-            for action in actions:
-                if action.startswith('{"metaData"'):
-                    schema = json.loads(json.loads(action)["metaData"]["schemaString"])
-                    return [each["name"] for each in schema["fields"]]
-    return None
+def _refuse_idle_patterns(config: JobConfig, headers: Sequence[Sequence[str]]) -> None:
+    prefixes = ["", *(join.prefix for join in config.joins)]
+    known = [*config.derive, *config.plan().generated()]
+    for prefix, header in zip(prefixes, headers, strict=True):
+        known += [prefix + name for name in header]
+    patterns = [name for name in config.features if "*" in name]
+    idle = [pattern for pattern in patterns if not any(matches(name, [pattern]) for name in known)]
+    if idle:
+        raise ObligorError(f"features: no column matches {' or '.join(map(repr, idle))}.")
