@@ -91,11 +91,13 @@ class Source(Settings):
     encoding: Annotated[str, AfterValidator(_text_codec)] = "utf-8"
     """Of a CSV file, by any name that Python knows. A SAS file's overrides the one it names."""
     decimal: Literal[".", ","] | None = None
-    """A CSV file's decimal mark. Needed only where the numbers leave it open."""
+    """The decimal mark of numbers held as text. Needed only where the numbers leave it open."""
     text: Names = ()
-    """Columns of a CSV file that are text, however much they look like numbers or dates."""
+    """Columns that stay text, however much they look like numbers or dates."""
     date_format: str | None = None
-    """A CSV file's dates, such as `%d/%m/%Y`. Needed only where the dates leave it open."""
+    """Such as `%d/%m/%Y`, or for counts `sas`, `sas_datetime`, `excel`, `unix` or `months`."""
+    century_from: int | None = Field(None, ge=1800, le=2100)
+    """The earliest year that a two-digit year can mean. Needed only where that is left open."""
 
     @model_validator(mode="before")
     @classmethod

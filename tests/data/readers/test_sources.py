@@ -74,6 +74,13 @@ def test_a_pattern_of_remote_csv_and_a_frame_keep_their_order(spark, tmp_path, r
     assert read(spark, tmp_path, frame=frame)[0]["id"].tolist() == list(range(8, 0, -1))
 
 
+def test_a_pandas_time_without_a_zone_gets_none(spark):
+    rows = pd.DataFrame({"at": pd.to_datetime(["2024-03-31 23:30"]), "blank": None})
+    frame = open_source(spark, Source(frame=rows), []).frame
+    assert frame.dtypes[0] == ("at", "timestamp_ntz")
+    assert frame.first()["at"] == datetime(2024, 3, 31, 23, 30)
+
+
 def test_delta_is_read_whole_and_known_by_its_identity(spark, tmp_path, remote, monkeypatch):
     def create():
         writer = spark.createDataFrame(LOANS).coalesce(1).write.format("delta")

@@ -101,6 +101,6 @@ def from_pandas(spark: SparkSession, rows: pd.DataFrame) -> DataFrame:
     """By way of Arrow, so that pandas' several kinds of missing all become null."""
     categories = {name: object for name, kind in rows.dtypes.items() if kind == "category"}
     table = pa.Table.from_pandas(rows.astype(categories), preserve_index=False)
-    if spark.version >= "4":
-        return spark.createDataFrame(table)
-    return spark.createDataFrame(table.to_pylist(), from_arrow_schema(table.schema))
+    # A time without a zone must stay without one, or the session's zone would move it.
+    schema = from_arrow_schema(table.schema, prefer_timestamp_ntz=True)
+    return spark.createDataFrame(table if spark.version >= "4" else table.to_pylist(), schema)
