@@ -15,13 +15,6 @@ from obligor.settings.base import Settings
 FORMULA_START = r"^([=@\t\r]|[+-].*[^0-9.])"
 
 FileFormat: TypeAlias = Literal["delta", "parquet", "csv", "excel", "sas"]
-LAYOUT_FORMATS: dict[str, tuple[FileFormat, ...]] = {
-    "header": ("csv", "excel"),
-    "separator": ("csv",),
-    "encoding": ("csv", "sas"),
-    "sheet": ("excel",),
-}
-"""The settings of a file's layout, each with the formats that obey it."""
 
 
 def _from_config_folder(path: str, info: ValidationInfo) -> str:
@@ -123,13 +116,17 @@ class Source(Settings):
         return self.path or self.table or "the DataFrame"
 
     def layout(self) -> dict[str, Any]:
-        """The stated settings that say how a file is laid out, which a scoring file may share."""
-        return self.model_dump(include=set(LAYOUT_FORMATS), exclude_defaults=True)
+        """The stated settings that a scoring file of the same form needs too."""
+        return self.model_dump(include={"header", "separator", "encoding"}, exclude_defaults=True)
 
     def with_layout(self, layout: Mapping[str, Any]) -> Self:
-        """With the settings of another source's `layout` that this one does not state."""
-        unstated = layout.keys() - self.model_fields_set
-        return self.model_copy(update={name: layout[name] for name in unstated})
+        """With another source's `layout` where this one states nothing. It stays unstated."""
+        stated = {name: value for name, value in self if name in self.model_fields_set}
+        return self.model_construct(self.model_fields_set, **{**layout, **stated})
+
+    def inherits(self, setting: str) -> bool:
+        """Whether this setting came `with_layout`, so that a file of another form may differ."""
+        return setting in self.layout() and setting not in self.model_fields_set
 
     @property
     def is_small(self) -> bool:

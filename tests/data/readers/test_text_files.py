@@ -24,8 +24,10 @@ ROWS = [("1", "100", "rent"), ("2", "250", "own"), ("3", "400", "NA")]
 PEOPLE = "surname,id,amount\nLee,1,100\nDe Vries,2,250\n"
 
 
-def read(path, names=("id", "amount", "home"), **options):
-    source = Source(path=str(path), **options)
+def read(path, names=("id", "amount", "home"), trained_on=None, **options):
+    source = Source(path=str(path), **options).with_layout(
+        trained_on.layout() if trained_on else {}
+    )
     files = local_files(source.path)
     layouts = open_text(source, format_of_files(source, files), files, names, path.parent)
     lines = csv_to_parquet(layouts, names, None, path.parent / "cells.parquet")
@@ -73,6 +75,16 @@ def test_a_stated_header_serves_files_with_and_without_one(tmp_path, mark, state
     text = LOANS.replace(",", mark)
     assert read(saved(tmp_path, text), **options) == (ROWS, {})
     assert read(saved(tmp_path, text.partition("\n")[2]), **options) == (ROWS, {})
+
+
+def test_trainings_layout_serves_a_file_of_its_form_and_spares_others(tmp_path):
+    text = LOANS.replace("own", "Zoë €")
+    bare = saved(tmp_path, text.partition("\n")[2].replace(",", "~"), "bare.txt", "cp1252")
+    trained_on = Source(
+        path=bare, header=["id", "amount", "home"], separator="~", encoding="cp1252"
+    )
+    for path in (bare, saved(tmp_path, text)):
+        assert read(path, trained_on=trained_on)[0] == [ROWS[0], ("2", "250", "Zoë €"), ROWS[2]]
 
 
 def test_a_hive_folder_gives_its_partitions_and_only_committed_files(tmp_path):

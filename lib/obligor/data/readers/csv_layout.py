@@ -7,7 +7,7 @@ import zipfile
 import zlib
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 from typing import IO
@@ -17,6 +17,7 @@ from obligor.errors import ObligorError
 from obligor.settings.sources import Source
 
 SEPARATORS = ",;\t|"
+CHUNK = 1 << 22  # Characters read at a time: few calls, and little memory.
 _LINES_SEARCHED = 50  # More than any title block, and quick to parse with every separator.
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".zstd": "zstd"}
 _FIGURE = re.compile(r"[-+$]?\d[\d.,/:% -]*")
@@ -72,6 +73,13 @@ class TextFile:
             return stack.enter_context(pa.input_stream(str(self.path), compression))
         return stack.enter_context(self.path.open("rb"))
 
+    def is_utf8(self) -> bool:
+        try:
+            with replace(self, encoding="utf-8").opened() as text:
+                return not any("\0" in chunk for chunk in iter(lambda: text.read(CHUNK), ""))
+        except ObligorError:
+            return False
+
     def wrong_encoding(self) -> ObligorError:
         return ObligorError(
             f"{self.label} is not {self.encoding} text. Save it as UTF-8, or set the source's "
@@ -119,11 +127,16 @@ class CsvLayout:
 
 def find_layout(file: TextFile, source: Source, wanted: Collection[str]) -> CsvLayout:
     """The header is the line that holds most of the `wanted` names, unless the source states it."""
+    if source.inherits("encoding") and file.is_utf8():
+        file = replace(file, encoding="utf-8")
     with file.opened() as text:
         lines = [line.removeprefix("\ufeff") for line in islice(text, _LINES_SEARCHED)]
     if "\0" in "".join(lines[:1]):  # UTF-16 without its mark, or no text at all.
         raise file.wrong_encoding()
-    candidates = list(_readings(file, lines, source.separator or SEPARATORS))
+    separators = source.separator or SEPARATORS
+    if source.inherits("separator"):
+        separators += SEPARATORS
+    candidates = list(_readings(file, lines, separators))
     if not candidates:
         raise ObligorError(f"{file.label} is empty.")
     names = source.header or wanted

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import duckdb
 
-from obligor.data.readers.csv_layout import SEPARATORS, CsvLayout, column_index, name_key
+from obligor.data.readers.csv_layout import CHUNK, SEPARATORS, CsvLayout, column_index, name_key
 from obligor.errors import ObligorError
 
 ROWS = "rows"
@@ -26,7 +26,6 @@ _FAULTS = {
     "UNQUOTED VALUE": "has a quote that is never closed",
     "INVALID ENCODING": "is in another encoding. Save it as UTF-8, or set the source's `encoding`",
 }
-_CHUNK = 1 << 22  # Characters copied at a time: few calls, and little memory.
 _MOST_REJECTS = 1_000_000  # DuckDB holds them in memory, one for each field that a line lacks.
 _ROUNDING = 1e-4  # By this share a printed total may differ from the sum of printed figures.
 
@@ -115,7 +114,7 @@ class CsvLines:
         ):
             for _ in range(self.layout.title_lines + self.layout.header_lines):
                 text.readline()
-            while lines := text.readlines(_CHUNK):
+            while lines := text.readlines(CHUNK):
                 total += len(lines)
                 empty += lines.count("\n")
                 copy.write("".join(lines).replace("\ufeff", ""))

@@ -10,13 +10,19 @@ from obligor.data.readers.faults import Faults
 from obligor.data.readers.listing import format_of_files, is_delta, local_files
 from obligor.data.readers.local_files import open_text, open_typed
 from obligor.errors import ObligorError
-from obligor.settings.sources import LAYOUT_FORMATS, Source
+from obligor.settings.sources import Source
 
 # What is read in a few tenths of a second. The run itself reads and checks the rest.
 _MOST_FILES = 100
 _MOST_TEXT_BYTES = 1_000_000
 _MOST_TEXT_FILES = 5
 _MOST_EXCEL_BYTES = 100_000
+_OBEYED_BY = {
+    "header": ("csv", "excel"),
+    "separator": ("csv",),
+    "encoding": ("csv", "sas"),
+    "sheet": ("excel",),
+}
 
 
 def preview(source: Source, wanted: Collection[str], faults: Faults) -> list[str] | None:
@@ -52,10 +58,10 @@ def preview(source: Source, wanted: Collection[str], faults: Faults) -> list[str
 
 
 def _refuse_idle_settings(source: Source, file_format: str) -> None:
-    for name in source.layout():
-        if file_format not in LAYOUT_FORMATS[name]:
-            formats = " or ".join(LAYOUT_FORMATS[name])
-            raise ObligorError(f"{source.label}: only a {formats} file has a `{name}`. Remove it.")
+    for name in source.model_dump(include=set(_OBEYED_BY), exclude_defaults=True):
+        if file_format not in _OBEYED_BY[name]:
+            formats = " or ".join(_OBEYED_BY[name])
+            raise ObligorError(f"{source.label}: `{name}` is only for {formats} files. Remove it.")
 
 
 def _check_lines(layouts: Sequence[CsvLayout], folder: Path, faults: Faults) -> None:
