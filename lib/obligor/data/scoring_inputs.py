@@ -1,7 +1,7 @@
 """What a saved model remembers of its sources, so that it can score raw rows."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pyspark.sql import SparkSession
@@ -37,6 +37,8 @@ class ScoringInputs:
     supplied_by: dict[str, tuple[str, ...]]
     label: dict[str, Any] | None = None
     """For `obligor monitor`: how the target is built from a history."""
+    layout: dict[str, Any] = field(default_factory=dict)
+    """What training's main source stated of its files' form."""
 
     @staticmethod
     def of(
@@ -87,6 +89,7 @@ class ScoringInputs:
             plan=plan,
             supplied_by=supplied,
             label=label.model_dump(exclude={"observed_until"}) if label else None,
+            layout=config.data.layout(),
         )
 
     @property
@@ -126,7 +129,8 @@ class ScoringInputs:
         titles = [each["name"] for each in self.tables]
         for name in sources.keys() - set(titles):
             raise ObligorError(f"The model has no joined source {name!r}.{suggest(name, titles)}")
-        main = open_source(spark, source, list(self.raw_kinds))
+        source = source.with_layout(self.layout)
+        main = open_source(spark, source, list(self.raw_kinds), numbered=not self.identifiers)
         read = {
             part: [
                 self._table(kind, saved, sources.get(saved["name"]))

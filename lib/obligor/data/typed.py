@@ -42,7 +42,7 @@ def read_typed(
     commas = all(each.separator == "," for each in opened.layouts)
     convert = csv_conversion(opened.source, list(wanted.values()), kinds, commas)
     frame = opened.cells(wanted, scratch, convert)
-    if opened.frame is None:
+    if opened.layouts:
         return frame
     with translate_spark_errors(opened.source.label):
         undeclared = [
