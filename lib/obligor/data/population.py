@@ -1,8 +1,8 @@
 """Prepares a job's rows once: exclusions, samples and counts. Every later step reads this table."""
 
 import json
-from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from secrets import token_hex
 
@@ -14,6 +14,7 @@ from pyspark.sql import types as T
 
 from obligor import __version__
 from obligor.core.columns import ColumnBatch
+from obligor.core.passes import through
 from obligor.core.paths import StoragePath
 from obligor.core.progress import log
 from obligor.data.assembly import (
@@ -24,28 +25,51 @@ from obligor.data.assembly import (
     named_rules,
     unscorable_rules,
 )
-from obligor.data.funnel_columns import funnel_columns
+from obligor.data.funnel_columns import funnel_columns, late_dates
+from obligor.data.identifiers import identifier_reason
 from obligor.data.joins import match_flag
 from obligor.data.labels import Labelling
 from obligor.data.readers.sources import open_source
+from obligor.data.samples import (
+    DEVELOPMENT,
+    HASH,
+    IN_TIME,
+    ONE_SIDE,
+    PART,
+    SPLIT_DATE,
+    TEST,
+    Repeats,
+    gather,
+    row_hash,
+    sample_number,
+    with_crowds_spread,
+    with_keys_on_one_side,
+)
 from obligor.data.scoring_inputs import REASON
-from obligor.data.waterfall import EXAMPLE, PART, count_rows
-from obligor.engine.frames import col, key_hash, kinds, literal_path, readable, readable_columns
+from obligor.data.waterfall import EXAMPLE, count_rows
+from obligor.engine.frames import col, kinds, literal_path, readable_columns
 from obligor.engine.session import translate_spark_errors
+from obligor.engine.table import open_table
 from obligor.errors import ObligorError
 from obligor.settings.expressions import trace
-from obligor.settings.job import JobConfig, Split
+from obligor.settings.job import JobConfig
 
-HASH, TARGET, BENCHMARK = (f"_obligor_{name}" for name in ("hash", "target", "benchmark"))
-DEVELOPMENT, IN_TIME, TEST = range(3)
-PREPARED = "prepared-"
+__all__ = ["DEVELOPMENT", "HASH", "IN_TIME", "PART", "TEST"]
+
+TARGET = "_obligor_target"
+BENCHMARK = "_obligor_benchmark"
 SCORABLE = "_obligor_scorable"
+PREPARED = "prepared-"
+"""Starts the name of a table from which an interrupted run can resume."""
 _UNUSED_BY_SCRATCH = (
-    *("parquet.enable.dictionary", "parquet.page.write-checksum.enabled"),
-    *("parquet.column.statistics.enabled", "parquet.size.statistics.enabled"),
+    "parquet.enable.dictionary",
+    "parquet.page.write-checksum.enabled",
+    "parquet.column.statistics.enabled",
+    "parquet.size.statistics.enabled",
 )
 _PLAIN_TYPES = (T.NumericType, T.BooleanType, T.StringType, T.DateType, T.TimestampType)
-_STRADDLES = "key on both sides of the out-of-time date"
+_IDENTIFIER_ROWS = 50_000
+"""Enough for a sample of 20 million row numbers to hold a hundred pairs of neighbours."""
 
 
 @dataclass(frozen=True)
@@ -63,15 +87,24 @@ class SampleFilter:
 
 @dataclass(frozen=True)
 class Population:
+    """The prepared table, with the features to learn from and what was learned about the rest."""
+
     frame: DataFrame
     numbers: tuple[str, ...]
     texts: tuple[str, ...]
     carried: tuple[str, ...]
     """The job's own further columns."""
+    late_flags: dict[str, str]
+    """For each date behind a feature, the column that is 1 where it is after the snapshot."""
     assembled: Assembled
     waterfall: pd.DataFrame
     joins: pd.DataFrame
     samples: pd.DataFrame
+    duplicate_rows: int
+    identifiers: dict[str, str] = field(default_factory=dict)
+    """The columns that a pattern matched and that were left out, each with the reason."""
+    leaks: dict[str, str] = field(default_factory=dict)
+    """The likely leaks, each with the evidence."""
 
     @property
     def features(self) -> list[str]:
@@ -81,11 +114,15 @@ class Population:
     def fitting_columns(self) -> list[str]:
         return [*self.features, *self.carried, TARGET, HASH, PART, SCORABLE]
 
+    def scorable_rows(self, part: int) -> int:
+        return int(self.samples["scorable"][part])
+
     def only(self, features: Collection[str]) -> "Population":
-        numbers, texts = (
-            tuple(name for name in each if name in features) for each in (self.numbers, self.texts)
+        return replace(
+            self,
+            numbers=tuple(name for name in self.numbers if name in features),
+            texts=tuple(name for name in self.texts if name in features),
         )
-        return replace(self, numbers=numbers, texts=texts)
 
 
 def prepare(
@@ -94,9 +131,81 @@ def prepare(
     labeller: Callable[[Assembled], Labelling],
     scratch: StoragePath,
 ) -> Population:
-    names, split, plan = config.training_columns(), config.split, config.plan()
+    population = _population(spark, config, labeller, scratch)
+    identifiers = _identifiers(population, config)
+    features = tuple(name for name in config.features if name not in identifiers)
+    if identifiers:
+        named = ", ".join(identifiers)
+        if not features:
+            raise ObligorError(f"features: the patterns match only identifiers ({named}).")
+        log.info("  left out as identifiers: %s", named)
+        if not config.scores_blank_rows:  # A row with nothing but an identifier is blank after all.
+            config = config.model_copy(update={"features": features})
+            population = _population(spark, config, labeller, scratch)
+    return replace(population.only(features), identifiers=identifiers)
+
+
+def _population(
+    spark: SparkSession,
+    config: JobConfig,
+    labeller: Callable[[Assembled], Labelling],
+    scratch: StoragePath,
+) -> Population:
+    assembled = _assembled(spark, config, scratch)
+    labelling = labeller(assembled)
+    frame = assembled.frame if labelling.frame is None else labelling.frame
+    texts = _text_features(frame, config)
+    carried = labelling.carried | funnel_columns(frame, config.selection)
+    late = late_dates(frame, config)
+    late_flags = {name: f"_obligor_late_{number}" for number, name in enumerate(late)}
+
+    exclusions = named_rules(frame, "exclude", config.exclude)
+    if config.split.date:
+        exclusions.append((f"missing {config.split.date}", is_absent(frame, config.split.date)))
+    exclusions += [*labelling.refusals.items(), *labelling.exclusions]
+    steps = [name for name, _ in exclusions]
+    attributes = () if config.scores_blank_rows else config.features
+    unscorable = unscorable_rules(assembled, attributes, config.unscorable)
+
+    further = carried | {late_flags[name]: is_late for name, is_late in late.items()}
+    further |= {
+        TARGET: labelling.target,
+        EXAMPLE: _example(config, labelling, steps),
+        REASON: first_that_holds(unscorable),
+    }
+    frame = _to_store(frame, config, exclusions, further)
+    folder = scratch / _prepared_name(config, assembled)
+    with translate_spark_errors(config.data.label):
+        if (folder / "_SUCCESS").exists():
+            log.info("  resuming from the table that an interrupted run prepared")
+            frame = spark.read.schema(frame.schema).parquet(literal_path(folder))
+        else:
+            frame = materialised(frame, folder)
+        for source in assembled.opened:
+            source.check_unchanged()
+        if config.split.date and config.key:
+            steps.append(ONE_SIDE)
+        frame, duplicates = _with_fair_samples(frame, config, -len(steps), scratch)
+    reasons = [name for name, _ in unscorable]
+    counts = count_rows(frame, config, assembled, steps, reasons, labelling.refusals)
+    return Population(
+        frame=frame,
+        numbers=tuple(name for name in config.features if name not in texts),
+        texts=texts,
+        carried=tuple(carried),
+        late_flags=late_flags,
+        assembled=assembled,
+        waterfall=counts.waterfall,
+        joins=counts.joins,
+        samples=counts.samples,
+        duplicate_rows=duplicates,
+    )
+
+
+def _assembled(spark: SparkSession, config: JobConfig, scratch: StoragePath) -> Assembled:
+    names, plan = config.training_columns(), config.plan()
     main = open_source(spark, config.data, plan.needs(names).raw)
-    assembled = assemble(
+    return assemble(
         spark,
         main,
         plan,
@@ -106,77 +215,77 @@ def prepare(
         config.outcome(),
         config.features,
     )
-    labelling = labeller(assembled)
-    frame = assembled.frame if labelling.frame is None else labelling.frame
 
-    labelling = replace(
-        labelling, carried=labelling.carried | funnel_columns(frame, config.selection)
-    )
-    exclusions = named_rules(frame, "exclude", config.exclude)
-    if split.date:
-        exclusions.append((f"missing {split.date}", is_absent(frame, split.date)))
-    refusals = range(len(exclusions) + 1, len(exclusions) + len(labelling.refusals) + 1)
-    exclusions += [*labelling.refusals.items(), *labelling.exclusions]
-    attributes = () if config.scores_blank_rows else config.features
-    unscorable = unscorable_rules(assembled, attributes, config.unscorable)
-    feature_kinds = kinds(frame, config.features)
-    for name in (name for name, kind in feature_kinds.items() if kind == "vector"):
-        raise ObligorError(f"features: {name!r} is a vector. List plain columns.")
 
-    frame = frame.withColumn(TARGET, labelling.target)
-    frame = frame.withColumns(
-        {HASH: _row_hash(frame, config), REASON: first_that_holds(unscorable)}
-    )
-    excluded = first_that_holds([(-number, rule) for number, (_, rule) in enumerate(exclusions, 1)])
+def _text_features(frame: DataFrame, config: JobConfig) -> tuple[str, ...]:
+    texts = []
+    for name, kind in kinds(frame, config.features).items():
+        if kind == "vector":
+            raise ObligorError(f"features: {name!r} is a vector. List plain columns.")
+        if kind == "text" or name in config.treatments.categorical:
+            texts.append(name)
+    return tuple(texts)
+
+
+def _example(config: JobConfig, labelling: Labelling, steps: Sequence[str]) -> Column:
+    """What a refusal quotes of a row. Null for all others, so that it costs nothing to write."""
     shown = {name: col(name) for name in config.key} | labelling.shown
-    described = F.concat_ws(
-        ", ", *(F.concat(F.lit(f"{name} "), each.cast("string")) for name, each in shown.items())
-    )
-    frame = frame.withColumn(PART, F.coalesce(excluded, _sample(split)).cast("short"))
-    refused = col(PART).between(1 - refusals.stop, -refusals.start)
-    benchmark = col(config.benchmark) if config.benchmark else F.lit(None)
+    values = (F.concat(F.lit(f"{name} "), value.cast("string")) for name, value in shown.items())
+    refused = [-number for number, step in enumerate(steps, 1) if step in labelling.refusals]
+    return F.when(col(PART).isin(refused), F.concat_ws(", ", *values))
+
+
+def _to_store(
+    frame: DataFrame,
+    config: JobConfig,
+    exclusions: Sequence[tuple[str, Column]],
+    further: dict[str, Column],
+) -> DataFrame:
+    """The prepared table's columns. `further` may read `PART`, and has `REASON`."""
     inputs = _features_and_their_sources(frame, config)
+    split_date = col(config.split.date) if config.split.date else F.lit(0)
+    benchmark = col(config.benchmark) if config.benchmark else F.lit(None)
+    excluded = first_that_holds([(-number, rule) for number, (_, rule) in enumerate(exclusions, 1)])
+    frame = frame.withColumns({HASH: row_hash(frame, config), SPLIT_DATE: split_date})
+    frame = frame.withColumn(PART, F.coalesce(excluded, sample_number(config.split)).cast("short"))
     frame = frame.select(
         *(_stored_key(frame, name).alias(name) for name in config.identifiers()),
         *readable_columns(frame, inputs, inputs),
-        *(match_flag(place) for place in range(len(assembled.link_facts))),
-        *(column.alias(name) for name, column in labelling.carried.items()),
-        TARGET,
+        *map(match_flag, range(len(config.joins) + len(config.histories))),
+        *(column.alias(name) for name, column in further.items()),
         benchmark.cast("double").alias(BENCHMARK),
-        F.when(refused, described).alias(EXAMPLE),
+        SPLIT_DATE,
         HASH,
-        REASON,
-        col(REASON).isNull().alias(SCORABLE),
         PART,
     )
-    with translate_spark_errors(config.data.label):
-        folder = scratch / _prepared_name(config, assembled)
-        if (folder / "_SUCCESS").exists():
-            log.info("  resuming from the table that an interrupted run prepared")
-            frame = spark.read.schema(frame.schema).parquet(literal_path(folder))
-        else:
-            frame = materialised(frame, folder)
-        for each in assembled.opened:
-            each.check_unchanged()
-        steps = [name for name, _ in exclusions]
-        if split.date and config.key:
-            steps.append(_STRADDLES)
-            frame = _one_side_only(frame, split, -len(steps), scratch / "one-sided")
-    texts = [
-        name
-        for name, kind in feature_kinds.items()
-        if kind == "text" or name in config.treatments.categorical
-    ]
-    return Population(
-        frame,
-        tuple(name for name in config.features if name not in texts),
-        tuple(texts),
-        tuple(labelling.carried),
-        assembled,
-        *count_rows(
-            frame, config, assembled, steps, [name for name, _ in unscorable], labelling.refusals
-        ),
-    )
+    return frame.withColumn(SCORABLE, col(REASON).isNull())
+
+
+def _with_fair_samples(
+    frame: DataFrame, config: JobConfig, set_aside: int, scratch: StoragePath
+) -> tuple[DataFrame, int]:
+    """Mends the samples where rows share a hash, and counts the exact duplicates."""
+    repeats = Repeats.count(frame, config.key)
+    mended = with_crowds_spread(frame, config) if repeats.has_crowds else frame
+    if repeats.returning_share:
+        mended = with_keys_on_one_side(mended, config, repeats.returning_share, set_aside)
+    if mended is not frame:
+        frame = materialised(mended, scratch / f"resampled-{token_hex(4)}")
+    return frame, repeats.duplicates
+
+
+def _identifiers(population: Population, config: JobConfig) -> dict[str, str]:
+    """Among the features that only a pattern asked for."""
+    matched = population.only(config.matched_by_pattern())
+    if not matched.features:
+        return {}
+    rows = population.scorable_rows(DEVELOPMENT)
+    gathering = gather(matched.numbers, matched.texts, rows, _IDENTIFIER_ROWS)
+    with open_table(matched.frame, matched.fitting_columns, config.execution) as table:
+        sample = table.run(through(SampleFilter((DEVELOPMENT,)), gathering))
+    sample = sample[~sample.index.duplicated()]
+    reasons = {name: identifier_reason(name, sample[name]) for name in matched.features}
+    return {name: reason for name, reason in reasons.items() if reason}
 
 
 def _features_and_their_sources(frame: DataFrame, config: JobConfig) -> list[str]:
@@ -195,38 +304,10 @@ def _prepared_name(config: JobConfig, assembled: Assembled) -> str:
     return f"{PREPARED}{sha256(json.dumps(recipe).encode()).hexdigest()[:16]}"
 
 
-def _row_hash(frame: DataFrame, config: JobConfig) -> Column:
-    """Of the key. A row without one is hashed by its values, in whatever form a file gave them."""
-    # A few columns are enough for the odd null key, and keep the generated code small.
-    names = (TARGET, *(config.features[:4] if config.key else config.features))
-    values = [
-        F.lower(F.trim(col(name))) if kind == "text" else readable(frame, name).cast("double")
-        for name, kind in kinds(frame, names).items()
-    ]
-    if not config.key:
-        return F.xxhash64(*values)
-    keys = list(map(col, config.key))
-    has_key = F.coalesce(*(each.cast("string") for each in keys)).isNotNull()
-    return F.when(has_key, key_hash(*keys)).otherwise(F.xxhash64(*values))
-
-
 def _stored_key(frame: DataFrame, name: str) -> Column:
     """Keys pass through Arrow unchanged only as text or whole numbers."""
     kind = frame.select(col(name)).schema[0].dataType
     return col(name) if isinstance(kind, T.IntegralType) else col(name).cast("string")
-
-
-def _draw(split: Split, purpose: str) -> Column:
-    return F.pmod(F.xxhash64(col(HASH), F.lit(purpose), F.lit(split.seed)), F.lit(1_000_000)) / 1e6
-
-
-def _sample(split: Split) -> Column:
-    draw = _draw(split, "sample")
-    in_time = split.in_time if split.date else split.in_time * (1 - split.test)
-    tested = (
-        col(split.date) >= F.lit(split.out_of_time_from) if split.date else draw >= 1 - split.test
-    )
-    return F.when(tested, TEST).when(draw < in_time, IN_TIME).otherwise(DEVELOPMENT)
 
 
 def materialised(frame: DataFrame, folder: StoragePath) -> DataFrame:
@@ -236,22 +317,3 @@ def materialised(frame: DataFrame, folder: StoragePath) -> DataFrame:
     options |= {f"parquet.enable.dictionary#{name}": "true" for name in texts}
     frame.write.options(**options).parquet(str(folder))
     return frame.sparkSession.read.schema(frame.schema).parquet(literal_path(folder))
-
-
-def _one_side_only(frame: DataFrame, split: Split, excluded: int, folder: StoragePath) -> DataFrame:
-    """A key with rows before and after the date keeps those of one side, drawn by its hash."""
-    tested = col(PART) == TEST
-    sides = (
-        frame.where(col(PART) >= 0)
-        .groupBy(HASH)
-        .agg((F.min(tested) != F.max(tested)).alias("both"))
-    )
-    straddlers = sides.where("both").select(HASH, F.lit(True).alias("_obligor_both"))
-    if straddlers.isEmpty():
-        return frame
-    wrong_side = (
-        col("_obligor_both") & (col(PART) >= 0) & (tested != (_draw(split, "side") < split.test))
-    )
-    part = F.when(wrong_side, excluded).otherwise(col(PART)).cast("short")
-    frame = frame.join(straddlers, HASH, "left").withColumn(PART, part)
-    return materialised(frame.drop("_obligor_both"), folder)

@@ -75,12 +75,24 @@ def table(frame: pd.DataFrame, columns: Mapping[str, tuple[str, Format]]) -> Ele
     return Element("table", content=rows)
 
 
+def reasons(by_column: Mapping[str, str], title: str) -> Element:
+    frame = pd.DataFrame({"column": list(by_column), "reason": list(by_column.values())})
+    return table(frame, {"column": ("Column", str), "reason": (title, str)})
+
+
 def render(
     title: str,
     results: Mapping[str, Any],
     tiles: Mapping[str, str],
     sections: Mapping[str, Section],
 ) -> str:
+    if leaks := results.get("leak_evidence"):
+        advice = (
+            "These columns seem to hold what was learned only after the outcome. They were kept. "
+            "Where several act together, some may be innocent. Put each that was not known at "
+            "the time under `drop`, and run again."
+        )
+        sections = {"Likely leaks": [advice, reasons(leaks, "Evidence")], **sections}
     template = (files("obligor.report") / "page.html").read_text("utf-8")
     subtitle = (
         f"Run {results['run']} (UTC), obligor {results['obligor_version']}, Spark "

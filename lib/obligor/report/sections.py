@@ -19,6 +19,7 @@ from obligor.report.layout import (
     general,
     heading,
     p_value,
+    reasons,
     table,
     words,
 )
@@ -73,6 +74,17 @@ def data(results: Mapping[str, Any], tables: Tables) -> Section:
             "scorable": ("Scorable", WHOLE),
         }
         parts += [heading("Samples"), table(tables["samples"], columns)]
+    if duplicates := results["duplicate_rows"]:
+        parts.append(
+            f"{duplicates:,} rows are exact duplicates of another, in every column that the job "
+            "reads. They were kept: remove them if the table was loaded twice."
+        )
+    if identifiers := results["identifiers_left_out"]:
+        parts += [
+            heading("Identifiers"),
+            "A pattern matched these, and they were left out. To use one, name it in `features`.",
+            reasons(identifiers, "Why"),
+        ]
     return parts
 
 

@@ -1,14 +1,14 @@
 """The config keys that every job has."""
 
 import datetime
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Literal, Self
 
-from pydantic import ValidationInfo, field_validator, model_validator
+from pydantic import PrivateAttr, ValidationInfo, field_validator, model_validator
 
 from obligor.errors import ObligorError, suggest
 from obligor.settings.base import Seed, Settings, Share, matches, validated
-from obligor.settings.expressions import Expression, columns_in, is_made_from, trace
+from obligor.settings.expressions import RowExpression, columns_in, is_made_from, trace
 from obligor.settings.features import TreatmentSettings
 from obligor.settings.histories import History, Label, Month, Plan, Snapshot, WideHistory
 from obligor.settings.selection import FunnelSettings
@@ -25,7 +25,7 @@ class Split(Settings):
     in_time: Share = 0.15
     """The share of the keys outside the test on which models are chosen and calibrated."""
     test: Share = 0.15
-    """The share of keys in the test sample, if there is no date."""
+    """The share of keys in the test sample. With a date, it counts only if keys recur."""
     seed: Seed = 0
     """Changes which keys go where."""
 
@@ -71,15 +71,19 @@ class JobConfig(Settings):
     """Statement tables. All their features are used."""
     wide_history: WideHistory = WideHistory()
     """Statements in the main table's own columns. All their features are used."""
-    derive: dict[str, Expression] = {}
+    derive: dict[str, RowExpression] = {}
     """New columns, as Spark SQL. Each may use those before it."""
     target: str
     """The column to predict."""
     features: Names = ()
     """Columns of numbers, text or dates. `*` stands for any text. Required without a history."""
-    exclude: dict[str, Expression] = {}
+    drop: Names = ()
+    """Columns or patterns that the patterns of `features`, and the histories, leave out."""
+    leak_auc: Share = 0.9
+    """A column whose AUC alone is above this is a likely leak. For an amount, its rank R2."""
+    exclude: dict[str, RowExpression] = {}
     """Named conditions that take rows out of the population, in this order."""
-    unscorable: dict[str, Expression] = {}
+    unscorable: dict[str, RowExpression] = {}
     """Named conditions under which a row gets no score, in training and ever after."""
     split: Split = Split()
     """The samples."""
@@ -97,6 +101,9 @@ class JobConfig(Settings):
     """Where runs go."""
     mlflow: Tracking | None = None
     """Also log the run to MLflow. `true` does so with the defaults."""
+
+    _by_pattern: tuple[str, ...] = PrivateAttr(())
+    """Once patterns are spelled out, the features that the user did not name."""
 
     @model_validator(mode="before")
     @classmethod
@@ -116,7 +123,31 @@ class JobConfig(Settings):
     def _has_features(self) -> Self:
         if self.needs_features and not self.features and not self.plan().generated():
             raise ValueError("features: this setting is required.")
+        dropped = set(map(str.lower, self.drop))
+        for name in (*self.features, *self.implied_features()):
+            if name.lower() in dropped:
+                raise ValueError(f"drop: {name!r} is also asked for as a feature.")
         return self
+
+    @model_validator(mode="after")
+    def _all_obeyed(self) -> Self:
+        idle = [
+            f"`{path}` would have no effect {why}."
+            for path, why in self.idle_settings().items()
+            if _is_changed(self, path)
+        ]
+        if idle:
+            raise ValueError(" ".join(idle))
+        return self
+
+    def idle_settings(self) -> dict[str, str]:
+        """The settings that nothing would read, each with why. They must keep their defaults."""
+        idle = {}
+        if self.split.date and not self.key:
+            idle["split.test"] = "with a date and no key"
+        if self.selection:
+            idle |= _idle_in_funnel(self.selection)
+        return idle
 
     @field_validator("joins", "histories")
     @classmethod
@@ -181,12 +212,40 @@ class JobConfig(Settings):
                 name for name in features if matches(name, self.treatments.categorical)
             ),
         }
-        return self.model_copy(
-            update={
-                "features": tuple(features),
-                "treatments": self.treatments.model_copy(update=spelled),
-            }
-        )
+        if self.selection:
+            self._check_selection(self.selection, features)
+        treatments = self.treatments.model_copy(update=spelled)
+        listed = self.model_copy(update={"features": tuple(features), "treatments": treatments})
+        named = [*self.features, *self.treatments.categorical, *self.implied_features()]
+        named += [*self.plan().generated(), *(self.selection.force if self.selection else ())]
+        lowered = set(map(str.lower, named))
+        listed._by_pattern = tuple(name for name in features if name.lower() not in lowered)
+        return listed
+
+    def _check_selection(self, funnel: FunnelSettings, features: list[str]) -> None:
+        grouped = [pattern for patterns in funnel.groups.values() for pattern in patterns]
+        require_matches("selection", [*funnel.force, *funnel.bar, *grouped], features, "feature")
+        allowed = self.unbarred(features)
+        if not allowed:
+            raise ObligorError("selection.bar: it leaves no feature.")
+        for name in (name for name in features if name not in allowed):
+            if matches(name, [*funnel.force, *self.implied_features()]):
+                raise ObligorError(f"selection.bar: {name!r} is barred, but is also always kept.")
+
+    def unbarred(self, features: Iterable[str]) -> list[str]:
+        """Without those in `selection.bar`. A column forced by name is an exception to it."""
+        funnel = self.selection or FunnelSettings()
+        forced = set(map(str.lower, funnel.force))
+        return [
+            name for name in features if name.lower() in forced or not matches(name, funnel.bar)
+        ]
+
+    def matched_by_pattern(self) -> tuple[str, ...]:
+        return self._by_pattern
+
+    def decision_date(self) -> str | None:
+        """The column of the date by which a row's features must have been known."""
+        return self.snapshot.date if self.snapshot else self.split.date
 
     def plan(self) -> Plan:
         return validated(
@@ -268,6 +327,47 @@ class JobConfig(Settings):
     def uses_delta(self) -> bool:
         formats = [source.found_format() for source in (self.data, *self.joins, *self.histories)]
         return "delta" in (self.output.format, *formats) or bool(self.output.table)
+
+
+def require_matches(setting: str, patterns: Iterable[str], names: Sequence[str], noun: str) -> None:
+    for pattern in patterns:
+        if not any(matches(name, [pattern]) for name in names):
+            raise ObligorError(
+                f"{setting}: no {noun} matches {pattern!r}.{suggest(pattern, names)}"
+            )
+
+
+def _is_changed(settings: Settings, path: str) -> bool:
+    """By value, since a run's config.yaml states every default and must be fit to run again."""
+    name, _, rest = path.partition(".")
+    value = dict(settings)[name]
+    if rest:
+        return value is not None and _is_changed(value, rest)
+    return value != type(settings).model_fields[name].default
+
+
+_SETTINGS_OF_SEARCH: Mapping[str, tuple[str, ...]] = {
+    "tabu": ("tabu_moves", "tabu_tenure"),
+    "annealing": ("annealing_steps", "annealing_stages"),
+    "genetic": ("population", "generations", "generation_gap", "mutation", "parents"),
+    "stepwise": ("starts",),
+}
+
+
+def _idle_in_funnel(funnel: FunnelSettings) -> dict[str, str]:
+    idle = {
+        name: f"without `{search}` among the searches"
+        for search, names in _SETTINGS_OF_SEARCH.items()
+        for name in names
+        if search not in funnel.searches
+    }
+    if not funnel.searches:
+        idle |= dict.fromkeys(["objective", "min_gain"], "without `searches`")
+    if not funnel.date and funnel.max_psi is not None:
+        idle["max_psi"] = "without `date`"
+    if funnel.family != "tweedie":
+        idle["power"] = "unless the family is tweedie"
+    return {f"selection.{name}": why for name, why in idle.items()}
 
 
 def _refuse_target(name: str, columns: list[str], info: ValidationInfo) -> None:

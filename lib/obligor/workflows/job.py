@@ -32,8 +32,8 @@ class TrainingResult:
     results: dict[str, Any]
     """With `summary`, a sentence."""
     tables: dict[str, pd.DataFrame]
-    population: Population | None = None
-    """The prepared rows and their sources, if the job has a model that scores."""
+    population: Population
+    """The prepared rows and their sources."""
 
 
 @dataclass(frozen=True)

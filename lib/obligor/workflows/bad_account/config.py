@@ -12,7 +12,10 @@ from obligor.settings.segments import ClassifierCompetitionSettings
 from obligor.settings.selection import FunnelSettings, PlaceboSettings
 from obligor.settings.sources import Names
 
-_PAPERS = PlaceboSettings(from_columns=40).model_dump()
+_PAPERS_FUNNEL = PlaceboSettings().model_dump()
+_FUNNEL_FROM_COLUMNS = 40
+"""Fewer features than this are taken to have been chosen by hand."""
+_NEED_NO_FUNNEL = {"bar", "force", "groups"}
 
 
 class BadAccountConfig(JobConfig):
@@ -42,31 +45,42 @@ class BadAccountConfig(JobConfig):
     """Wording for columns or patterns. Columns of one wording are one reason."""
     approval_rate: Share = 0.8
     """Sets the cut-off at which protected groups are compared."""
-    leak_auc: Share = 0.9
-    """A column whose AUC alone is above this is named as a likely leak."""
 
     @model_validator(mode="before")
     @classmethod
     def _implied(cls, given: Any) -> Any:
         if given.get("label") is not None and "target" in given:
             raise ValueError("give `target` or `label`, not both.")
-        implied = {"target": "bad label"} if given.get("label") is not None else {}
+        implied: dict[str, Any] = {"target": "bad label"} if given.get("label") is not None else {}
         stated = given.get("selection", {})
-        return (
-            given | implied | ({"selection": _PAPERS | stated} if isinstance(stated, dict) else {})
-        )
+        if isinstance(stated, dict):
+            least = 0 if stated.keys() - _NEED_NO_FUNNEL else _FUNNEL_FROM_COLUMNS
+            implied["selection"] = _PAPERS_FUNNEL | {"from_columns": least} | stated
+        return given | implied
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         titles = [history.title for history in self.histories]
-        if self.label and self.label.history not in (
-            titles if len(titles) != 1 else [*titles, None]
-        ):
+        accepted = [*titles, None] if len(titles) == 1 else titles
+        if self.label and self.label.history not in accepted:
             raise ValueError(
                 f"label.history must name one of the histories ({', '.join(titles) or 'none'})."
             )
         self.refuse_barred(self.features)
+        for candidate in (*self.model.candidates, *(self.model.learners or ())):
+            if isinstance(candidate.settings, PointsSettings):
+                scale = candidate.settings.model_dump(include=set(PointsSettings.model_fields))
+                if PointsSettings(**scale) not in (PointsSettings(), self.points):
+                    raise ValueError(f"model: give {candidate.name}'s scale under `points`.")
         return self
+
+    def idle_settings(self) -> dict[str, str]:
+        idle = super().idle_settings()
+        if self.label:
+            idle["outcome_months"] = "beside `label`, which has its own `months`"
+        if not self.protected:
+            idle["approval_rate"] = "without `protected`"
+        return idle
 
     def barred(self) -> dict[str, str]:
         return super().barred() | dict.fromkeys(self.protected, "protected")

@@ -70,16 +70,7 @@ def page(results: Mapping[str, Any], tables: Tables, config: Mapping[str, Any]) 
 
 def _result(results: Mapping[str, Any], tables: Tables) -> Section:
     metrics, test = tables["metrics"], words(results["test_sample"])
-    parts: Section = []
-    if leaks := results["likely_leaks"]:
-        parts += [
-            heading("Likely leaks"),
-            (
-                "Check that these were known at the snapshot; alone, each predicts suspiciously "
-                f"well: {', '.join(leaks)}."
-            ),
-        ]
-    parts += [
+    parts: Section = [
         (
             f"The champion, chosen on in-time rows, is: {results['champion']}. Only the {test} "
             "rows played no part."

@@ -13,7 +13,7 @@ from obligor.core.blocks import Block
 from obligor.core.columns import ColumnBatch
 from obligor.core.passes import through, together
 from obligor.core.paths import StoragePath
-from obligor.core.progress import Steps, log
+from obligor.core.progress import Steps
 from obligor.data.population import DEVELOPMENT, IN_TIME, PART, TARGET, SampleFilter, prepare
 from obligor.engine.table import open_table
 from obligor.settings.base import matches
@@ -50,10 +50,7 @@ def train(
         steps("Screening the columns"),
         open_table(population.frame, population.fitting_columns, config.execution) as table,
     ):
-        tables["alone"] = alone = screening.screen(develop(population, table), config)
-    leaks = alone.loc[alone["auc_alone"] > config.leak_auc, "column"].tolist()
-    for name in leaks:
-        log.warning("Likely leak: %s predicts the target suspiciously well alone", name)
+        tables["alone"] = screening.screen(develop(population, table), config)
     population, funnel_tables, notes = select_features(
         population,
         config,
@@ -100,10 +97,7 @@ def train(
         if config.refit:
             with steps("Refitting on all labelled rows"):
                 ensemble = work.refit(ensemble)
-        results |= work.facts(ensemble) | {
-            "selected": population.features,
-            "likely_leaks": leaks,
-        }
+        results |= work.facts(ensemble) | {"selected": population.features}
         results["notes"] += [*notes, *weighting.notes(config)]
         results["calibration"] = {"intercept": champion.intercept, "slope": champion.slope}
         ensemble = work.save_members(ensemble, built, challengers=True)

@@ -13,8 +13,10 @@ from obligor.core.progress import Steps
 from obligor.data.population import HASH, Population
 from obligor.engine.table import open_table
 from obligor.errors import ObligorError
+from obligor.settings.base import matches
 from obligor.settings.expressions import trace
 from obligor.settings.job import JobConfig
+from obligor.workflows.common.leaks import with_leaks
 
 
 def sources_of(population: Population, config: JobConfig) -> dict[str, str]:
@@ -39,9 +41,16 @@ def funnel_of(
 ) -> Fit[Selection]:
     assert config.selection
     roles = Roles(population.numbers, population.texts, label, weight, HASH, offset)
-    found = yield from profile_data(roles, config.treatments.special_codes)
-    levels = common_levels(found, config.treatments)
-    return (yield from run_funnel(found, levels, config.selection, sources_of(population, config)))
+    profile = yield from profile_data(roles, config.treatments.special_codes)
+    levels = common_levels(profile, config.treatments)
+    # A pattern may match only identifiers, which have gone by now.
+    bar = [pattern for pattern in config.selection.bar if not _is_spent(pattern, population)]
+    settings = config.selection.model_copy(update={"bar": tuple(bar)})
+    return (yield from run_funnel(profile, levels, settings, sources_of(population, config)))
+
+
+def _is_spent(pattern: str, population: Population) -> bool:
+    return not any(matches(name, [pattern]) for name in population.features)
 
 
 def select_features(
@@ -49,19 +58,23 @@ def select_features(
     config: JobConfig,
     steps: Steps,
     view: Callable[[ColumnBatch], ColumnBatch],
-    *roles: str | None,
+    label: str,
+    weight: str | None = None,
+    offset: str | None = None,
 ) -> tuple[Population, dict[str, pd.DataFrame], tuple[str, ...]]:
-    """With the selected features only, the funnel's tables and its notes.
+    """With the likely leaks and only the selected features; the funnel's tables and notes.
 
-    `view` gives the rows to learn from, and `roles` names their label, weight and offset.
+    `view` gives the rows to learn from, with the columns `label`, `weight` and `offset`.
     """
+    with steps("Looking for leaks"):
+        population = with_leaks(population, config, view, label)
     if config.selection is None or len(population.features) < config.selection.from_columns:
-        return population, {}, ()
+        return population.only(config.unbarred(population.features)), {}, ()
     with (
         steps("Selecting the columns"),
         open_table(population.frame, population.fitting_columns, config.execution) as table,
     ):
-        selection = table.run(through(view, funnel_of(population, config, *roles)))  # type: ignore[arg-type]
+        selection = table.run(through(view, funnel_of(population, config, label, weight, offset)))
     kept = [*selection.selected, *config.implied_features()]
     if not kept:
         raise ObligorError(

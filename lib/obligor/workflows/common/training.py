@@ -19,6 +19,7 @@ from obligor.runs.folder import REPORT, Run, new_run_name, publish
 from obligor.runs.scratch import scratch_folder
 from obligor.runs.writing import write_model, write_results
 from obligor.workflows.common.config import check_columns, load_config
+from obligor.workflows.common.leaks import with_findings
 from obligor.workflows.common.model import ScoringModel
 from obligor.workflows.common.scored_rows import read_scores
 from obligor.workflows.registry import find_job
@@ -52,14 +53,14 @@ def run(
             results = {
                 "job": job.name,
                 "run": name,
-                **outcome.results,
+                **with_findings(outcome.results, outcome.population),
                 "seconds": steps.seconds,
                 "obligor_version": __version__,
                 "spark_version": session.version,
                 "format_version": FORMAT_VERSION,
             }
             settings, outcomes = config.model_dump(mode="json"), None
-            if outcome.population and isinstance(outcome.model, ScoringModel):
+            if isinstance(outcome.model, ScoringModel):
                 read = [*outcome.model.preparation.features, *listed.outcome_columns()]
                 outcomes = ScoringInputs.of(
                     listed, outcome.population.assembled, read, listed.outcome()
@@ -68,7 +69,7 @@ def run(
             write_results(built, results, outcome.tables, settings)
             (built / REPORT).write_text(job.parts.page(results, outcome.tables, settings), "utf-8")
         finished = publish(built, output, name)
-        if copy and outcome.population:
+        if copy:
             copy.publish(read_scores(session, finished), scratch)
         if config.mlflow:
             log.info("Logged to MLflow as run %s", log_run(finished, config.mlflow))

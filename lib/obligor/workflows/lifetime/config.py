@@ -308,6 +308,10 @@ class LifetimeConfig(JobConfig):
             later += [self.dates.end, self.dates.last_payment] if self.dates else []
         return dict.fromkeys(filter(None, later), "known only later in the loan's life")
 
+    def decision_date(self) -> str | None:
+        first_seen = self.dates.entry or self.dates.origination if self.dates else None
+        return super().decision_date() or first_seen
+
     def outcome_columns(self) -> list[str]:
         return [self.status]
 

@@ -22,6 +22,7 @@ from obligor.engine.frames import col, kinds
 from obligor.engine.table import open_table
 from obligor.workflows.common.exhibits import population_tables
 from obligor.workflows.common.funnel import funnel_of
+from obligor.workflows.common.leaks import with_leaks
 from obligor.workflows.common.trainer import WEIGHT
 from obligor.workflows.job import TrainingResult
 from obligor.workflows.selection.config import SelectionConfig
@@ -38,6 +39,8 @@ def train(
 ) -> TrainingResult:
     with steps("Reading, joining and sampling"):
         population = prepare(spark, config, partial(_labelling, config), scratch)
+    with steps("Looking for leaks"):
+        population = with_leaks(population, config, SampleFilter((DEVELOPMENT,)), TARGET)
     with open_table(population.frame, population.fitting_columns, config.execution) as table:
         with steps("Filtering and searching"):
             funnel = funnel_of(population, config, TARGET, WEIGHT, _OFFSET)
@@ -58,7 +61,7 @@ def train(
         "notes": list(selection.notes),
         "inputs": population.assembled.inputs,
     }
-    return TrainingResult(selection, results, tables | population_tables(population))
+    return TrainingResult(selection, results, tables | population_tables(population), population)
 
 
 def _labelling(config: SelectionConfig, assembled: Assembled) -> Labelling:
