@@ -151,13 +151,16 @@ def score(
     grid: Annotated[
         bool, typer.Option("--grid", help="For offers: a row for every applicant and offer.")
     ] = False,
+    accept: Annotated[
+        bool, typer.Option("--accept", help="Score a batch that fails the checks, and record that.")
+    ] = False,
 ) -> None:
     """Score raw rows with a run's model, and print the counts as JSON."""
     with _as_command():
         from obligor.workflows.common import scoring
 
         rows, sources = _input(data, options), _pairs("--source", source)
-        counts = scoring.score(run, rows, output, None, sources, challenger, month, grid)
+        counts = scoring.score(run, rows, output, None, sources, challenger, month, grid, accept)
         typer.echo(json.dumps(counts, indent=1))
 
 
@@ -166,7 +169,7 @@ def monitor(
     run: RunFolder,
     data: Rows,
     month: Month = None,
-    limit: Annotated[float, typer.Option(min=0, help="A PSI above this gives exit code 3.")] = 0.25,
+    limit: Annotated[float, typer.Option(min=0, help="A PSI above this is an alert.")] = 0.25,
     output: Annotated[str | None, typer.Option(help="The history's folder.")] = None,
     source: Sources = None,
     options: InputOptions = None,
@@ -180,7 +183,7 @@ def monitor(
         )
         typer.echo(json.dumps(found, indent=1))
     if found["alerts"]:
-        typer.echo(f"Past a PSI of {limit:g}: {', '.join(found['alerts'])}.", err=True)
+        typer.echo(f"Alerts: {', '.join(found['alerts'])}.", err=True)
         raise typer.Exit(DRIFT_EXIT_CODE)
 
 

@@ -124,11 +124,13 @@ def children(folder: StoragePath) -> list[StoragePath]:
     return list(folder.iterdir())  # type: ignore[arg-type]
 
 
-def remove(folder: StoragePath) -> None:
-    if isinstance(folder, Remote):
-        folder.remove()
+def remove(path: StoragePath) -> None:
+    if isinstance(path, Remote):
+        path.remove()
+    elif path.is_file():
+        path.unlink(missing_ok=True)
     else:
-        shutil.rmtree(folder, ignore_errors=True)
+        shutil.rmtree(path, ignore_errors=True)
 
 
 @contextmanager

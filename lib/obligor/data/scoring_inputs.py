@@ -93,6 +93,11 @@ class ScoringInputs:
         )
 
     @property
+    def has_key(self) -> bool:
+        """The snapshot's date alone tells no row from another."""
+        return bool(set(self.identifiers) - {self.plan["snapshot"]})
+
+    @property
     def tables(self) -> list[dict[str, Any]]:
         return [*self.plan["joins"], *self.plan["histories"]]
 
@@ -130,7 +135,7 @@ class ScoringInputs:
         for name in sources.keys() - set(titles):
             raise ObligorError(f"The model has no joined source {name!r}.{suggest(name, titles)}")
         source = source.with_layout(self.layout)
-        main = open_source(spark, source, list(self.raw_kinds), numbered=not self.identifiers)
+        main = open_source(spark, source, list(self.raw_kinds), numbered=not self.has_key)
         read = {
             part: [
                 self._table(kind, saved, sources.get(saved["name"]))

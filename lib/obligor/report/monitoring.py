@@ -13,6 +13,7 @@ from obligor.report.layout import (
     WHOLE,
     Format,
     Section,
+    bullets,
     general,
     render,
     shown,
@@ -27,6 +28,19 @@ _COLUMNS: dict[str, tuple[str, Format]] = {
     "missing": ("Now", PERCENT),
     "unseen_before": ("Rare or unseen in training", PERCENT),
     "unseen": ("Now", PERCENT),
+}
+_JOINS: dict[str, tuple[str, Format]] = {
+    "source": ("Joined table", str),
+    "match_rate_in_training": ("Matched in training", PERCENT),
+    "match_rate": ("Now", PERCENT),
+}
+_RANGES: dict[str, tuple[str, Format]] = {
+    "column": ("Column", str),
+    "low": ("Usually from", general),
+    "high": ("To", general),
+    "outside": ("Now outside", PERCENT),
+    "missing_in_training": ("Blank or code in training", PERCENT),
+    "missing": ("Now", PERCENT),
 }
 
 
@@ -59,12 +73,23 @@ def _draw(trend: Any, shares: Any, history: Sequence[Mapping[str, Any]]) -> None
     shares.legend(fontsize=7, ncols=2, loc="upper left")
 
 
+def _input_checks(month: Mapping[str, Any]) -> Section:
+    checks = month.get("input_checks")
+    if not checks or not checks["columns"]:
+        return ["An earlier version of obligor recorded no figures to check against."]
+    return [
+        bullets(checks["breaks"]) if checks["breaks"] else f"{month['month']} passes every check.",
+        *([table(pd.DataFrame(checks["joins"]), _JOINS)] if checks["joins"] else []),
+        table(pd.DataFrame(checks["columns"]), _RANGES),
+    ]
+
+
 def page(
     run: Mapping[str, Any], history: Sequence[Mapping[str, Any]], tested: Mapping[str, Any]
 ) -> str:
     latest = history[-1]
     moved = ", ".join(latest["alerts"]) or "nothing"
-    lead = f"In {latest['month']}, {moved} has a PSI above {latest['limit']:g}."
+    lead = f"In {latest['month']}, {moved} has a PSI above {latest['limit']:g} or fails a check."
     months = pd.DataFrame(history).assign(alerts=[", ".join(each["alerts"]) for each in history])
     columns: dict[str, tuple[str, Format]] = {
         "month": ("Month", str),
@@ -72,7 +97,7 @@ def page(
         "scored": ("Scored", WHOLE),
         "mean_score": (f"Mean {words(latest['score'])}", general),
         "score_psi": ("Score's PSI", THREE),
-        "alerts": ("Past the limit", str),
+        "alerts": ("Alerts", str),
     }
     measured = pd.DataFrame(
         {"month": each["month"], **each["accuracy"]} for each in history if each["accuracy"]
@@ -96,6 +121,7 @@ def page(
         "History": [chart("Drift by month", _draw, history, panels=2), table(months, columns)],
         "Accuracy": accuracy,
         f"Columns in {latest['month']}": [table(pd.DataFrame(latest["columns"]), _COLUMNS)],
+        "Input checks": _input_checks(latest),
     }
     tiles = {
         "score's PSI": shown(latest["score_psi"], THREE),

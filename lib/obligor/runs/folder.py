@@ -1,4 +1,4 @@
-"""A run is built under a hidden name and renamed when whole, so a half run is never visible."""
+"""A run is built under a hidden name, and counts as finished once its results are in place."""
 
 import json
 import re
@@ -6,16 +6,20 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 from html import escape
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from obligor.core.moving import move
 from obligor.core.paths import StoragePath, remove, storage_path
 from obligor.errors import ObligorError
 
 if TYPE_CHECKING:
     import pandas as pd
 
-RESULTS, REPORT, CONFIG, MODEL = "results.json", "report.html", "config.yaml", "model"
+RESULTS = "results.json"
+REPORT = "report.html"
+CONFIG = "config.yaml"
+MODEL = "model"
+SCORES = "scores"
 _RUN_NAME = re.compile(r"\d{8}-\d{6}-\d{6}")
 
 
@@ -85,13 +89,8 @@ def new_run_name() -> str:
 
 
 def publish(built: StoragePath, output: StoragePath, name: str) -> Run:
-    if isinstance(built, Path):
-        return Run(built.rename(str(output / name)))
-    # Object storage has no atomic rename, so the file that marks a finished run goes last.
-    results = (built / RESULTS).rename(built.parent / RESULTS)
     try:
-        built.rename(output / name)
-        results.rename(output / name / RESULTS)
+        move(built, output / name, last=RESULTS)
     except BaseException:
         remove(output / name)
         raise

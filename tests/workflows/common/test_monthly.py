@@ -7,6 +7,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import roc_auc_score
 from typer.testing import CliRunner
 
 import obligor
@@ -39,6 +40,19 @@ def test_scoring_a_month_twice_replaces_that_month_alone(spark, trained, tmp_pat
     assert dict(scores.groupBy("score_month").count().collect()) == {"2027-01": 3, "2027-02": 7}
     with pytest.raises(ObligorError, match="holds scores by month"):
         obligor.score(run, rows, target, spark)
+
+
+def test_scores_without_a_key_keep_the_inputs_order(spark, tmp_path):
+    config, rows = small_job("income", tmp_path)
+    run = obligor.run(config | {"key": None, "model": {"candidates": ["linear"]}}, spark)
+    (tmp_path / "parts").mkdir()
+    rows[:100].to_parquet(tmp_path / "parts" / "a.parquet")
+    rows[100:].to_parquet(tmp_path / "parts" / "b.parquet")
+    obligor.score(run, tmp_path / "parts", tmp_path / "scores.parquet", spark)
+    scores = pd.read_parquet(tmp_path / "scores.parquet")
+    assert scores["row_number"].tolist() == list(range(1, len(rows) + 1))
+    expected = obligor.load_model(run).predict(rows)["income_estimate"]
+    assert scores["income_estimate"].tolist() == pytest.approx(expected.tolist())
 
 
 def test_a_table_that_obligor_did_not_write_is_left_alone(spark, trained):
@@ -90,7 +104,15 @@ def test_each_job_is_judged_by_its_own_figures(spark, trained, job, figure):
         failing = (rows["status"] == "Current") & (rows["bureau_score"] < 600)
         rows = rows.assign(age=rows["age"] + 2, status=rows["status"].mask(failing, "Charged Off"))
     found = obligor.monitor(run, rows, spark)["accuracy"]
-    assert found[figure] > 0
+    if job != "lifetime":
+        scored = obligor.load_model(run).predict(rows)
+    if job == "income":
+        error = (scored["income_estimate"].astype(float) / rows["income"] - 1).abs()
+        assert found[figure] == pytest.approx((error <= 0.2).mean())
+    if job == "offer":
+        known = scored["pd"].notna() & rows["would_be_bad"].notna()
+        expected = roc_auc_score(rows["would_be_bad"][known], scored["pd"][known].astype(float))
+        assert found[figure] == pytest.approx(expected)
     if job == "lifetime":
         assert (found["months"], found["charge_offs"]) == (2, failing.sum())
         assert found[figure] == pytest.approx(run.tables["projection"]["defaults"][:2].sum())

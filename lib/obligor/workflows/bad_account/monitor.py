@@ -9,8 +9,10 @@ from obligor import metrics
 from obligor.data.labels import ready_made
 from obligor.data.scoring_inputs import BUILT_LABEL
 from obligor.runs.folder import Run
+from obligor.workflows.common.scored_rows import SAMPLE_WEIGHT
 
-SCORE, _ACTUAL = "pd", "_obligor_actual"
+SCORE = "pd"
+_ACTUAL = "_obligor_actual"
 
 
 def outcomes(rows: DataFrame, run: Run) -> dict[str, Column]:
@@ -24,16 +26,22 @@ def watched(scored: DataFrame) -> DataFrame:
 
 def accuracy(scored: DataFrame, earlier: DataFrame, run: Run) -> dict[str, float]:
     known = scored.where(F.col(_ACTUAL).isNotNull() & F.col(SCORE).isNotNull())
-    ((rows, mean_pd, bad_rate),) = known.agg(F.count("*"), F.avg(SCORE), F.avg(_ACTUAL)).collect()
-    if not rows:
+    weight = F.col(SAMPLE_WEIGHT)
+    (sums,) = known.agg(
+        F.count("*").alias("rows"),
+        F.sum(weight).alias("weight"),
+        F.sum(weight * F.col(SCORE)).alias("expected_bads"),
+        F.sum(weight * F.col(_ACTUAL)).alias("bads"),
+    ).collect()
+    if not sums.weight:
         return {}
-    ranking = metrics.delong(scored, _ACTUAL, SCORE)
+    ranking = metrics.delong(scored, _ACTUAL, SCORE, SAMPLE_WEIGHT)
     return {
-        "rows": rows,
+        "rows": sums.rows,
         "auc": ranking.auc,
         "ks": ranking.ks,
-        "mean_pd": mean_pd,
-        "bad_rate": bad_rate,
+        "mean_pd": sums.expected_bads / sums.weight,
+        "bad_rate": sums.bads / sums.weight,
     }
 
 

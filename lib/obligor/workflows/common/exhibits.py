@@ -15,9 +15,9 @@ def population_tables(population: Population) -> dict[str, pd.DataFrame]:
 
 
 def baseline_table(bins: StabilityBins, counts: dict[str, np.ndarray] | None) -> pd.DataFrame:
-    """The rows in each bin of each column, against which `obligor monitor` measures drift."""
+    """The weighted rows in each bin of each column, by which `obligor monitor` measures drift."""
     rows = [
-        (name, label, int(count))
+        (name, label, round(count))
         for name, each in (counts or {}).items()
         for label, count in zip(bins.labels[name], each, strict=True)
     ]

@@ -38,7 +38,8 @@ class LocalModel:
         kinds = {name.lower(): kind for name, kind in self.model.preparation.raw_kinds.items()}
         return {name: kinds.get(name.lower(), "number") for name in self._needs[0]}
 
-    def predict(self, rows: pd.DataFrame) -> pd.DataFrame:
+    def predict(self, rows: pd.DataFrame, accept: bool = False) -> pd.DataFrame:
+        """Many rows in other units than training's are refused, unless `accept` is set."""
         preparation, spelled = self.model.preparation, {str(name).lower(): name for name in rows}
         given = {}
         for name, kind in self.inputs.items():
@@ -71,6 +72,8 @@ class LocalModel:
             ColumnBatch.of({name: table[name] for name in features}),
             table[REASON].to_pandas(),
         )
+        if not accept:
+            self.model.input_baseline.only(features).guard(block)
         if not preparation.scores_blank_rows:
             blank = [
                 block.text(name).among([""]) if kind == "text" else np.isnan(block.number(name))

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from pyspark.sql import types as T
@@ -10,6 +10,7 @@ from pyspark.sql import types as T
 from obligor.algorithms.ensemble.competition import Ensemble
 from obligor.algorithms.preprocessing.treatments import FittedTreatments
 from obligor.core.columns import ColumnBatch
+from obligor.data.input_checks import InputBaseline
 from obligor.data.scoring_inputs import ScoringInputs
 from obligor.errors import ObligorError
 
@@ -30,6 +31,7 @@ class ScoringModel(ABC):
     """The columns that `score` gives, in the order in which they are written."""
 
     preparation: ScoringInputs
+    input_baseline: InputBaseline = field(default_factory=InputBaseline, kw_only=True)
 
     if TYPE_CHECKING:  # A field of some models, and a property of others.
 
@@ -43,6 +45,11 @@ class ScoringModel(ABC):
     @property
     def optional(self) -> tuple[str, ...]:
         """The columns that an input may lack."""
+        return ()
+
+    @property
+    def times(self) -> tuple[str, ...]:
+        """The numbers that move on each month, so that no range is expected of them."""
         return ()
 
     def in_month(self, month: float) -> Self:

@@ -10,15 +10,16 @@ from pyspark.sql import DataFrame, SparkSession
 
 from obligor.algorithms.ensemble.competition import Ensemble, Option
 from obligor.core.columns import ColumnBatch
+from obligor.core.moving import move
 from obligor.core.passes import Fit
-from obligor.core.paths import StoragePath
+from obligor.core.paths import StoragePath, spark_address
 from obligor.data.population import BENCHMARK, PART, TARGET, Population
 from obligor.data.scoring_inputs import REASON
-from obligor.data.writers.scores import delta_writer
+from obligor.data.writers.delta import delta_writer
 from obligor.engine.compat import to_arrow_type
 from obligor.engine.frames import field, literal_path
-from obligor.engine.table import Table, open_table
-from obligor.runs.folder import Run
+from obligor.engine.table import Derivation, Table, open_table
+from obligor.runs.folder import SCORES, Run
 from obligor.settings.job import JobConfig
 
 T = TypeVar("T")
@@ -51,44 +52,65 @@ class ScoredRows:
     def publish(
         self, outputs: Callable[[ColumnBatch], ColumnBatch], schema: pa.Schema, path: StoragePath
     ) -> None:
-        """Writes the key, the sample, the actual target and the job's outputs."""
-        config, samples = self.config, pa.array(self.config.split.samples)
+        """`outputs` adds the numbers that `schema` names."""
 
-        def derive(rows: ColumnBatch) -> dict[str, Any]:
-            made = outputs(rows)
-            return (
-                {name: rows.arrow(name) for name in (*config.identifiers(), REASON)}
-                | {"sample": samples.take(rows.integer(PART)), "actual": rows.arrow(TARGET)}
-                | {name: made.number(name) for name in schema.names}
-            )
+        def numbers(rows: ColumnBatch) -> dict[str, np.ndarray]:
+            scored = outputs(rows)
+            return {name: scored.number(name) for name in schema.names}
 
-        described = [("sample", pa.string()), ("actual", pa.float64())]
-        whole = pa.schema(
-            [
-                *arrow_fields(self.frame, config.identifiers()),
-                *described,
-                *schema,
-                (REASON, pa.string()),
-            ]
+        write_scores(
+            self.frame, self.frame.columns, numbers, schema, self.config, self.scratch, path
         )
-        with open_table(self.frame, self.frame.columns, config.execution) as table:
-            table.derive(derive, whole, self.scratch / "scores")
-        keep_scores(self.frame.sparkSession, self.scratch / "scores", path, config)
+
+
+def write_scores(
+    frame: DataFrame,
+    read: Sequence[str],
+    outputs: Derivation,
+    schema: pa.Schema,
+    config: JobConfig,
+    scratch: StoragePath,
+    path: StoragePath,
+) -> None:
+    """Writes the key, sample, actual target and `outputs` of each row that is not excluded."""
+    identifiers = config.identifiers()
+    samples = pa.array(config.split.samples)
+
+    def derive(rows: ColumnBatch) -> dict[str, Any]:
+        rows = rows.take(rows.integer(PART) >= 0)
+        return {
+            **{name: rows.arrow(name) for name in (*identifiers, REASON)},
+            "sample": samples.take(rows.integer(PART)),
+            "actual": rows.arrow(TARGET),
+            **outputs(rows),
+        }
+
+    fields = [
+        *arrow_fields(frame, identifiers),
+        ("sample", pa.string()),
+        ("actual", pa.float64()),
+        *schema,
+        (REASON, pa.string()),
+    ]
+    with open_table(frame, read, config.execution) as table:
+        table.derive(derive, pa.schema(fields), scratch / SCORES)
+    keep_scores(frame.sparkSession, scratch / SCORES, path, config)
 
 
 def keep_scores(
     spark: SparkSession, parquet: StoragePath, path: StoragePath, config: JobConfig
 ) -> None:
+    """Into the run. They are not marked as `obligor score`'s own, so nothing replaces them."""
     if config.output.format == "parquet":
-        parquet.rename(path)  # type: ignore[arg-type]
+        move(parquet, path)
     else:
-        delta_writer(spark.read.parquet(literal_path(parquet))).save(str(path))
+        delta_writer(spark.read.parquet(literal_path(parquet))).save(spark_address(path))
 
 
 def read_scores(spark: SparkSession, run: Run) -> DataFrame:
-    path = run.path / "scores"
+    path = run.path / SCORES
     if (path / "_delta_log").exists():
-        return spark.read.format("delta").load(str(path))
+        return spark.read.format("delta").load(spark_address(path))
     return spark.read.parquet(literal_path(path))
 
 

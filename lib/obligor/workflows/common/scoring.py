@@ -1,56 +1,36 @@
 """`obligor score`: raw rows through a run's model."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from pyspark.sql import Column, DataFrame, SparkSession
-from pyspark.sql import functions as F
-from pyspark.sql import types as T
 
 from obligor.core.calendar import month_index, month_name
-from obligor.core.columns import ColumnBatch
 from obligor.core.paths import Remote, StoragePath, storage_path
 from obligor.core.progress import log
+from obligor.data.assembly import Assembled
+from obligor.data.input_checks import refusal
+from obligor.data.readers.listing import is_delta, is_small
+from obligor.data.readers.tables import ROW
 from obligor.data.scoring_inputs import REASON
-from obligor.data.writers.scores import ScoresPath, ScoresTable, format_of
-from obligor.engine.frames import col, literal_path, require_numbers
-from obligor.engine.scoring import with_outputs, with_several
+from obligor.data.writers.delta import CatalogScores, DeltaScores
+from obligor.data.writers.scores import scores_target
+from obligor.data.writers.target import MONTH, ROW_NUMBER
+from obligor.engine.frames import col, refuse_clashes
+from obligor.engine.scoring import with_several
 from obligor.engine.session import session_for, translate_spark_errors
 from obligor.errors import ObligorError
-from obligor.models.spark_members import load_members, with_member_scores
-from obligor.runs.folder import MODEL, Run, load_run
+from obligor.runs.folder import Run, load_run, new_run_name
 from obligor.runs.scratch import scratch_folder
 from obligor.settings.base import validated
 from obligor.settings.histories import parse_month
-from obligor.settings.sources import Output, Source
-from obligor.workflows.common.model import EnsembleModel, ScoringModel
+from obligor.settings.sources import Source
+from obligor.workflows.common.batch import score_batch
+from obligor.workflows.common.model import ScoringModel
 from obligor.workflows.registry import find_job
-
-TABLE = "table:"
-
-
-def saved_model(run: Run, challenger: str | None = None) -> ScoringModel:
-    model = find_job(run.results["job"]).read_model(run)
-    if not isinstance(model, ScoringModel):
-        raise ObligorError(
-            "A selection run has no model to score with. `obligor show` lists its columns."
-        )
-    return model.challenger(challenger) if challenger else model
-
-
-def needs_delta(run: Any, source: Source, sources: Mapping[str, Any]) -> bool:
-    """A run on object storage cannot be read before Spark has started, so it is taken to."""
-    if isinstance(storage_path(run), Remote) or source.found_format() == "delta":
-        return True
-    paths = [
-        *sources.values(),
-        *(each["path"] for each in saved_model(load_run(run)).preparation.tables),
-    ]
-    found = (storage_path(each) for each in paths if isinstance(each, str | PathLike))
-    return any(isinstance(each, Path) and (each / "_delta_log").exists() for each in found)
 
 
 def score(
@@ -62,128 +42,108 @@ def score(
     challenger: str | None = None,
     month: Any = None,
     grid: bool = False,
+    accept: bool = False,
 ) -> dict[str, Any]:
     """Writes the key and scores of every row of `data`, a source as in a config, and counts them.
 
     `output` is `table:NAME`, or Parquet or CSV by its suffix, or else Delta. With `month`, only
     that month is replaced, and a lifetime run ages dated loans to then. `sources` replaces joined
     tables by name. `challenger` names a bad-account candidate to use in place of the champion. With
-    `grid`, an offer run writes a row for every applicant and offer.
+    `grid`, an offer run writes a row for every applicant and offer. A batch that is grossly unlike
+    training's is refused, unless `accept` is set.
     """
-    source, as_of = (
-        validated(Source, data, "The input"),
-        None if month is None else month_index(parse_month(month)),
-    )
-    target = _target(output, None if as_of is None else month_name(as_of), source)
-    delta = isinstance(target, ScoresTable) or format_of(target.path) == "delta"
+    source = validated(Source, data, "The input")
+    as_of = None if month is None else month_index(parse_month(month))
+    target = scores_target(output, None if as_of is None else month_name(as_of))
+    delta = isinstance(target, CatalogScores | DeltaScores) or needs_delta(run, source, sources)
     with (
-        session_for(
-            spark, needs_delta(run, source, sources) or delta, source.is_small and not grid
-        ) as session,
+        session_for(spark, delta, is_small(source) and not grid) as session,
         translate_spark_errors(source.label),
     ):
-        found = load_run(run)
-        model = saved_model(found, challenger)
+        run = load_run(run)
+        model = saved_model(run, challenger, as_of)
+        numbering = {} if model.preparation.has_key else {ROW_NUMBER: col(ROW)}
         outputs = model.grid().outputs if grid else model.outputs
-        if isinstance(target, ScoresPath):
-            tables = (each["path"] for each in model.preparation.tables)
-            _refuse_overlap(target.path, [source.path, found.path, *tables])
-        target.check(session, list(outputs))
+        columns = [*numbering, *model.preparation.identifiers, *outputs]
+        if isinstance(target, CatalogScores):
+            _refuse_overlap(target.name.lower(), [(source.table or "").lower()])
+            beside = run.path
+        else:
+            _refuse_overlap(target.path, [source.path, run.path, *_joined_paths(model, sources)])
+            beside = target.path
+        target.check(session, columns)
 
-        beside = target.path if isinstance(target, ScoresPath) else found.path
         with scratch_folder(beside.parent) as scratch:
             log.info("Scoring")
-            rows = model.preparation.apply(session, source, sources, scratch, model.optional).frame
-            with_scores(rows, found, model, as_of).write.parquet(str(scratch / "scored"))
-            scored = session.read.parquet(literal_path(scratch / "scored"))
-            counts = _counts(scored, list(model.treatments.inputs.levels))
-            identifiers = model.preparation.identifiers
-            scored = scored.select(*map(col, (*identifiers, *model.outputs)))
-            if grid:
-                rows, read = rows.where(col(REASON).isNull()), list(model.preparation.features)
-                scored = with_several(rows, identifiers, read, model.grid().lines, outputs)
-            target.publish(scored, scratch)
-    return {"output": str(target), "run": found.path.name, **counts}
+            inputs = model.preparation.apply(session, source, sources, scratch, model.optional)
+            batch = score_batch(inputs, run, model, scratch, numbering)
+            if batch.breaks and not accept:
+                raise ObligorError(refusal(source.label, batch.breaks, "--accept"))
+            if grid and not batch.counts["scored"]:
+                raise ObligorError(f"{source.label} has no row that can be scored.")
+            scores = _grid(inputs, model, numbering) if grid else batch.frame
+            scores = scores.select(*map(col, columns))
+            if numbering:  # In one file, so that Delta too is read back in the input's order.
+                scores = scores.repartition(1).sortWithinPartitions(ROW_NUMBER)
+            refuse_clashes(scores, [MONTH] if target.month else [])
+            results = {"output": str(target), "run": run.path.name, **batch.counts}
+            results["accepted"] = bool(batch.breaks)
+            if batch.breaks:  # First, so that accepted scores are never without their record.
+                described = {"input": source.label, "month": target.month}
+                results["accepted_record"] = _record_acceptance(run, described | results)
+            target.publish(scores, scratch)
+    return results
 
 
-def _target(output: str | Path, month: str | None, source: Source) -> ScoresPath | ScoresTable:
-    if not str(output).startswith(TABLE):
-        return ScoresPath(
-            storage_path(validated(Output, {"path": output}, "The output").path), month
+def _grid(inputs: Assembled, model: ScoringModel, numbering: Mapping[str, Column]) -> DataFrame:
+    """A line for each scorable row and offer."""
+    lines = with_several(
+        inputs.frame.where(col(REASON).isNull()),
+        [*([ROW] if numbering else []), *model.preparation.identifiers],
+        list(model.preparation.features),
+        model.grid().lines,
+        model.grid().outputs,
+    )
+    return lines.withColumns(dict(numbering))
+
+
+def saved_model(run: Run, challenger: str | None = None, month: int | None = None) -> ScoringModel:
+    """The run's champion or a challenger, as it scores the rows of a month."""
+    model = find_job(run.results["job"]).read_model(run)
+    if not isinstance(model, ScoringModel):
+        raise ObligorError(
+            "A selection run has no model to score with. `obligor show` lists its columns."
         )
-    name = str(output).removeprefix(TABLE)
-    if name.lower() == (source.table or "").lower():
-        raise ObligorError(f"The output {name} would change the input. Choose another table.")
-    return ScoresTable(name, month)
+    model = model.challenger(challenger) if challenger else model
+    return model if month is None else model.in_month(month)
 
 
-def _refuse_overlap(target: StoragePath, held: list[Any]) -> None:
-    for each in filter(None, held):
-        shorter, longer = sorted([f"{target}/", f"{each}/"], key=len)
+def needs_delta(run: str | Path | Run, source: Source, sources: Mapping[str, Any]) -> bool:
+    """A run on object storage cannot be read before Spark has started, so it is taken to."""
+    if isinstance(storage_path(run), Remote) or is_delta(source):
+        return True
+    paths = _joined_paths(saved_model(load_run(run)), sources)
+    return any(isinstance(path, Path) and (path / "_delta_log").exists() for path in paths)
+
+
+def _joined_paths(model: ScoringModel, sources: Mapping[str, Any]) -> list[StoragePath]:
+    tables = [*sources.values(), *model.preparation.tables]
+    paths = [table.get("path") if isinstance(table, Mapping) else table for table in tables]
+    return [storage_path(path) for path in paths if isinstance(path, str | PathLike)]
+
+
+def _refuse_overlap(output: object, inputs: Iterable[object]) -> None:
+    for given in filter(None, inputs):
+        shorter, longer = sorted([f"{output}/", f"{given}/"], key=len)
         if longer.startswith(shorter):
-            raise ObligorError(f"The output {target} would change {each}. Choose another path.")
+            raise ObligorError(f"The output {output} would change {given}. Choose another.")
 
 
-def _unseen_flag(place: int) -> str:
-    return f"_obligor_unseen_{place}"
-
-
-def with_scores(
-    rows: DataFrame,
-    run: Run,
-    model: ScoringModel,
-    as_of: float | None,
-    carried: Mapping[str, Column] = {},
-) -> DataFrame:
-    """The identifiers, the outputs, each text column's fallback flag, and what is `carried`."""
-    inputs, read = model.treatments.inputs, list(model.preparation.features)
-    require_numbers(rows, inputs.numbers)
-    outputs = model.outputs
-    if isinstance(model, EnsembleModel):
-        ensemble = model.ensemble
-        members = load_members(ensemble, run.path / MODEL)
-        rows = with_member_scores(rows, ensemble, members)
-        read += [ensemble.members[at].column for at in members]
-    if as_of is not None:
-        model = model.in_month(as_of)
-    # Under names of our own, since a feature may be called what an output is.
-    plain = {name: f"_obligor_out_{name}" for name in outputs}
-    flags = {_unseen_flag(at): name for at, name in enumerate(inputs.levels)}
-
-    def derive(block: ColumnBatch) -> dict[str, Any]:
-        made = {REASON: np.full(len(block), None)} | model.score(block)
-        unseen = {flag: inputs.unseen(name, block) for flag, name in flags.items()}
-        return {ours: made[name] for name, ours in plain.items()} | unseen
-
-    types = {ours: outputs[name] for name, ours in plain.items()} | dict.fromkeys(
-        flags, T.BooleanType()
-    )
-    reason = F.coalesce(col(REASON), col(plain[REASON]))
-    return with_outputs(rows, read, derive, types).select(
-        *map(col, model.preparation.identifiers),
-        *(
-            F.when(reason.isNull(), col(ours)).alias(name)
-            for name, ours in plain.items()
-            if name != REASON
-        ),
-        reason.alias(REASON),
-        *flags,
-        *(each.alias(name) for name, each in carried.items()),
-    )
-
-
-def _counts(scored: DataFrame, texts: list[str]) -> dict[str, Any]:
-    unseen = [F.count(F.when(col(_unseen_flag(at)), 1)) for at in range(len(texts))]
-    by_reason = {
-        row[0]: row[1:] for row in scored.groupBy(REASON).agg(F.count("*"), *unseen).collect()
-    }
-    rows = sum(counts[0] for counts in by_reason.values())
-    done, *fallbacks = by_reason.pop(None, [0] * (len(texts) + 1))
-    return {
-        "rows": rows,
-        "scored": done,
-        "unscorable": {reason: counts[0] for reason, counts in sorted(by_reason.items())},
-        "rare_or_unseen_categories": {
-            name: n for name, n in zip(texts, fallbacks, strict=True) if n
-        },
-    }
+def _record_acceptance(run: Run, results: Mapping[str, Any]) -> str:
+    """Beside the run, where a validator finds every batch whose checks were overruled."""
+    folder = run.path.parent / "accepted" / run.path.name
+    folder.mkdir(parents=True, exist_ok=True)
+    record = folder / f"{new_run_name()}.json"
+    record.write_text(json.dumps(results, indent=1), "utf-8")
+    log.warning("The input checks were overruled, as %s records", record)
+    return str(record)

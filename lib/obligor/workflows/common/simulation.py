@@ -6,6 +6,7 @@ from pathlib import Path
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
+from obligor.core.moving import move
 from obligor.core.progress import log
 from obligor.engine.compat import from_arrow_schema
 from obligor.engine.session import session_for, translate_spark_errors
@@ -48,7 +49,7 @@ def simulate(
         for name, text in texts.items():
             (scratch / name).write_text(text, "utf-8")
         for name in (*world.tables, *texts):
-            Path(str(scratch / name)).rename(folder / name)
+            move(scratch / name, folder / name)
     return folder / config
 
 

@@ -9,7 +9,8 @@ from obligor import metrics
 from obligor.data.loan_terms import number
 from obligor.runs.folder import Run
 
-SCORE, _ACTUAL = "income_estimate", "_obligor_actual"
+SCORE = "income_estimate"
+_ACTUAL = "_obligor_actual"
 
 
 def outcomes(rows: DataFrame, run: Run) -> dict[str, Column]:

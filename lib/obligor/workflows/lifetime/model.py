@@ -104,6 +104,11 @@ class LifetimeModel(ScoringModel):
     as_of: float | None
     discounted: bool
 
+    @property
+    def times(self) -> tuple[str, ...]:
+        names = self.columns
+        return tuple(filter(None, [names.duration, names.origination, names.month]))
+
     def in_month(self, month: float) -> "LifetimeModel":
         return replace(self, as_of=month)
 

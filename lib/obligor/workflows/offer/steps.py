@@ -13,9 +13,9 @@ from obligor.core.columns import ColumnBatch
 from obligor.core.passes import Fit, through, together, total
 from obligor.core.paths import StoragePath
 from obligor.core.progress import Steps
-from obligor.data.population import PART, TARGET, TEST, Population, SampleFilter, prepare
+from obligor.data.population import TEST, Population, SampleFilter, prepare
 from obligor.data.scoring_inputs import REASON, ScoringInputs
-from obligor.engine.table import Table, open_table
+from obligor.engine.table import open_table
 from obligor.errors import ObligorError
 from obligor.lending import rejects
 from obligor.lending.cash_flows import CashRules
@@ -23,7 +23,7 @@ from obligor.lending.pricing import OFFER, FlatHazard, Limits, OverLife, Pricer
 from obligor.runs.folder import load_run
 from obligor.workflows.common.exhibits import baseline_table, population_tables
 from obligor.workflows.common.funnel import select_features
-from obligor.workflows.common.scored_rows import arrow_fields, keep_scores
+from obligor.workflows.common.scored_rows import write_scores
 from obligor.workflows.job import TrainingResult
 from obligor.workflows.lifetime import JOB as LIFETIME_JOB
 from obligor.workflows.offer import evaluation
@@ -70,8 +70,9 @@ def train(
             )
             counts = table.run(through(SampleFilter(TRAINING), total(fitted.treatments.bins.count)))
         with steps("Writing the scores"):
-            _write_scores(table, model, population, config, scratch / "scores")
-            keep_scores(spark, scratch / "scores", built / "scores", config)
+            schema = pa.schema(dict.fromkeys(RISK, pa.float64()) | {"supported": pa.bool_()})
+            risk = partial(_own_risk, model)
+            write_scores(population.frame, read, risk, schema, config, scratch, built / "scores")
         tables |= population_tables(population) | {
             "support": evaluation.support_map(fitted.support),
             "variables": fitted.treatments.summary(),
@@ -192,27 +193,10 @@ def _measure(fitted: Fitted, model: OfferModel, config: OfferConfig) -> Fit[dict
     return together(fits)
 
 
-def _write_scores(
-    table: Table,
-    model: OfferModel,
-    population: Population,
-    config: OfferConfig,
-    folder: StoragePath,
-) -> None:
-    samples, carried = pa.array(config.split.samples), [*config.identifiers(), REASON]
-
-    def derive(rows: ColumnBatch) -> dict[str, Any]:
-        rows = rows.take(rows.integer(PART) >= 0)
-        refused = ~rows.text(REASON).among([""])
-        made = {
-            name: pa.array(each, mask=refused | np.isnan(each))
-            for name, each in model.risk(rows).items()
-        }
-        described = {"sample": samples.take(rows.integer(PART)), "actual": rows.arrow(TARGET)}
-        return {name: rows.arrow(name) for name in carried} | described | made
-
-    fields = [*arrow_fields(population.frame, config.identifiers()), ("sample", pa.string())]
-    fields += [(name, pa.float64()) for name in ("actual", *RISK)]
-    table.derive(
-        derive, pa.schema([*fields, ("supported", pa.bool_()), (REASON, pa.string())]), folder
-    )
+def _own_risk(model: OfferModel, rows: ColumnBatch) -> dict[str, pa.Array]:
+    """Of each row's own offer, and missing for an unscorable row."""
+    unscorable = ~rows.text(REASON).among([""])
+    return {
+        name: pa.array(values, mask=unscorable | np.isnan(values))
+        for name, values in model.risk(rows).items()
+    }

@@ -1,0 +1,274 @@
+"""What training's inputs were like, and whether a batch to be scored has broken away from that.
+
+Only a gross break counts. One segment, or the open loans alone, may sit anywhere within what
+training saw, and a slow drift is for `obligor monitor` to find.
+"""
+
+import warnings
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from obligor.core.columns import ColumnBatch
+from obligor.core.passes import Fit, together, total
+from obligor.core.stored import stored
+from obligor.errors import ObligorError, ObligorWarning
+
+InputKind: TypeAlias = Literal["number", "category", "text", "time", "join"]
+
+LEAST_ROWS = 25
+"""Fewer rows than this can all be unusual by chance, so they show no break."""
+_TAIL_SHARE = 0.01
+_TAIL_ROWS = 10
+"""The usual range leaves out 1% at each end, and at least this many, so it is nobody's own."""
+_FAR = 2
+"""Twice the range's end is beyond any segment, and well short of the 12 between year and month."""
+
+
+class Counts(NamedTuple):
+    """A column's rows of each sort. Those after `filled` are among the filled."""
+
+    rows: int
+    filled: int
+    """Neither blank nor a special code. For a join, matched."""
+    unseen: int = 0
+    zero: int = 0
+    negative: int = 0
+    fraction: int = 0
+    outside: int = 0
+    far_above: int = 0
+    far_below: int = 0
+
+    @property
+    def nonzero(self) -> int:
+        return self.filled - self.zero
+
+
+class Break(NamedTuple):
+    name: str
+    """Of the column or the joined table."""
+    message: str
+    misleads: bool = False
+    """The values are scored as if they were sound, where a blank would get a neutral score."""
+
+
+@stored("input_column")
+@dataclass(frozen=True)
+class InputColumn:
+    name: str
+    kind: InputKind
+    """Only a number has a range. Time moves on, and plain text is only a derived column's input."""
+    special: tuple[float, ...] = ()
+    levels: tuple[str, ...] = ()
+    low: float = np.nan
+    high: float = np.nan
+    """The usual range of the values that are not 0, which is the same in any unit."""
+    training: dict[str, int] = field(default_factory=dict)
+    """The fields of its `Counts` in training."""
+    optional: bool = False
+
+    @property
+    def source(self) -> str:
+        """The column of a block that holds it."""
+        return f"_obligor_join {self.name}" if self.kind == "join" else self.name
+
+    def values(self, rows: ColumnBatch) -> np.ndarray:
+        values = rows.number(self.source)
+        return values[~np.isnan(values) & ~np.isin(values, self.special)]
+
+    def count(self, rows: ColumnBatch) -> Counts:
+        if self.kind in ("category", "text"):
+            text = rows.text(self.name)
+            unseen = (~text.among([*self.levels, ""])).sum() if self.kind == "category" else 0
+            return Counts(len(rows), (~text.among([""])).sum(), unseen)
+        values = self.values(rows)
+        if self.kind != "number":
+            return Counts(
+                len(rows), np.count_nonzero(values) if self.kind == "join" else len(values)
+            )
+        nonzero = values[values != 0]
+        size = np.abs(nonzero)
+        return Counts(
+            rows=len(rows),
+            filled=len(values),
+            zero=len(values) - len(nonzero),
+            negative=np.count_nonzero(nonzero < 0),
+            fraction=np.count_nonzero(size < 1),
+            outside=np.count_nonzero((nonzero < self.low) | (nonzero > self.high)),
+            far_above=np.count_nonzero(size >= _FAR * max(abs(self.low), abs(self.high))),
+            far_below=np.count_nonzero(size <= max(self.low, -self.high) / _FAR),
+        )
+
+    def breaks(self, now: Counts) -> Iterator[Break]:
+        then = Counts(**self.training)
+        is_join = self.kind == "join"
+        filled_then, filled_now = _share(then.filled, then.rows), _share(now.filled, now.rows)
+        if not self.optional and _collapsed(filled_then, filled_now, now.rows, is_join):
+            what = "table {!r} matches" if is_join else "{!r} has a value in"
+            yield Break(self.name, _against(what.format(self.name), filled_now, filled_then))
+        known_then = 1 - _share(then.unseen, then.filled)
+        known_now = 1 - _share(now.unseen, now.filled)
+        if _collapsed(known_then, known_now, now.filled):
+            what = f"{self.name!r} has a category that the model knows in"
+            yield Break(self.name, _against(what, known_now, known_then))
+        if not np.isnan(self.low) and (fault := _wrong_values(then, now)):
+            usual = f"In training it ran from {self.low:g} to {self.high:g}."
+            yield Break(self.name, f"{self.name!r} {fault}. {usual}", misleads=True)
+
+    def figures(self, now: Counts) -> dict[str, Any]:
+        then = Counts(**self.training)
+        if self.kind == "join":
+            return {
+                "source": self.name,
+                "match_rate_in_training": _share(then.filled, then.rows),
+                "match_rate": _share(now.filled, now.rows),
+            }
+        return {
+            "column": self.name,
+            "low": self.low,
+            "high": self.high,
+            "outside": np.nan if np.isnan(self.low) else _share(now.outside, now.nonzero),
+            "missing_in_training": 1 - _share(then.filled, then.rows),
+            "missing": 1 - _share(now.filled, now.rows),
+        }
+
+
+def _share(part: int, whole: int) -> float:
+    return part / whole if whole else np.nan
+
+
+def _against(what: str, now: float, then: float) -> str:
+    return f"{what} {now:.0%} of rows, against {then:.0%} in training."
+
+
+def _collapsed(then: float, now: float, rows: int, always_expected: bool = False) -> bool:
+    """What nearly every row had is halved, or what most rows had has all but gone.
+
+    A segment may well lack what most of training lacked too, such as a co-applicant's income.
+    """
+    if not rows * then >= LEAST_ROWS:
+        return False
+    return now < then / 2 if then >= 0.9 else (always_expected or then >= 0.5) and now < then / 10
+
+
+def _wrong_values(then: Counts, now: Counts) -> str | None:
+    """Signs of other units, or of a filler in place of the data."""
+    # Each is: the wording, the rows now and in training, the share that is a break, and the share
+    # in training above which a segment could be like that.
+    signs = [
+        ("is far too large, as per cent for a fraction is,", now.far_above, 0, 0.3, 0),
+        ("is far too small, as years for months are,", now.far_below, 0, 0.3, 0),
+        ("is below 1, as a fraction for per cent is,", now.fraction, then.fraction, 0.8, 0.05),
+        ("is negative", now.negative, then.negative, 0.8, 0.01),
+    ]
+    for wording, rows, rows_then, broken, rare in signs:
+        unusual = now.nonzero >= LEAST_ROWS and rows_then <= rare * then.nonzero
+        if unusual and rows >= broken * now.nonzero:
+            return f"{wording} in {rows:,} of {now.rows:,} rows"
+    zeroed = now.filled >= LEAST_ROWS and now.zero >= 0.8 * now.filled
+    if zeroed and then.zero <= 0.01 * then.filled:
+        return f"is 0 in {now.zero:,} of {now.rows:,} rows"
+    return None
+
+
+@stored("input_baseline")
+@dataclass(frozen=True)
+class InputBaseline:
+    """A run of format 1 has no columns here, and so nothing is checked."""
+
+    columns: tuple[InputColumn, ...] = ()
+
+    def only(self, sources: Collection[str]) -> "InputBaseline":
+        return InputBaseline(tuple(column for column in self.columns if column.source in sources))
+
+    def count(self, rows: ColumnBatch) -> np.ndarray:
+        """Every column's counts in one vector, which adds up over blocks."""
+        return np.array([column.count(rows) for column in self.columns], np.int64).ravel()
+
+    def with_counts(self, counted: np.ndarray) -> list[tuple[InputColumn, Counts]]:
+        by_column = counted.reshape(-1, len(Counts._fields)).tolist()
+        return list(zip(self.columns, map(Counts._make, by_column), strict=True))
+
+    def breaks(self, counted: np.ndarray) -> list[Break]:
+        return [each for column, now in self.with_counts(counted) for each in column.breaks(now)]
+
+    def figures(self, counted: np.ndarray) -> dict[str, list[dict[str, Any]]]:
+        lines = [column.figures(now) for column, now in self.with_counts(counted)]
+        return {
+            "joins": [line for line in lines if "source" in line],
+            "columns": [line for line in lines if "column" in line],
+        }
+
+    def guard(self, rows: ColumnBatch) -> None:
+        """For rows scored in process, where nothing is overwritten.
+
+        Values in other units have no right score, and are refused. Blanks and new categories have
+        a neutral one, which a study of the model may want, so they bring a warning.
+        """
+        breaks = self.breaks(self.count(rows))
+        if any(each.misleads for each in breaks):
+            raise ObligorError(refusal("The input", breaks, "accept=True"))
+        for each in breaks:
+            warnings.warn(each.message, ObligorWarning, stacklevel=3)
+
+    def summary(self) -> pd.DataFrame:
+        """For the run's report, which has the match rates with the joins."""
+        lines = [column.figures(Counts(**column.training)) for column in self.columns]
+        return pd.DataFrame(
+            [line for line in lines if "column" in line],
+            columns=["column", "low", "high", "missing"],
+        )
+
+
+def refusal(label: str, breaks: Sequence[Break], override: str) -> str:
+    listed = "".join(f"\n  {each.message}" for each in breaks)
+    return (
+        f"{label} is unlike the training data, so nothing was scored.{listed}\n"
+        f"Correct the input. If it is right as it is, score it with {override}."
+    )
+
+
+def fit_input_baseline(columns: Sequence[InputColumn]) -> Fit[InputBaseline]:
+    """Adds each column's usual range and its counts, in one pass."""
+    unfitted = InputBaseline(tuple(columns))
+    numbers = [column for column in columns if column.kind == "number"]
+    sums = yield from together(
+        {"counts": total(unfitted.count), "histograms": total(_histograms, numbers)}
+    )
+    fitted = []
+    for column, counts in unfitted.with_counts(sums["counts"]):
+        ends = _usual_range(sums["histograms"][column.name]) if column.kind == "number" else {}
+        fitted.append(replace(column, training=counts._asdict(), **ends))
+    return InputBaseline(tuple(fitted))
+
+
+def _histograms(columns: Sequence[InputColumn], rows: ColumnBatch) -> Mapping[str, sparse.spmatrix]:
+    """By the first 16 bits of each value as a float32, which place it to within 1%."""
+    histograms = {}
+    for column in columns:
+        values = column.values(rows)
+        largest = np.finfo(np.float32).max
+        bits = values[values != 0].clip(-largest, largest).astype(np.float32).view(np.uint32)
+        histograms[column.name] = sparse.csr_matrix(np.bincount(bits >> 16, minlength=1 << 16))
+    return histograms
+
+
+def _usual_range(histogram: sparse.spmatrix) -> dict[str, Any]:
+    """Rounded outwards to two digits. Too few values have none."""
+    rows = histogram.sum()
+    if rows < LEAST_ROWS:
+        return {}
+    values = (histogram.indices.astype(np.uint32) << 16).view(np.float32).astype(float)
+    order = np.argsort(values)
+    tail = max(int(_TAIL_SHARE * rows), _TAIL_ROWS)
+    ends = np.searchsorted(np.cumsum(histogram.data[order]), [tail, rows - 1 - tail], "right")
+    low, high = values[order][ends]
+    return {
+        "low": float(Context(2, ROUND_FLOOR).create_decimal(low)),
+        "high": float(Context(2, ROUND_CEILING).create_decimal(high)),
+    }
