@@ -180,6 +180,10 @@ def test_cells_come_untouched_and_every_line_is_counted(tmp_path_factory, cells,
     assert sum(skipped.values()) == sum(blanks for _, blanks in cells)
 
 
+def test_units_below_the_names_belong_to_the_header(tmp_path):
+    assert read(saved(tmp_path, LOANS.replace("home\n", "home\n,$,-\n"))) == (ROWS, {})
+
+
 def test_a_file_of_one_column(tmp_path):
     assert read(saved(tmp_path, "id\n1\n\n2\n"), ["id"]) == ([("1",), ("2",)], {"empty lines": 1})
 

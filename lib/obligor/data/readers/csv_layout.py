@@ -21,6 +21,7 @@ CHUNK = 1 << 22  # Characters read at a time: few calls, and little memory.
 _LINES_SEARCHED = 50  # More than any title block, and quick to parse with every separator.
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".zstd": "zstd"}
 _FIGURE = re.compile(r"[-+$]?\d[\d.,/:% -]*")
+_UNIT = re.compile(r"[$€£%]|usd|eur|gbp|days|months|years|[(\[]\D+[)\]]", re.IGNORECASE)
 
 
 def name_key(name: str) -> str:
@@ -124,6 +125,11 @@ class CsvLayout:
         """Whether this line is a row of data, and so no header or title."""
         return 2 * sum(bool(_FIGURE.fullmatch(cell)) for cell in self.fields) > len(self.fields)
 
+    def holds_units(self) -> bool:
+        """Whether this line continues the header, as `,$,%,(months)` does."""
+        cells = [cell for cell in self.fields if cell not in ("", "-")]
+        return len(self.fields) > 1 and bool(cells) and all(map(_UNIT.fullmatch, cells))
+
 
 def find_layout(file: TextFile, source: Source, wanted: Collection[str]) -> CsvLayout:
     """The header is the line that holds most of the `wanted` names, unless the source states it."""
@@ -157,6 +163,10 @@ def find_layout(file: TextFile, source: Source, wanted: Collection[str]) -> CsvL
                 f"{file.label}: line {line.title_lines + 1} holds data, but stands above the "
                 f"header on line {best.title_lines + 1}. Move or remove it."
             )
+    below = best.title_lines + best.header_lines
+    for line in candidates:
+        if line.title_lines == below and line.separator == best.separator and line.holds_units():
+            return replace(best, header_lines=best.header_lines + 1)
     return best
 
 

@@ -113,7 +113,7 @@ class TypedFiles:
             name_key(name): name for file in self.files for name in file.listed.partitions
         }
         stored = {key: fields[0].name for key, fields in self._columns.items()}
-        return list((stored | partitions | stored).values())
+        return [*stored.values(), *(name for key, name in partitions.items() if key not in stored)]
 
     @property
     def spark_can_read(self) -> bool:
