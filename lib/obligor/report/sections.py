@@ -74,6 +74,19 @@ def data(results: Mapping[str, Any], tables: Tables) -> Section:
             "scorable": ("Scorable", WHOLE),
         }
         parts += [heading("Samples"), table(tables["samples"], columns)]
+    if "input_ranges" in tables:
+        columns = {
+            "column": ("Column", str),
+            "low": ("Usually from", general),
+            "high": ("To", general),
+            "missing": ("Blank or code", PERCENT),
+        }
+        parts += [
+            heading("Input checks"),
+            "A batch is refused if it is grossly unlike these figures or the joins' match rates. "
+            "A range is the 1st to the 99th percentile of the values that are not 0, rounded.",
+            folded("Each input's usual range", table(tables["input_ranges"], columns)),
+        ]
     if duplicates := results["duplicate_rows"]:
         parts.append(
             f"{duplicates:,} rows are exact duplicates of another, in every column that the job "

@@ -28,6 +28,3 @@ def scores_target(
         case ".csv":
             return CsvScores(path, month=month)
     return DeltaScores(path, month=month)
-
-
-ScoresTable = CatalogScores

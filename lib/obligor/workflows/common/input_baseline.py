@@ -10,7 +10,8 @@ from obligor.data.input_checks import (
     InputKind,
     fit_input_baseline,
 )
-from obligor.data.population import PART, TEST, Population
+from obligor.data.population import Population
+from obligor.data.samples import PART, TEST
 from obligor.engine.frames import kinds
 from obligor.engine.table import open_table
 from obligor.settings.expressions import trace
