@@ -46,9 +46,10 @@ def boosting(bench: Bench) -> None:
     work, quality = "Boosting, 20 trees of depth 6", partial(held_out_auc, bench)
     shared = {"label_col": "bad", "max_depth": 6, "learning_rate": 0.3}
     bench.time_ours(work, models.BoostedTrees(trees=20, column_share=1, **shared), quality)
-    peer = SparkXGBClassifier(n_estimators=20, num_workers=2, verbose=False, **shared)
-    bench.time_spark_ml(work, "xgboost.spark", quality, peer, impute=False)
-    if bench.shape.name != "wide":
+    if bench.name != "connect":  # xgboost.spark runs there only from XGBoost 3.3.
+        peer = SparkXGBClassifier(n_estimators=20, num_workers=2, verbose=False, **shared)
+        bench.time_spark_ml(work, "xgboost.spark", quality, peer, impute=False)
+    if bench.name in ("delta", "real"):
         # Its first tree takes a whole step, and its margin is half the log odds.
         trees = classification.GBTClassifier(labelCol="bad", maxIter=20, maxDepth=6, stepSize=0.3)
         bench.time_spark_ml(work, "Spark ML", quality, trees)

@@ -15,6 +15,7 @@ from pyspark.ml.functions import vector_to_array
 from pyspark.sql import DataFrame, SparkSession
 
 from peers import running_h2o
+from platforms import Setup
 from results import Results
 from shapes import Shape
 
@@ -25,6 +26,8 @@ _QUICK_SECONDS = 4
 class Bench:
     spark: SparkSession
     folder: Path
+    name: str
+    setup: Setup
     shape: Shape
     results: Results
     closing: ExitStack
@@ -34,7 +37,7 @@ class Bench:
 
     def table(self, rows: int | None = None) -> DataFrame:
         """Uncached."""
-        return self.spark.read.parquet(str(self.path(rows)))
+        return self.setup.read(self.spark, self.path(rows))
 
     def in_memory(self, rows: int | None = None) -> pd.DataFrame:
         return pd.read_parquet(self.path(rows))
@@ -90,7 +93,7 @@ class Bench:
         rows: int | None = None,
     ) -> None:
         """Only `fit` is timed. If it is quick on either side, its time is the better of two."""
-        self.path(rows)
+        self.table(rows)  # Writes it, the first time.
         times: list[float] = []
         while not times or (len(times) < 2 and times[0] < _QUICK_SECONDS):
             started = time.perf_counter()
@@ -101,7 +104,7 @@ class Bench:
     def record(
         self, work: str, who: str, seconds: float, quality: str, rows: int | None = None
     ) -> None:
-        self.results.add(self.shape.name, work, who, rows or self.shape.rows, seconds, quality)
+        self.results.add(self.name, work, who, rows or self.shape.rows, seconds, quality)
 
     def time_ours(
         self, work: str, estimator: Any, quality: Callable[[Any], str], rows: int | None = None
@@ -129,6 +132,8 @@ class Bench:
     def time_h2o(
         self, work: str, who: str, quality: Callable[[Any], str], model: Any, label: str
     ) -> None:
+        if self.setup.spark_peers_only:
+            return
         training, test = self.h2o_tables
         self.time(
             work,
