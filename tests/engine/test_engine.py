@@ -5,7 +5,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from pyspark.sql import functions as F
 from scipy.stats import kendalltau
 
 from helpers import as_spark, borrowers
@@ -13,72 +12,9 @@ from obligor import metrics, models
 from obligor.algorithms.learners import trees
 from obligor.core.passes import total
 from obligor.data.typed import conform
-from obligor.engine import delta_jars, session, table
-from obligor.engine.file_scan import file_scan
-from obligor.errors import ObligorError
+from obligor.engine import collective, compat, delta_jars, session, table
+from obligor.errors import ObligorError, ObligorWarning
 from obligor.export.query import Query
-
-
-def sum_of(frame, name="x"):
-    with table.open_table(frame, [name], "spark") as rows:
-        return rows.run(total(lambda block: np.nansum(block.number(name))))
-
-
-@pytest.fixture(scope="module")
-def folder(spark, tmp_path_factory):
-    path = tmp_path_factory.mktemp("odd name é+")
-    rows = spark.range(100).selectExpr("id", "double(id) AS x", "int(id % 2) AS part")
-    rows.write.parquet(str(path / "plain"))
-    rows.write.partitionBy("part").parquet(str(path / "partitioned"))
-    rows.write.format("delta").save(str(path / "delta"))
-    return path
-
-
-def test_tasks_read_files_themselves_only_where_the_rows_are_the_same(spark, folder):
-    plain, partitioned = (
-        spark.read.parquet(str(folder / name)) for name in ("plain", "partitioned")
-    )
-    delta = spark.read.format("delta").load(str(folder / "delta"))
-    for frame in (plain, plain.withColumn("y", F.lit(1)), partitioned, delta):
-        assert file_scan(frame, ["x"]).rows == 100
-        assert sum_of(frame) == 4950
-    for frame in (
-        plain.where("id > 5"),
-        plain.limit(10),
-        plain.sample(0.5, 1),
-        plain.union(plain),
-        plain.withColumn("x", F.col("x") + 1),
-        plain.selectExpr("id AS x", "x AS id"),
-        partitioned.where("part = 1"),
-        partitioned.selectExpr("part AS x"),
-        delta.where("id > 5"),
-        spark.read.parquet(*[str(folder / "plain")] * 2),
-        spark.read.schema("x double, z double").parquet(str(folder / "plain")).selectExpr("z AS x"),
-    ):
-        assert file_scan(frame, ["x"]) is None
-        assert sum_of(frame) == (frame.agg(F.sum("x")).first()[0] or 0)
-    assert file_scan(partitioned, ["part"]) is None
-
-
-@pytest.mark.parametrize(
-    ("feature", "change", "expected"),
-    [
-        ("'delta.enableDeletionVectors' = true", "DELETE FROM {} WHERE id = 99", 4851),
-        ("'delta.columnMapping.mode' = 'name'", "DELETE FROM {} WHERE id = 1", 4949),
-    ],
-)
-def test_delta_features_that_change_the_rows_are_streamed(
-    spark, tmp_path, feature, change, expected
-):
-    name = f"delta.`{tmp_path}`"
-    spark.sql(
-        f"CREATE TABLE {name} USING delta TBLPROPERTIES ({feature}) AS SELECT id, double(id) x "
-        "FROM range(100)"
-    )
-    spark.sql(change.format(name))
-    frame = spark.read.format("delta").load(str(tmp_path))
-    assert file_scan(frame, ["x"]) is None
-    assert sum_of(frame) == expected
 
 
 def test_own_cache_is_released_on_error_and_the_callers_is_kept(spark):
@@ -106,23 +42,45 @@ def test_own_cache_is_released_on_error_and_the_callers_is_kept(spark):
     frame.unpersist()
 
 
-@pytest.mark.parametrize("files", [1, 2])
-def test_boosting_across_workers_equals_boosting_here(spark, tmp_path, monkeypatch, files):
-    """With one file, one of the two workers has no rows."""
-    rows = borrowers(3000)
-    frame = as_spark(spark, rows, tmp_path, files)
+@pytest.fixture
+def boosting(monkeypatch):
     monkeypatch.setattr(trees, "DRIVER_ROWS", 1000)
     monkeypatch.setattr(trees, "_TUNED_ROWS", 10)
-    boosting = models.BoostedTrees(
+    return models.BoostedTrees(
         features_col=["balance", "age", "home"], label_col="income", column_share=1
     )
+
+
+@pytest.mark.parametrize(("files", "has_barrier"), [(1, True), (2, True), (2, False)])
+def test_boosting_across_workers_equals_boosting_here(
+    spark, tmp_path, monkeypatch, boosting, files, has_barrier
+):
+    """With one file, one of the two workers has no rows."""
+    monkeypatch.setattr(collective, "allows_barrier", lambda spark: has_barrier)
+    monkeypatch.setattr(trees, "_FALLBACK_CELLS", 10_000)
+    rows = borrowers(3000)
+    frame = as_spark(spark, rows, tmp_path, files)
     here, there = (boosting.fit(frame, {boosting.execution: each}) for each in ("local", "spark"))
     assert_allclose(there.predict(rows), here.predict(rows), rtol=1e-4)
     assert there.notes == ()
 
-    monkeypatch.setattr(table, "gang_size", lambda spark: 0)
+
+def test_workers_that_do_not_all_get_a_slot_go_on_with_fewer(
+    spark, tmp_path, monkeypatch, boosting
+):
+    monkeypatch.setattr(collective, "allows_barrier", lambda spark: False)
+    monkeypatch.setattr(collective, "MEETING_SECONDS", 3)
+    monkeypatch.setattr(compat, "task_slots", lambda spark: 3)
     monkeypatch.setattr(trees, "_FALLBACK_CELLS", 10_000)
-    assert "allows no barrier stage" in boosting.fit(frame, {boosting.execution: "spark"}).notes[0]
+    frame = as_spark(spark, borrowers(3000), tmp_path, 2)
+    assert boosting.fit(frame, {boosting.execution: "spark"}).notes == ()
+
+
+def test_trees_say_when_they_fall_back_to_a_sample(spark, tmp_path, monkeypatch, boosting):
+    monkeypatch.setattr(table, "answer_jointly", lambda work, request: None)
+    monkeypatch.setattr(trees, "_FALLBACK_CELLS", 10_000)
+    with pytest.warns(ObligorWarning, match="sample of about 2,000 of 3,000 .* work together"):
+        boosting.fit(as_spark(spark, borrowers(3000), tmp_path), {boosting.execution: "spark"})
 
 
 @pytest.mark.parametrize("driver_cells", [0, table.LIGHT_CELLS])

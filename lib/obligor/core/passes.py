@@ -19,7 +19,8 @@ K = TypeVar("K", bound=Hashable)
 Kernel: TypeAlias = Callable[[Any], Any]
 View: TypeAlias = Callable[[Any], Any]
 
-_SHARES = 4  # Not the number of threads, so that rounding is the same on any machine.
+_SHARES = 4
+"""Not the number of threads, so that rounding is the same on any machine."""
 
 
 @dataclass(frozen=True)
@@ -28,14 +29,14 @@ class AggregateRequest:
 
     With `per_key`, the kernel returns a dict. All values of one key are summed in one place,
     `per_key(key, sum)` runs there, and the answer is the sum of its results.
-    With `on_gang`, each worker keeps its own sum and calls `on_gang(sum)` in step with the others,
-    inside an XGBoost communicator. The answer is None where the cluster allows no such thing.
+    With `jointly`, each worker keeps its own sum and calls `jointly(sum)` in step with the others,
+    inside an XGBoost communicator. The answer is None where the workers cannot work together.
     """
 
     kernel: Kernel
     views: tuple[View, ...] = ()
     per_key: Callable[[Any, Any], Any] | None = None
-    on_gang: Callable[[Any], Any] | None = None
+    jointly: Callable[[Any], Any] | None = None
     sample: tuple[float, int] | None = None
     """The share and seed, if this gathers a sample of rows: large, and the same for equal asks."""
 
@@ -171,8 +172,8 @@ def run_in_threads(fit: Fit[T], blocks: Sequence[Any]) -> T:
 def _finish(request: AggregateRequest, summed: Any) -> Any:
     if summed is None:
         return None
-    if request.on_gang:
-        return request.on_gang(summed)
+    if request.jointly:
+        return request.jointly(summed)
     if request.per_key:
         answer = None
         for key, value in summed.items():

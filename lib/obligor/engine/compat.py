@@ -1,6 +1,7 @@
 """Every private or version-dependent call into Spark. The rest of obligor uses its public API."""
 
 import os
+import socket
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -206,6 +207,12 @@ def executor_folder() -> Path | None:
     """In a task: a folder on the executor's own disk, which Spark deletes when it stops."""
     folder = os.environ.get("SPARK_LOCAL_DIRS", "").split(",")[0]
     return Path(folder) if folder else None
+
+
+def executor_host() -> str:
+    """In a task: the name by which other executors reach this one, as Spark chooses it."""
+    named = os.environ.get("SPARK_LOCAL_HOSTNAME") or os.environ.get("SPARK_LOCAL_IP")
+    return named or socket.gethostname()
 
 
 def _items(sequence: Any) -> list[Any]:

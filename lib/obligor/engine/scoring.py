@@ -10,9 +10,10 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from obligor.core.columns import ColumnBatch, as_arrow
-from obligor.engine.compat import to_arrow_schema
+from obligor.engine.compat import HAS_ARROW_UDF, to_arrow_schema
 from obligor.engine.frames import col, positional, refuse_clashes
 from obligor.engine.table import Derivation
+from obligor.engine.transfer import Transfer, Unpacker
 
 _RESULT = "_obligor_result"
 
@@ -30,28 +31,31 @@ def with_outputs(
     schema = T.StructType([T.StructField(plain[name], kind) for name, kind in outputs.items()])
     fields = to_arrow_schema(schema)
 
-    def derived(rows: Sequence[Any]) -> Mapping[str, Any]:
-        return derivation(ColumnBatch.of(dict(zip(inputs or [""], rows, strict=True)), vectors))
+    if not inputs:  # A model of no columns still needs to know how many rows there are.
+        sent, unpacker, inputs = [F.lit(0).alias("row")], Unpacker({}, [], [0], {}), [""]
+    else:  # pandas would make an object of each packed row.
+        sent, unpacker = Transfer(frame, inputs).crossing(pack=HAS_ARROW_UDF)
 
-    def from_arrow(rows: pa.Array) -> pa.Array:
-        made = derived(rows.flatten())
-        arrays = [as_arrow(made[name]).cast(fields.field(plain[name]).type) for name in plain]
-        return pa.StructArray.from_arrays(arrays, fields.names)
+    def derived(batches: Iterator[list[pa.Array]]) -> Iterator[Mapping[str, Any]]:
+        reader = unpacker.reader()
+        for crossed in batches:
+            columns = dict(zip(inputs, unpacker.unpack(crossed, reader), strict=True))
+            yield derivation(ColumnBatch.of(columns, vectors))
 
-    def from_pandas(rows: pd.DataFrame) -> pd.DataFrame:
-        made = derived([rows[name] for name in rows])
-        return pd.DataFrame({plain[name]: made[name] for name in plain})
+    def from_arrow(batches: Iterator[pa.Array]) -> Iterator[pa.Array]:
+        for made in derived(rows.flatten() for rows in batches):
+            arrays = [as_arrow(made[name]).cast(fields.field(plain[name]).type) for name in plain]
+            yield pa.StructArray.from_arrays(arrays, fields.names)
 
-    score: Any = (
-        F.arrow_udf(from_arrow, schema)  # type: ignore[call-overload]
-        if hasattr(F, "arrow_udf")  # From Spark 4.1.
-        else F.pandas_udf(from_pandas, schema)  # type: ignore[call-overload]
-    )
-    rows = F.struct(*positional(frame, inputs) or [F.lit(0).alias("row")])
-    scored = frame.withColumn(_RESULT, score(rows))
-    return scored.select("*", *(col(_RESULT)[plain[name]].alias(name) for name in plain)).drop(
-        _RESULT
-    )
+    def from_pandas(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+        for made in derived([as_arrow(rows[name]) for name in rows] for rows in batches):
+            yield pd.DataFrame({plain[name]: made[name] for name in plain})
+
+    udf: Any = F.arrow_udf if HAS_ARROW_UDF else F.pandas_udf
+    score = udf(from_arrow if HAS_ARROW_UDF else from_pandas, schema)
+    scored = frame.withColumn(_RESULT, score(F.struct(*sent)))
+    results = (col(_RESULT)[plain[name]].alias(name) for name in plain)
+    return scored.select("*", *results).drop(_RESULT)
 
 
 def with_several(

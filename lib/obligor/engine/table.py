@@ -1,39 +1,48 @@
 """Tables that serve fits: a small one from this process, any other from Spark tasks."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal, TypeAlias, TypeVar
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from py4j.protocol import Py4JJavaError
-from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from obligor.core import passes
 from obligor.core.columns import ColumnBatch, as_arrow
 from obligor.core.passes import AggregateRequest, Fit
-from obligor.core.paths import StoragePath, staged
-from obligor.core.progress import log, timed_pass
-from obligor.engine.compat import collected
-from obligor.engine.file_scan import FileScan, file_scan
-from obligor.engine.frames import positional
-from obligor.engine.tasks import Work, answer, answer_on_gang, gang_size
+from obligor.core.paths import StoragePath, spark_address, staged
+from obligor.core.progress import timed_pass
+from obligor.engine import compat
+from obligor.engine.collective import answer_jointly
+from obligor.engine.parquet import FileScan
+from obligor.engine.spill import SPILLED_SCHEMA, delete_spilled, read_spilled, spill
+from obligor.engine.tasks import RowsUnreachable, Work, answer
+from obligor.engine.transfer import Transfer
 
 T = TypeVar("T")
 Execution: TypeAlias = Literal["auto", "local", "spark"]
 Derivation: TypeAlias = Callable[[ColumnBatch], Mapping[str, Any]]
+_TableReader: TypeAlias = Callable[[Iterator[pa.RecordBatch]], Iterator[pa.Table]]
 
-# A table within both limits is fitted on the driver.
-LOCAL_ROWS, LOCAL_CELLS = 200_000, 30_000_000
+LOCAL_ROWS = 200_000
+LOCAL_CELLS = 30_000_000
+"""A table within both limits is fitted on the driver, where a pass has no fixed cost."""
 LIGHT_CELLS = 10_000_000
-_BLOCK_CELLS, _WIDE_BLOCK_CELLS = 2_000_000, 16_000_000
+"""Up to this, moving a metric's few columns costs less than Spark's stages do."""
+_LARGE_FILES_BYTES = 250_000_000
+"""Behind so much Parquet a table is taken to be large, which spares a job that counts it."""
+_BLOCK_CELLS = 2_000_000
+_WIDE_BLOCK_CELLS = 16_000_000
+"""16 MB and 128 MB of doubles: what a task holds of the rows at once."""
 _TASK_CELLS = 1_000_000_000
-_MOST_STREAMED_TASKS = 1024
-_PASSES_BEFORE_CACHING = 2
-_GANG_RETRIES = 2
+"""About ten seconds of work, which is all that a lost task should cost."""
+_MOST_CROSSING_TASKS = 1024
+"""Each task sends a sum, so a frame's many small partitions are merged."""
 
 
 @dataclass(frozen=True)
@@ -51,33 +60,34 @@ class _Layout:
         wide = min(32 * self.width, _WIDE_BLOCK_CELLS // self.width)
         return min(max(_BLOCK_CELLS // self.width, wide, 8192), 262_144)
 
-    def block(self, parts: Sequence[pa.Table]) -> ColumnBatch:
-        columns = pa.concat_tables(parts).columns
-        return ColumnBatch.of(dict(zip(self.names, columns, strict=True)), self.vectors)
+    def block(self, rows: pa.Table) -> ColumnBatch:
+        return ColumnBatch.of(dict(zip(self.names, rows.columns, strict=True)), self.vectors)
 
-    def blocks(self, parts: Iterable[pa.Table]) -> Iterator[ColumnBatch]:
+    def gathered(self, parts: Iterable[pa.Table]) -> Iterator[pa.Table]:
+        """Small parts joined into blocks."""
         waiting: list[pa.Table] = []
         for part in parts:
             waiting.append(part)
             if sum(map(len, waiting)) >= self.block_rows // 2:
-                yield self.block(waiting)
+                yield pa.concat_tables(waiting)
                 waiting = []
         if waiting:
-            yield self.block(waiting)
+            yield pa.concat_tables(waiting)
 
 
-class Table:
+class Table(ABC):
+    @abstractmethod
     def run(self, fit: Fit[T]) -> T:
-        raise NotImplementedError
+        """Answers the fit's requests until it returns."""
 
+    @abstractmethod
     def derive(self, derivation: Derivation, schema: pa.Schema, folder: StoragePath) -> None:
         """Writes `derivation` of every block as Parquet, in a new folder."""
-        raise NotImplementedError
 
 
 def _derived(derivation: Derivation, schema: pa.Schema, block: ColumnBatch) -> pa.RecordBatch:
     made = derivation(block)
-    arrays = [as_arrow(made[each.name]).cast(each.type) for each in schema]
+    arrays = [as_arrow(made[field.name]).cast(field.type) for field in schema]
     return pa.record_batch(arrays, schema=schema)
 
 
@@ -96,72 +106,129 @@ class LocalTable(Table):
 
 
 class SparkTable(Table):
-    def __init__(self, frame: DataFrame, layout: _Layout, scan: FileScan | None) -> None:
-        self._frame, self._layout, self._scan = frame, layout, scan
-        self._cached = False
+    """Serves passes by the quickest way to the rows, and by the next if tasks cannot take it."""
+
+    def __init__(
+        self, transfer: Transfer, layout: _Layout, scan: FileScan | None, cleanup: ExitStack
+    ) -> None:
+        self._transfer = transfer
+        self._layout = layout
+        self._scan = scan
+        self._cleanup = cleanup
+        self._spark = transfer.frame.sparkSession
+        self._ways = self._ways_to_the_rows()
+        self._work: Work | None = None
         self.passes = 0
 
-    def _work(self, gang: int | None = None) -> Work:
-        layout, scan, spark = self._layout, self._scan, self._frame.sparkSession
-        if scan is None:
-            if self.passes == _PASSES_BEFORE_CACHING and not self._cached:
-                with suppress(PySparkException):  # Serverless compute refuses to cache.
-                    self._frame.persist()
-                    self._cached = True
-            tasks = gang or _MOST_STREAMED_TASKS
-            carrier = self._frame.repartition(tasks) if gang else self._frame.coalesce(tasks)
-            return Work(carrier, lambda batches: layout.blocks(map(pa.table, batches)), tasks)
-        slots = spark.sparkContext.defaultParallelism
+    def _ways_to_the_rows(self) -> Iterator[Work]:
+        if self._scan:
+            yield self._scanned(self._scan)
+        self._scan = None
+        carrier, tables = self._crossing()
+        # Spark would encrypt what it spills, and Python does not.
+        if compat.setting(self._spark, "spark.io.encryption.enabled").lower() != "true":
+            yield self._spilled(carrier, tables)
+        self._persist(carrier)
+        yield self._streamed(carrier, tables)
+
+    def _scanned(self, scan: FileScan) -> Work:
+        layout = self._layout
+        slots = compat.task_slots(self._spark)
         waves = scan.rows * layout.width // (_TASK_CELLS * slots) + 1
-        tasks = gang or max(min(slots * waves, len(scan.row_groups)), 1)
+        tasks = max(min(slots * waves, len(scan.row_groups)), 1)
 
         def read(batches: Iterator[pa.RecordBatch]) -> Iterator[ColumnBatch]:
             for task in [task for batch in batches for task in batch["id"].to_pylist()]:
-                yield from layout.blocks(scan.batches(task, tasks, layout.block_rows))
+                try:
+                    parts = scan.tables(task, tasks, layout.block_rows)
+                    yield from map(layout.block, layout.gathered(parts))
+                except (FileNotFoundError, PermissionError):
+                    raise RowsUnreachable from None
 
-        return Work(spark.range(0, tasks, 1, tasks), read, tasks)
+        return Work(self._spark.range(0, tasks, 1, tasks), read, tasks)
 
-    def _answer(self, asks: list[AggregateRequest]) -> list[Any]:
-        with timed_pass(self.passes + 1):
-            summed = iter(answer(self._work(), [each for each in asks if not each.on_gang]))
-            answers = [self._on_gang(each) if each.on_gang else next(summed) for each in asks]
+    def _crossing(self) -> tuple[DataFrame, _TableReader]:
+        """What crosses from the JVM, and how a task makes blocks of it."""
+        layout = self._layout
+        sent, unpacker = self._transfer.crossing()
+        # The marker gives the plan an identity of its own, so no cache of the caller's is released.
+        carrier = self._transfer.frame.select(*sent).where(F.lit(id(self)).isNotNull())
+        carrier = carrier.coalesce(_MOST_CROSSING_TASKS)
+        return carrier, lambda batches: layout.gathered(unpacker.tables(batches))
+
+    def _streamed(self, carrier: DataFrame, tables: _TableReader) -> Work:
+        block = self._layout.block
+        return Work(carrier, lambda batches: map(block, tables(batches)), _MOST_CROSSING_TASKS)
+
+    def _spilled(self, crossing: DataFrame, tables: _TableReader) -> Work:
+        """The rows cross once, and stay on the executors' disks.
+
+        Spark caches only the blocks' paths. It then sends each task to the executor that wrote its
+        blocks, and has them made again if that executor is lost.
+        """
+        layout = self._layout
+        carrier = crossing.mapInArrow(lambda batches: spill(tables(batches)), SPILLED_SCHEMA)
+        is_cached = self._persist(carrier)
+        paths = [row["path"] for row in carrier.collect()]
+        tasks = max(min(compat.task_slots(self._spark), len(paths)), 1)
+        if not is_cached:
+            listed = self._spark.createDataFrame([(path,) for path in paths], SPILLED_SCHEMA)
+            carrier = listed.repartition(tasks)
+        self._cleanup.callback(_delete_blocks, carrier, list(filter(None, paths)))
+        return Work(
+            carrier.coalesce(tasks), lambda batches: map(layout.block, read_spilled(batches)), tasks
+        )
+
+    def _persist(self, frame: DataFrame) -> bool:
+        try:
+            frame.persist()
+        except compat.SPARK_FAILURES:  # Serverless compute refuses.
+            return False
+        self._cleanup.callback(frame.unpersist)
+        return True
+
+    def _by_any_way(self, attempt: Callable[[Work], T]) -> T:
+        while True:
+            self._work = self._work or next(self._ways)
+            try:
+                return attempt(self._work)
+            except RowsUnreachable:
+                self._work = None
+
+    def _answer(self, requests: list[AggregateRequest]) -> list[Any]:
+        plain = [request for request in requests if not request.jointly]
         self.passes += 1
-        return answers
+        with timed_pass(self.passes):
+            sums = iter(self._by_any_way(lambda work: answer(work, plain)))
+            return [self._jointly(each) if each.jointly else next(sums) for each in requests]
 
-    def _on_gang(self, request: AggregateRequest) -> Any:
-        """Spark does not retry a last stage that is a barrier. The next gang may be smaller."""
-        spark = self._frame.sparkSession
-        if not (size := gang_size(spark)):
-            return None
-        for _ in range(_GANG_RETRIES):
-            with suppress(PySparkException, Py4JJavaError):
-                return answer_on_gang(self._work(size), request)
-            log.info("  the workers' joint fit failed, and starts again")
-            size = gang_size(spark) or 1
-        return answer_on_gang(self._work(size), request)
+    def _jointly(self, request: AggregateRequest) -> Any:
+        return self._by_any_way(lambda work: answer_jointly(work, request))
 
     def run(self, fit: Fit[T]) -> T:
         return passes.drive(fit, self._answer)
 
     def derive(self, derivation: Derivation, schema: pa.Schema, folder: StoragePath) -> None:
-        from obligor.engine.compat import from_arrow_schema
-
-        work = self._work()
+        if self._scan and not self._transfer.origin and not self.passes:
+            self.run(passes.total(len))  # Shows whether tasks reach the files, as a write cannot.
+        work = self._scanned(self._scan) if self._scan else self._streamed(*self._crossing())
         read = work.read
         derived = work.carrier.mapInArrow(
             lambda batches: (_derived(derivation, schema, block) for block in read(batches)),
-            from_arrow_schema(schema),
+            compat.from_arrow_schema(schema),
         )
-        derived.write.option("maxRecordsPerFile", 1_000_000).parquet(str(folder))
-
-    def release(self) -> None:
-        if self._cached:
-            self._frame.unpersist()
+        derived.write.option("maxRecordsPerFile", 1_000_000).parquet(spark_address(folder))
 
 
-def _own_selection(frame: DataFrame, layout: _Layout) -> DataFrame:
-    """The marker gives the plan an identity of its own, so no cache of the caller's is released."""
-    return frame.select(*positional(frame, layout.names)).where(F.lit(id(layout)).isNotNull())
+def _delete_blocks(carrier: DataFrame, paths: list[str]) -> None:
+    """Any that are missed go with the executor's folder, when Spark stops."""
+    elsewhere = [path for path in paths if not Path(path).exists()]
+    for path in paths:
+        with suppress(OSError):
+            Path(path).unlink()
+    if elsewhere:
+        with suppress(*compat.SPARK_FAILURES):
+            carrier.mapInArrow(delete_spilled, SPILLED_SCHEMA).collect()
 
 
 @contextmanager
@@ -177,19 +244,26 @@ def open_table(
     `light` work, such as a metric, costs less than Spark's stages do, so more rows stay here.
     """
     layout = _Layout(tuple(dict.fromkeys(names)), vectors)
-    scan = file_scan(frame, layout.names)
-    selected = frame if scan else _own_selection(frame, layout)
+    transfer = Transfer(frame, layout.names)
+    scan = transfer.whole_files()
     if execution == "auto":
-        limit = min(LOCAL_ROWS, LOCAL_CELLS // layout.width)
-        limit = max(limit, LIGHT_CELLS // layout.width) if light else limit
-        rows = scan.rows if scan else selected.limit(limit + 1).count()
-        execution = "local" if rows <= limit else "spark"
+        execution = "local" if _is_small(transfer, scan, layout.width, light) else "spark"
     if execution == "local":
-        parts = list(scan.batches(0, 1, LOCAL_ROWS)) if scan else [collected(selected)]
-        yield LocalTable([layout.block(parts)] if parts else [])
+        parts = (
+            list(scan.tables(0, 1, LOCAL_ROWS)) if scan else [compat.collected(transfer.selected)]
+        )
+        yield LocalTable([layout.block(pa.concat_tables(parts))] if parts else [])
         return
-    table = SparkTable(selected, layout, scan)
-    try:
-        yield table
-    finally:
-        table.release()
+    with ExitStack() as cleanup:
+        yield SparkTable(transfer, layout, scan, cleanup)
+
+
+def _is_small(transfer: Transfer, scan: FileScan | None, width: int, light: bool) -> bool:
+    limit = min(LOCAL_ROWS, LOCAL_CELLS // width)
+    if light:
+        limit = max(limit, LIGHT_CELLS // width)
+    if scan:
+        return scan.rows <= limit
+    if not light and transfer.origin and transfer.origin.size_in_bytes > _LARGE_FILES_BYTES:
+        return False
+    return transfer.selected.limit(limit + 1).count() <= limit

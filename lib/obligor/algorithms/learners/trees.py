@@ -301,11 +301,11 @@ def fit_trees(
     if wanted > DRIVER_ROWS:
         gather = partial(encoder.gather, wanted / schema.rows)
         grow = partial(encoder.grow_on_worker, plan)
-        grown = yield from ask(AggregateRequest(gather, on_gang=grow))
+        grown = yield from ask(AggregateRequest(gather, jointly=grow))
     if grown is None:
         if wanted * len(cuts) > _FALLBACK_CELLS:
             wanted = _FALLBACK_CELLS // len(cuts)
-            cause = "this cluster allows no barrier stage"
+            cause = "this cluster's workers could not work together"
         if gathered is None:
             gathered = Block.unstack((yield from total(encoder.gather, wanted / schema.rows)))
         if plan.patience and wanted <= _TUNED_ROWS:
