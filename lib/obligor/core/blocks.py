@@ -9,7 +9,7 @@ import numpy as np
 
 from obligor.core.passes import Stack
 
-_CACHE_CELLS = 100_000
+_CACHE_CELLS = 100_000  # 800 KB, which fits a core's second-level cache.
 
 
 class Draw(IntEnum):
@@ -76,9 +76,8 @@ class Block:
     def slices(self, rows: int) -> Iterator["Block"]:
         for start in range(0, len(self), rows):
             part = slice(start, start + rows)
-            yield Block(
-                self.x[part], self.y[part], self.weight[part], self.key[part], self.offset[part]
-            )
+            arrays = (self.x, self.y, self.weight, self.key, self.offset)
+            yield Block(*(array[part] for array in arrays))
 
     def cached_slices(self) -> Iterator["Block"]:
         return self.slices(cached_rows(self.x.shape[1] + 1))
@@ -119,8 +118,9 @@ class DeferredBlock(Block):
     def drawn(self, rows: np.ndarray) -> Block:
         if "x" in vars(self):
             return self.take(rows)
-        at = np.flatnonzero(rows)
-        return Block(self.make_x(at), self.y[at], self.weight[at], self.key[at], self.offset[at])
+        index = np.flatnonzero(rows)
+        others = (self.y, self.weight, self.key, self.offset)
+        return Block(self.make_x(index), *(array[index] for array in others))
 
 
 def thin(share: float, seed: int, block: Block) -> Block:

@@ -8,7 +8,8 @@ from threading import Event, Thread
 
 log = logging.getLogger("obligor")
 
-_SLOW_PASS_SECONDS, _REMINDER_SECONDS = 3, 60
+_SLOW_PASS_SECONDS = 3  # Quicker passes would only flood the log.
+_REMINDER_SECONDS = 60  # After a longer silence, a user takes the job to be stuck.
 
 
 class Steps:

@@ -54,7 +54,7 @@ class SearchSettings(FamilySettings):
     generation_gap: Fraction = 0.8
     """The share of the population that each generation replaces."""
     mutation: Fraction | None = None
-    """The chance that a term flips. If unset, one over the number of terms."""
+    """The probability that a term flips. If unset, one over the number of terms."""
     parents: Literal["tournament", "proportional"] = "tournament"
     """How parents are drawn: the fitter of two, or in proportion to rank."""
 
@@ -131,11 +131,11 @@ class FunnelSettings(SearchSettings):
     bar: Names = ()
     """Columns or patterns that are never kept."""
     max_missing: Fraction = 0.999
-    """A column that is missing more often falls."""
+    """A column that is missing more often is dropped."""
     date: str | None = None
     """A column of dates. Each column's earlier half of the rows is then set against its later."""
     max_psi: NonNegativeFloat | None = 0.25
-    """A column that moves more than this between those halves falls."""
+    """A column that moves more than this between those halves is dropped."""
     filters: tuple[Filter, ...] = Field(_FILTERS, min_length=1, validate_default=True)  # type: ignore[assignment]
     """A column goes on if any one of them ranks it above the placebos in most draws."""
     draws: int = Field(3, ge=1, le=20)
@@ -178,8 +178,8 @@ class FunnelSettings(SearchSettings):
         return self
 
     def group_of(self, column: str) -> str | None:
-        found = (name for name, patterns in self.groups.items() if matches(column, patterns))
-        return next(found, None)
+        groups = (name for name, patterns in self.groups.items() if matches(column, patterns))
+        return next(groups, None)
 
     def conditions(self) -> list[str]:
         return list(dict.fromkeys(each.rows for each in self.filters if each.rows))

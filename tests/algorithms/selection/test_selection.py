@@ -163,7 +163,7 @@ def test_each_family_with_weights_and_an_offset(name, peer):
     assert used[:2].all()
     assert_allclose(found.best.slopes[used], fitted.params[1:], atol=1e-4)
     assert found.best.deviance == pytest.approx(fitted.deviance, rel=1e-5)
-    assert found.cached.dispersion == pytest.approx(fitted.scale, rel=0.03)
+    assert found.products.dispersion == pytest.approx(fitted.scale, rel=0.03)
 
 
 @pytest.mark.parametrize(

@@ -46,9 +46,8 @@ def best_power(rows: Block) -> float:
         line = least_squares(moments)
         return float(moments.squared_error(line.intercept, line.slopes))
 
-    return round(
-        float(minimize_scalar(squared_error, bounds=(-1, 1.5), options={"xatol": 1e-3}).x), 2
-    )
+    best = minimize_scalar(squared_error, bounds=(-1, 1.5), options={"xatol": 1e-3})
+    return round(float(best.x), 2)
 
 
 @stored("amount_calibration")
@@ -86,7 +85,7 @@ def calibrate_amounts(
     def residuals(block: Any) -> dict[int | None, np.ndarray]:
         segment, scores, amounts = read(block)
         residual = scale.forward(amounts) - scores
-        return {None: residual} | {each: residual[segment == each] for each in range(segments)}
+        return {None: residual} | {own: residual[segment == own] for own in range(segments)}
 
     def ranks(rows: int) -> list[int]:
         high = math.ceil(round((rows + 1) * (1 + coverage) / 2, 6)) - 1
@@ -97,9 +96,10 @@ def calibrate_amounts(
         ratio = amounts / scale.back(scores)
         return np.array([np.bincount(segment, each, segments) for each in (None, ratio)])
 
-    found = yield from order_statistics(residuals, ranks)
+    ranked = yield from order_statistics(residuals, ranks)
     rows, ratio = yield from total(ratios)
     enough = rows >= _LEAST_ROWS
-    low, _, high = np.array([found[each if enough[each] else None] for each in range(segments)]).T
+    low, _, high = np.array([ranked[own if enough[own] else None] for own in range(segments)]).T
     smearing = np.where(enough, ratio / np.maximum(rows, 1), ratio.sum() / rows.sum())
-    return AmountCalibration(scale, found[None][1], low, high, smearing)
+    _, median, _ = ranked[None]
+    return AmountCalibration(scale, median, low, high, smearing)

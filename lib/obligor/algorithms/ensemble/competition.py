@@ -1,5 +1,6 @@
 """A segmented model: candidates for all rows and for each segment, and the choice among them."""
 
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -23,9 +24,10 @@ from obligor.errors import ObligorError
 from obligor.settings.registry import Reads, columns_read
 from obligor.settings.segments import Candidate, CompetitionSettings, SparkLearner
 
-_BLEND_FOLDS = 5
-_SHARE_SPREAD = 0.12
-GLOBAL, _BLEND = "global model", "blend"
+_BLEND_FOLDS = 5  # A blend is judged on a fifth of the rows by weights from the rest.
+_SHARE_SPREAD = 0.12  # Of the prior about equal shares, which a few thousand rows outweigh.
+GLOBAL = "global model"
+_BLEND = "blend"
 
 
 @stored("member")
@@ -51,7 +53,7 @@ class Member:
 @stored("option")
 @dataclass(frozen=True)
 class Option:
-    """A weighted average of members, by their places, with its error on validation rows."""
+    """A weighted average of members, by their indices, with its error on validation rows."""
 
     name: str
     weights: dict[int, float]
@@ -76,18 +78,17 @@ class Ensemble:
     def design(self, reads: Reads) -> Design:
         return self.treatments.design(reads)
 
-    def member_scores(self, places: Iterable[int], columns: ColumnBatch) -> dict[int, np.ndarray]:
+    def member_scores(self, indices: Iterable[int], columns: ColumnBatch) -> dict[int, np.ndarray]:
         """On the scale on which they are blended."""
         matrix = cache(lambda reads: self.design(reads).matrix(columns))
         scores = {}
-        for place in places:
-            each = self.members[place]
-            score = (
-                each.model.predict(matrix(each.reads))
-                if each.model
-                else columns.number(each.column)
-            )
-            scores[place] = expit(score) if self.binary else score
+        for index in indices:
+            member = self.members[index]
+            if member.model:
+                score = member.model.predict(matrix(member.reads))
+            else:
+                score = columns.number(member.column)
+            scores[index] = expit(score) if self.binary else score
         return scores
 
     def by_segment(self, columns: ColumnBatch) -> Iterator[tuple[int, np.ndarray, ColumnBatch]]:
@@ -104,10 +105,11 @@ class Ensemble:
         scores = np.zeros((1 + len(also), len(columns)))
         for segment, inside, rows in self.by_segment(columns):
             options = (self.chosen[segment], *also)
-            found = self.member_scores({place for each in options for place in each.weights}, rows)
+            needed = {index for option in options for index in option.weights}
+            own = self.member_scores(needed, rows)
             segments[inside] = segment
             for score, option in zip(scores, options, strict=True):
-                score[inside] = sum(found[place] * share for place, share in option.weights.items())
+                score[inside] = sum(own[index] * share for index, share in option.weights.items())
         return segments, log_odds(scores) if self.binary else scores
 
     def contributions(self, columns: ColumnBatch) -> np.ndarray:
@@ -115,34 +117,31 @@ class Ensemble:
         names = self.treatments.inputs.names
         summed = np.zeros((len(columns), len(names)))
         for segment, inside, rows in self.by_segment(columns):
-            for place, share in self.chosen[segment].weights.items():
-                member = self.members[place]
+            for index, share in self.chosen[segment].weights.items():
+                member = self.members[index]
                 design = self.design(member.reads)
                 if member.model:
-                    summed[inside] += (
-                        member.model.contributions(design.matrix(rows))
-                        @ design.ownership(names)
-                        * share
-                    )
+                    by_term = member.model.contributions(design.matrix(rows))
+                    summed[inside] += by_term @ design.ownership(names) * share
         return summed
 
     def in_use(self) -> list[int]:
-        return sorted({place for option in self.chosen for place in option.weights})
+        return sorted({index for option in self.chosen for index in option.weights})
 
     def notes(self) -> list[str]:
         notes = list(self.treatments.notes)
-        for member in (self.members[place] for place in self.in_use()):
+        for member in (self.members[index] for index in self.in_use()):
             where = "" if member.segment is None else f" in segment {member.segment + 1}"
-            notes += [
-                f"{member.label}{where}: {note}" for note in getattr(member.model, "notes", ())
-            ]
+            if member.model:
+                notes += [f"{member.label}{where}: {note}" for note in member.model.notes]
         return notes
 
     def recipe(self, option: Option) -> str:
-        shares = sorted(option.weights.items(), key=lambda item: -item[1])
-        if len(shares) == 1:
-            return self.members[shares[0][0]].label
-        return " + ".join(f"{share:.2f} {self.members[place].label}" for place, share in shares)
+        members = sorted(option.weights, key=lambda index: -option.weights[index])
+        if len(members) == 1:
+            return self.members[members[0]].label
+        parts = (f"{option.weights[index]:.2f} {self.members[index].label}" for index in members)
+        return " + ".join(parts)
 
     def summary(self) -> pd.DataFrame:
         return pd.DataFrame(
@@ -159,7 +158,7 @@ class Ensemble:
     def competition(self) -> pd.DataFrame:
         """Every option's mean squared error on validation rows."""
         contests = [("all", self.global_options, self.global_options[0])]
-        contests += zip(map(str, range(1, 100)), self.options, self.chosen, strict=False)
+        contests += zip(map(str, itertools.count(1)), self.options, self.chosen, strict=False)
         rows = [
             (segment, option.name, option.error, option.name == winner.name)
             for segment, options, winner in contests
@@ -171,28 +170,31 @@ class Ensemble:
 def enter_candidates(
     treatments: FittedTreatments, segments: Segments, settings: CompetitionSettings
 ) -> tuple[Ensemble, dict[int, Candidate]]:
-    """An ensemble whose members have no models yet, and the candidate at each place."""
+    """An ensemble whose members have no models yet, and the candidate at each index."""
     count = len(segments.leaves)
-    places: list[tuple[int | None, Candidate]] = [(None, each) for each in settings.candidates]
+    indices: list[tuple[int | None, Candidate]] = [
+        (None, candidate) for candidate in settings.candidates
+    ]
     if settings.learners:
         if len(settings.learners) != count:
             raise ObligorError(
                 f"`learners` names {len(settings.learners)} learners, but the rows allow "
                 f"{count} segments. Name one for each, or lower min_rows or min_share."
             )
-        places += enumerate(settings.learners)
+        indices += enumerate(settings.learners)
     elif count > 1:
-        places += [(segment, each) for segment in range(count) for each in settings.candidates]
-    members = tuple(Member(each.name, at, columns_read(each.settings)) for at, each in places)
-    return Ensemble(treatments, segments, members, settings.binary), dict(
-        enumerate(each for _, each in places)
+        indices += [(segment, each) for segment in range(count) for each in settings.candidates]
+    members = tuple(
+        Member(each.name, segment, columns_read(each.settings)) for segment, each in indices
     )
+    candidates = {index: candidate for index, (_, candidate) in enumerate(indices)}
+    return Ensemble(treatments, segments, members, settings.binary), candidates
 
 
 def fit_members(
     profile: DataProfile, ensemble: Ensemble, candidates: dict[int, Candidate]
 ) -> Fit[Ensemble]:
-    """Fits the members at these places, all in the same passes. Spark ML's are left as they are."""
+    """Fits the members at these indices, all in the same passes. Spark ML's are left as they are."""
 
     def count_rows(columns: ColumnBatch) -> np.ndarray:
         columns = profile.roles.usable(columns)
@@ -203,20 +205,19 @@ def fit_members(
     segment_view = cache(lambda segment: partial(ensemble.segments.rows_of, segment))
     design_view = cache(lambda reads: partial(profile.block, ensemble.design(reads)))
     fits = {}
-    for place, candidate in candidates.items():
-        member = ensemble.members[place]
+    for index, candidate in candidates.items():
+        member = ensemble.members[index]
         if not isinstance(candidate.settings, SparkLearner):
-            shape = profile.shape(ensemble.design(member.reads), ensemble.binary)
+            schema = profile.shape(ensemble.design(member.reads), ensemble.binary)
             if member.segment is not None:
-                shape = replace(shape, rows=int(rows[member.segment]))
-            fit = through(design_view(member.reads), fit_learner(shape, candidate.settings))
-            fits[place] = (
-                fit if member.segment is None else through(segment_view(member.segment), fit)
-            )
-    models = yield from together(fits, threaded=True)
-    members = (
-        replace(each, model=models.get(at, each.model)) for at, each in enumerate(ensemble.members)
-    )
+                schema = replace(schema, rows=int(rows[member.segment]))
+            fit = through(design_view(member.reads), fit_learner(schema, candidate.settings))
+            if member.segment is not None:
+                fit = through(segment_view(member.segment), fit)
+            fits[index] = fit
+    members = list(ensemble.members)
+    for index, model in (yield from together(fits, threaded=True)).items():
+        members[index] = replace(members[index], model=model)
     return replace(ensemble, members=tuple(members))
 
 
@@ -226,7 +227,7 @@ def choose(
     """Gives each segment the option of least squared error on the rows that this runs on."""
     count = len(ensemble.segments.leaves)
     shared, *own = (
-        [place for place, member in enumerate(ensemble.members) if member.segment == segment]
+        [index for index, member in enumerate(ensemble.members) if member.segment == segment]
         for segment in (None, *range(count))
     )
 
@@ -235,13 +236,15 @@ def choose(
         size = len(ensemble.members) + 1
         products = np.zeros((count, _BLEND_FOLDS, size, size))
         for segment, _, part in ensemble.by_segment(profile.roles.usable(columns)):
-            rows, errors = profile.block(Design(()), part), np.zeros((size, len(part)))
-            for place, scores in ensemble.member_scores(shared + own[segment], part).items():
-                errors[place] = scores - rows.y
-            errors[-1], fold = 1, rows.folds(_BLEND_FOLDS, settings.seed)
-            for each in range(_BLEND_FOLDS):
-                inside = errors[:, fold == each]
-                products[segment, each] = inside * rows.weight[fold == each] @ inside.T
+            rows = profile.block(Design(()), part)
+            errors = np.zeros((size, len(part)))
+            for index, scores in ensemble.member_scores(shared + own[segment], part).items():
+                errors[index] = scores - rows.y
+            errors[-1] = 1
+            fold = rows.folds(_BLEND_FOLDS, settings.seed)
+            for number in range(_BLEND_FOLDS):
+                inside = errors[:, fold == number]
+                products[segment, number] = inside * rows.weight[fold == number] @ inside.T
         return products
 
     products = yield from total(error_products)
@@ -249,38 +252,34 @@ def choose(
         raise ObligorError("There are no validation rows on which to choose a model.")
 
     def contest(singles: list[int], blended: list[int], by_fold: np.ndarray) -> list[_Entrant]:
-        entrants = [_Entrant(ensemble.members[place].name, [place], by_fold) for place in singles]
+        entrants = [_Entrant(ensemble.members[index].name, [index], by_fold) for index in singles]
         if settings.blend and len(blended) > 1:
             entrants.append(_Entrant(_BLEND, blended, by_fold))
         return entrants
 
     everyone = products.sum(axis=0)
-    overall = sorted(
-        contest(shared, shared, everyone), key=lambda each: each.option(everyone).error
-    )
-    blend = next((each for each in overall if each.name == _BLEND), overall[0])
+    overall = contest(shared, shared, everyone)
+    overall.sort(key=lambda entrant: entrant.option(everyone).error)
+    blend = next((entrant for entrant in overall if entrant.name == _BLEND), overall[0])
     if _within_noise(overall[0].option(everyone), blend.option(everyone), everyone.sum(axis=0)):
         overall.sort(key=lambda each: each is not blend)
-    options, chosen = [], []
-    for places, by_fold in zip(own, products, strict=True):
+    options = []
+    chosen = []
+    for indices, by_fold in zip(own, products, strict=True):
         rivals = [replace(overall[0].option(by_fold), name=GLOBAL)]
-        blended = places + shared if places and not settings.learners else []
-        rivals += [each.option(by_fold) for each in contest(places, blended, by_fold)]
+        blended = indices + shared if indices and not settings.learners else []
+        rivals += [each.option(by_fold) for each in contest(indices, blended, by_fold)]
         options.append(tuple(rivals))
         chosen.append(rivals[1] if settings.learners else min(rivals, key=lambda each: each.error))
-    return replace(
-        ensemble,
-        chosen=tuple(chosen),
-        options=tuple(options),
-        global_options=tuple(each.option(everyone) for each in overall),
-    )
+    shared_options = tuple(entrant.option(everyone) for entrant in overall)
+    ensemble = replace(ensemble, options=tuple(options), global_options=shared_options)
+    return replace(ensemble, chosen=tuple(chosen))
 
 
 def _within_noise(best: Option, other: Option, error_products: np.ndarray) -> bool:
     """Within one standard error. The luckiest of many candidates soon trails their blend."""
-    gap = np.array(
-        [best.weights.get(at, 0) - other.weights.get(at, 0) for at in range(len(error_products))]
-    )
+    members = range(len(error_products))
+    gap = np.array([best.weights.get(index, 0) - other.weights.get(index, 0) for index in members])
     variance = 4 * best.error * (gap @ error_products @ gap) / error_products[-1, -1] ** 2
     return (other.error - best.error) ** 2 <= variance
 
@@ -293,14 +292,15 @@ class _Entrant:
 
     def option(self, judged_on: np.ndarray) -> Option:
         """Each fold is judged by weights learned on the others, or a blend would always win."""
-        everything, grid = self.learned_on.sum(axis=0), np.ix_(self.places, self.places)
+        everything = self.learned_on.sum(axis=0)
+        grid = np.ix_(self.places, self.places)
         squares = 0.0
         for learned, judged in zip(self.learned_on, judged_on, strict=True):
             shares = blend_shares((everything - learned)[grid], (everything - learned)[-1, -1])
             squares += shares @ judged[grid] @ shares
         weight = judged_on[:, -1, -1].sum()
         shares = blend_shares(everything[grid], everything[-1, -1])
-        weights = {place: share for place, share in zip(self.places, shares, strict=True) if share}
+        weights = {index: share for index, share in zip(self.places, shares, strict=True) if share}
         return Option(self.name, weights, squares / weight if weight else np.nan)
 
 
@@ -311,8 +311,7 @@ def blend_shares(error_products: np.ndarray, rows: float, least: float = 0.02) -
     ridge = 1 / (_SHARE_SPREAD**2 * max(rows, 1))
     scaled = error_products / (np.trace(error_products) / size or 1) + ridge * np.eye(size)
     root = np.linalg.cholesky(scaled).T
-    shares = nnls(
-        np.vstack([root, np.ones(size)]), np.append(np.zeros(size), 1), maxiter=100 * size
-    )[0]
+    target = np.append(np.zeros(size), 1)
+    shares, _ = nnls(np.vstack([root, np.ones(size)]), target, maxiter=100 * size)
     shares[shares < min(least * shares.sum(), shares.max())] = 0
     return shares / shares.sum()

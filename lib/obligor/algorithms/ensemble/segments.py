@@ -10,20 +10,20 @@ from functools import partial
 
 import numpy as np
 
-from obligor.algorithms.preprocessing.bins import bin_codes, find_cuts
+from obligor.algorithms.preprocessing.bins import CUT_SAMPLE_ROWS, bin_codes, find_cuts
 from obligor.algorithms.preprocessing.design import Design, Number, Term, sources
 from obligor.algorithms.preprocessing.profile import DataProfile
 from obligor.algorithms.preprocessing.unseen import Unseen
 from obligor.algorithms.solvers.compiled import MISSING_BIN, add_series
-from obligor.algorithms.solvers.moments import fold_moments, least_squares, pooled
-from obligor.algorithms.training_rows import TrainingSchema, sample
+from obligor.algorithms.solvers.moments import first_best, fold_moments, least_squares, pooled
 from obligor.core.blocks import Block
 from obligor.core.columns import ColumnBatch
 from obligor.core.passes import Fit, through, together, total
 from obligor.core.stored import stored
 from obligor.settings.segments import SegmentSettings
 
-_BINS, _FOLDS, _CUT_SAMPLE_ROWS = 32, 5, 100_000
+_BINS = 32  # A segment's rule needs no finer cut than this.
+_FOLDS = 5  # Each row's error then comes from a model of four fifths of the rows.
 
 
 @stored("condition")
@@ -51,14 +51,8 @@ class Condition:
         return holds
 
     def opposite(self) -> "Condition":
-        return Condition(
-            self.term,
-            self.cut,
-            not self.below,
-            not self.with_missing,
-            self.unseen,
-            not self.with_unseen,
-        )
+        other = replace(self, below=not self.below, with_missing=not self.with_missing)
+        return replace(other, with_unseen=not self.with_unseen)
 
     def __str__(self) -> str:
         if not isinstance(self.term, Number):
@@ -99,6 +93,11 @@ class Segments:
         return [" and ".join(map(str, leaf)) or "everyone" for leaf in self.leaves]
 
 
+def _series(rows: Block) -> np.ndarray:
+    """Rows by [1, weight, weighted y]."""
+    return np.column_stack([np.ones(len(rows)), rows.weight, rows.weight * rows.y])
+
+
 @dataclass(frozen=True)
 class _Splitter:
     raw: Design
@@ -111,12 +110,11 @@ class _Splitter:
         columns = columns.take(within(leaf, columns))
         if not len(columns):
             return None
-        rows = self.target(columns)
-        series = np.column_stack([np.ones(len(rows)), rows.weight, rows.weight * rows.y])
+        series = _series(self.target(columns))
         sums = np.zeros((len(self.cuts), MISSING_BIN + 1, 3))
-        for place, (term, cuts) in enumerate(zip(self.raw.terms, self.cuts, strict=True)):
+        for index, (term, cuts) in enumerate(zip(self.raw.terms, self.cuts, strict=True)):
             codes = bin_codes(term.values(columns).astype(float, copy=False)[:, None], [cuts])
-            add_series(codes.T, series, sums[place : place + 1])
+            add_series(codes.T, series, sums[index : index + 1])
         return sums[:, [*range(_BINS), MISSING_BIN]].transpose(0, 2, 1)
 
     def best_split(self, leaf: Leaf, least_rows: float) -> Fit[tuple[float, Condition | None]]:
@@ -125,16 +123,17 @@ class _Splitter:
         whole = sums.sum(axis=2, keepdims=True)
         below = np.cumsum(sums[:, :, :-1], axis=2)
         left = np.stack([below, below + sums[:, :, -1:]])
-        right = whole - left
-        allowed = (left[:, :, 0] >= least_rows) & (right[:, :, 0] >= least_rows)
+        left_rows, left_weight, left_y = np.moveaxis(left, 2, 0)
+        right_rows, right_weight, right_y = np.moveaxis(whole - left, 2, 0)
+        weight = left_weight + right_weight
+        allowed = np.minimum(left_rows, right_rows) >= least_rows
         with np.errstate(divide="ignore", invalid="ignore"):
-            gap = left[:, :, 2] / left[:, :, 1] - right[:, :, 2] / right[:, :, 1]
-            gains = np.where(allowed, gap**2 * left[:, :, 1] * right[:, :, 1] / whole[:, 1], 0)
-        if gains.max() <= 1e-18 * whole[0, 1, 0]:
+            gap = left_y / left_weight - right_y / right_weight
+            gains = np.where(allowed, gap**2 * left_weight * right_weight / weight, 0)
+        if gains.max() <= 1e-18 * weight.max():
             return 0.0, None
-        best = np.argmax(gains >= gains.max() * (1 - 1e-9))
-        missing_left, column, last_bin = np.unravel_index(best, gains.shape)
-        most_left = bool(2 * left[missing_left, column, 1, last_bin] >= whole[column, 1, 0])
+        missing_left, column, last_bin = np.unravel_index(first_best(gains), gains.shape)
+        most_left = bool((left_weight >= right_weight)[missing_left, column, last_bin])
         with_missing = bool(missing_left) if sums[column, 0, -1] else most_left
         cut = np.append(self.cuts[column], np.inf)[last_bin]
         term = self.raw.terms[column]
@@ -146,16 +145,15 @@ class _Splitter:
         grown = [root]
         splits: dict[int, tuple[float, Condition | None]] = {}
         while len(grown) < leaves and self.cuts:
-            unseen = [place for place in range(len(grown)) if place not in splits]
-            splits |= yield from together(
-                {at: self.best_split(grown[at], least_rows) for at in unseen}
-            )
-            place = max(sorted(splits), key=lambda at: splits[at][0])
-            condition = splits.pop(place)[1]
+            untried = (index for index in range(len(grown)) if index not in splits)
+            searches = {index: self.best_split(grown[index], least_rows) for index in untried}
+            splits |= yield from together(searches)
+            position = max(sorted(splits), key=lambda at: splits[at][0])
+            condition = splits.pop(position)[1]
             if condition is None:
                 break
-            grown.append((*grown[place], condition.opposite()))
-            grown[place] = (*grown[place], condition)
+            grown.append((*grown[position], condition.opposite()))
+            grown[position] = (*grown[position], condition)
         return grown
 
 
@@ -164,31 +162,20 @@ def fit_segments(
 ) -> Fit[Segments]:
     if settings.first_layer == settings.second_layer == 1:
         return Segments(((),), (profile.rows,))
-    drawing = sample(TrainingSchema(raw.names, profile.rows), _CUT_SAMPLE_ROWS, settings.seed)
-    first = yield from together(
-        {
-            "sample": through(partial(profile.block, raw), drawing),
-            "folds": through(
-                partial(profile.block, treated), total(fold_moments, _FOLDS, settings.seed)
-            ),
-        }
-    )
+    folds = through(partial(profile.block, treated), total(fold_moments, _FOLDS, settings.seed))
+    drawing = profile.sample(raw, CUT_SAMPLE_ROWS, settings.seed)
+    first = yield from together({"sample": drawing, "folds": folds})
     cuts = [find_cuts(column, first["sample"].weight, _BINS) for column in first["sample"].x.T]
     by_fold = first["folds"]
     del first
     least_rows = max(settings.min_share * profile.rows, settings.min_rows)
     labels = partial(profile.block, Design(()))
-    tops = yield from through(
-        profile.roles.usable,
-        _Splitter(raw, cuts, labels).grow(
-            (), settings.first_layer, least_rows * settings.second_layer
-        ),
-    )
+    splitter = _Splitter(raw, cuts, labels)
+    first_layer = splitter.grow((), settings.first_layer, least_rows * settings.second_layer)
+    tops = yield from through(profile.roles.usable, first_layer)
 
-    lines = [
-        least_squares(pooled(by_fold, without=fold if len(by_fold) > 1 else None))
-        for fold in range(_FOLDS)
-    ]
+    held_out = range(_FOLDS) if len(by_fold) > 1 else [None] * _FOLDS
+    lines = [least_squares(pooled(by_fold, without=fold)) for fold in held_out]
     intercepts = np.array([line.intercept for line in lines])
     slopes = np.array([line.slopes for line in lines])
 
@@ -199,17 +186,15 @@ def fit_segments(
         return replace(rows, y=np.abs(rows.y - predicted))
 
     splitter = _Splitter(raw, cuts, absolute_errors)
-    growing = {
-        at: splitter.grow(top, settings.second_layer, least_rows) for at, top in enumerate(tops)
-    }
+    growing = {top: splitter.grow(top, settings.second_layer, least_rows) for top in tops}
     grown = yield from through(profile.roles.usable, together(growing))
     leaves = [leaf for branch in grown.values() for leaf in branch]
 
     def leaf_sums(columns: ColumnBatch) -> np.ndarray:
-        rows = labels(columns)
-        inside = np.array([within(leaf, columns) for leaf in leaves])
-        return inside @ np.column_stack([np.ones(len(rows)), rows.weight, rows.weight * rows.y])
+        return np.array([within(leaf, columns) for leaf in leaves]) @ _series(labels(columns))
 
     rows, weight, weighted_y = (yield from through(profile.roles.usable, total(leaf_sums))).T
     order = np.argsort(weighted_y / weight, kind="stable")
-    return Segments(tuple(leaves[at] for at in order), tuple(int(rows[at]) for at in order))
+    return Segments(
+        tuple(leaves[index] for index in order), tuple(int(rows[index]) for index in order)
+    )

@@ -20,7 +20,9 @@ from obligor.core.blocks import Block
 from obligor.core.passes import Fit, run, through, total
 from obligor.settings.learners import BoostedScorecardSettings, BoostedTreesSettings
 
-_PAIR_SAMPLE_ROWS, _PAIRED_COLUMNS, _CROSSES = 50_000, 12, 3
+_PAIR_SAMPLE_ROWS = 50_000  # A pair that so many rows do not show is not worth a table.
+_PAIRED_COLUMNS = 12  # Only the strongest columns' 66 pairs are tried.
+_CROSSES = 3  # For each pair: enough to start the trees, which find the other cuts.
 
 
 @dataclass(frozen=True)
@@ -35,9 +37,8 @@ class _Layout:
 
     def _lookups(self, characteristic: Characteristic) -> np.ndarray:
         """Columns by cells."""
-        cells = np.indices([each.size for each in characteristic.bins]).reshape(
-            len(characteristic.bins), -1
-        )
+        sizes = [bins.size for bins in characteristic.bins]
+        cells = np.indices(sizes).reshape(len(sizes), -1)
         lookups = []
         for bins, index in zip(characteristic.bins, cells, strict=True):
             lookups.append(np.where(index < bins.ordinary, index, np.nan))
@@ -47,12 +48,16 @@ class _Layout:
         return np.array(lookups, float)
 
     def expand(self, block: Block) -> Block:
-        parts = [self._lookups(each)[:, each.cell(block.x)] for each in self.characteristics]
+        parts = [
+            self._lookups(characteristic)[:, characteristic.cell(block.x)]
+            for characteristic in self.characteristics
+        ]
         return block.with_x(np.vstack(parts).T)
 
     def fit(self, rows: int, settings: BoostedScorecardSettings) -> Fit[Trees]:
         groups: list[list[int]] = []
-        signs, size = {}, 0
+        signs = {}
+        size = 0
         for each in self.characteristics:
             groups.append(list(range(size, size + len(self._lookups(each)))))
             for bins in each.bins:
@@ -60,29 +65,23 @@ class _Layout:
                     signs[str(size)] = self.monotone[bins.column]
                 size += 1 + len(bins.special)
             size = groups[-1][-1] + 1
-        names = map(str, range(size))
-        boosting = BoostedTreesSettings(
-            **settings.model_dump(
-                include={"trees", "learning_rate", "min_leaf", "max_rows", "seed"}
-            ),
-            max_depth=2,
-            monotone=signs,
-            column_share=1,
-        )
-        return through(
-            self.expand, fit_trees(TrainingSchema(tuple(names), rows, True), boosting, groups)
-        )
+        shared = settings.model_dump(include=set(BoostedTreesSettings.model_fields) - {"monotone"})
+        boosting = BoostedTreesSettings(**shared, max_depth=2, monotone=signs, column_share=1)
+        schema = TrainingSchema(tuple(map(str, range(size))), rows, True)
+        return through(self.expand, fit_trees(schema, boosting, groups))
 
     def tables(self, trees: Trees) -> tuple[float, list[np.ndarray]]:
         """The score with every characteristic in its first cell, and what each other cell adds."""
         lookups = list(map(self._lookups, self.characteristics))
-        reference, tables, at = np.concatenate([each[:, 0] for each in lookups]), [], 0
+        reference = np.concatenate([lookup[:, 0] for lookup in lookups])
+        tables = []
+        first = 0
         base = float(trees.predict(reference[None])[0])
         for lookup in lookups:
             x = np.tile(reference, (lookup.shape[1], 1))
-            x[:, at : at + len(lookup)] = lookup.T
+            x[:, first : first + len(lookup)] = lookup.T
             tables.append(trees.predict(x) - base)
-            at += len(lookup)
+            first += len(lookup)
         return base, tables
 
 
@@ -122,51 +121,55 @@ def _best_pairs(
     additive = run(singles.fit(len(rows), settings), [rows])
     tables = zip(singles.characteristics, singles.tables(additive)[1], strict=True)
     spreads = np.array([np.std(table[each.cell(rows.x)]) for each, table in tables])
-    free = [at for at in np.argsort(-spreads) if not settings.monotone.get(coarse[at].name)]
+    free = [
+        index for index in np.argsort(-spreads) if not settings.monotone.get(coarse[index].name)
+    ]
     _, slope, curvature = losses.logistic(additive.predict(singles.expand(rows).x), rows.y)
     gains = {}
-    for first, second in combinations((coarse[at] for at in sorted(free[:_PAIRED_COLUMNS])), 2):
+    for first, second in combinations(
+        (coarse[index] for index in sorted(free[:_PAIRED_COLUMNS])), 2
+    ):
         pair = Characteristic(first.columns + second.columns, first.bins + second.bins)
-        sums = [
-            np.bincount(pair.cell(rows.x), rows.weight * each, pair.size)
-            for each in (slope, curvature)
-        ]
+        cell = pair.cell(rows.x)
+        sums = [np.bincount(cell, rows.weight * series, pair.size) for series in (slope, curvature)]
         corner = np.reshape(sums, (2, first.size, second.size)).cumsum(axis=1).cumsum(axis=2)
-        top, left, whole = corner[:, :, -1:], corner[:, -1:], corner[:, -1:, -1:]
+        top = corner[:, :, -1:]
+        left = corner[:, -1:]
+        whole = corner[:, -1:, -1:]
         quadrants = np.array([corner, top - corner, left - corner, whole - top - left + corner])
         gains[pair] = (quadrants[:, 0] ** 2 / (quadrants[:, 1] + 1)).sum(axis=0)
     chosen = sorted(gains, key=lambda pair: -gains[pair].max())[: settings.pairs]
-    return {
-        pair: [
-            divmod(int(at), pair.bins[1].size) for at in np.argsort(-gains[pair], None)[:_CROSSES]
-        ]
-        for pair in chosen
-        if gains[pair].max() > np.log(rows.weight.sum())
-    }
+    best = {pair: np.argsort(-gains[pair], None)[:_CROSSES].tolist() for pair in chosen}
+    worthwhile = (pair for pair in chosen if gains[pair].max() > np.log(rows.weight.sum()))
+    return {pair: [divmod(cell, pair.bins[1].size) for cell in best[pair]] for pair in worthwhile}
 
 
 def fit_boosted_scorecard(
-    shape: TrainingSchema, settings: BoostedScorecardSettings
+    schema: TrainingSchema, settings: BoostedScorecardSettings
 ) -> Fit[PointsTable]:
-    require_numeric("monotone", settings.monotone, shape)
-    fine, counted = yield from fine_bins(shape, settings.max_bins)
-    varying = [at for at, counts in enumerate(counted) if np.count_nonzero(counts.any(axis=1)) > 1]
+    require_numeric("monotone", settings.monotone, schema)
+    fine, counted = yield from fine_bins(schema, settings.max_bins)
+    varying = [
+        index for index, counts in enumerate(counted) if np.count_nonzero(counts.any(axis=1)) > 1
+    ]
     characteristics, coarse = (
-        [Characteristic((at,), (_coarser(fine[at], counted[at], most),)) for at in varying]
+        [
+            Characteristic((index,), (_coarser(fine[index], counted[index], most),))
+            for index in varying
+        ]
         for most in (settings.max_bins, settings.pair_bins)
     )
     crosses = {}
     if settings.pairs and len(varying) > 1:
-        rows = yield from sample(shape, _PAIR_SAMPLE_ROWS, settings.seed)
-        crosses = _best_pairs(
-            rows, _Layout(characteristics, settings.monotone, {}), coarse, settings
-        )
+        rows = yield from sample(schema, _PAIR_SAMPLE_ROWS, settings.seed)
+        singles = _Layout(characteristics, settings.monotone, {})
+        crosses = _best_pairs(rows, singles, coarse, settings)
         characteristics = [*characteristics, *crosses]
         del rows
     classes, counts = yield from total(
         lambda block: (
             np.array([block.weight @ (1 - block.y), block.weight @ block.y]),
-            tuple(each.count(block) for each in characteristics),
+            tuple(characteristic.count(block) for characteristic in characteristics),
         )
     )
     intercept = float(losses.log_odds(classes[1] / classes.sum()))
@@ -174,27 +177,25 @@ def fit_boosted_scorecard(
     notes: tuple[str, ...] = ()
     if characteristics:
         layout = _Layout(characteristics, settings.monotone, crosses)
-        trees = yield from layout.fit(shape.rows, settings)
+        trees = yield from layout.fit(schema.rows, settings)
         intercept, tables = layout.tables(trees)
         tables = list(map(_neutralised, characteristics, tables, counts))
         notes = trees.notes
-    means = [
-        np.average(table, weights=each.sum(axis=1))
-        for table, each in zip(tables, counts, strict=True)
-    ]
-    used = [at for at, table in enumerate(tables) if np.ptp(table) > 1e-12]
-    in_model = {column for at in used for column in characteristics[at].columns}
+    pairs = zip(tables, counts, strict=True)
+    means = [np.average(table, weights=own.sum(axis=1)) for table, own in pairs]
+    used = [index for index, table in enumerate(tables) if np.ptp(table) > 1e-12]
+    in_model = {column for index in used for column in characteristics[index].columns}
     return PointsTable(
-        names=shape.names,
+        names=schema.names,
         dropped={
-            name: "never split on" if at in varying else "one bin"
-            for at, name in enumerate(shape.names)
-            if at not in in_model
+            name: "never split on" if index in varying else "one bin"
+            for index, name in enumerate(schema.names)
+            if index not in in_model
         },
         notes=notes,
         intercept=intercept + sum(means),
-        characteristics=tuple(characteristics[at] for at in used),
-        log_odds=tuple(tables[at] - means[at] for at in used),
-        counts=tuple(counts[at] for at in used),
+        characteristics=tuple(characteristics[index] for index in used),
+        log_odds=tuple(tables[index] - means[index] for index in used),
+        counts=tuple(counts[index] for index in used),
         scale=PointsScale.of(settings),
     )

@@ -94,4 +94,4 @@ class Smooth(Fitted):
         """Integrated gradients on the line from the mean row, by Gauss-Legendre quadrature."""
         z = self.standardised(x)
         nodes = zip(*np.polynomial.legendre.leggauss(6), strict=True)
-        return z * sum(self.gradient(z * (at + 1) / 2) * weight / 2 for at, weight in nodes)
+        return z * sum(self.gradient(z * (index + 1) / 2) * weight / 2 for index, weight in nodes)

@@ -73,7 +73,8 @@ class Forest:
                 return 0
             first = len(flat)
             flat.extend([unfilled, unfilled])
-            left, right = tree[node.left], tree[node.right]
+            left = tree[node.left]
+            right = tree[node.right]
             depth = 1 + max(lay_out(tree, left, first), lay_out(tree, right, first + 1))
             share = (right.weight + _TINY_WEIGHT) / (left.weight + right.weight + 2 * _TINY_WEIGHT)
             mean = flat[first].value + share * (flat[first + 1].value - flat[first].value)
@@ -133,8 +134,10 @@ class Forest:
     def sql(self, query: Steps, x: Sequence[str]) -> str:
         """Each subtree is written once, and is evaluated only for the rows that reach it."""
         marker = number(UNSEEN)
-        unseen = query.add([cases([(f"{each} = {marker}", "1")], "0") for each in x])
-        lowered = query.add([cases([(f"{each} = {marker}", f"-{marker}")], each) for each in x])
+        unseen = query.add([cases([(f"{column} = {marker}", "1")], "0") for column in x])
+        lowered = query.add(
+            [cases([(f"{column} = {marker}", f"-{marker}")], column) for column in x]
+        )
 
         def tree(node: int) -> str:
             if self.is_leaf[node]:
@@ -149,7 +152,8 @@ class Forest:
                     return [(f"{value} >= {cut}", right)], left
                 return [(f"{value} < {cut}", left)], right
 
-            left, right = tree(child), tree(child + 1)
+            left = tree(child)
+            right = tree(child + 1)
             branches, otherwise = split(x[column], left, right)
             if not len(self.right_share):
                 return cases(branches, otherwise)

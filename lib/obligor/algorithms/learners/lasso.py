@@ -24,10 +24,12 @@ from obligor.algorithms.solvers.moments import (
 from obligor.algorithms.training_rows import TrainingSchema
 from obligor.core.passes import Fit, total
 from obligor.core.stored import stored
+from obligor.errors import ObligorError
 from obligor.settings.learners import LassoSettings
 
-_EXACT, _CLOSE_ENOUGH_FOR_FOLDS = 1e-11, 1e-6
-_EXACT_MOVES = 100
+_EXACT = 1e-11  # Of a standardised coefficient: near the limit of double precision.
+_CLOSE_ENOUGH_FOR_FOLDS = 1e-6  # A fold's error changes with the square of this.
+_EXACT_MOVES = 100  # Each takes a search for a root, and nobody reads further down the list.
 
 
 @stored("lasso")
@@ -56,14 +58,14 @@ class LassoPath(LinearFit):
 
     def summary(self) -> pd.DataFrame:
         table = super().summary().assign(standardised=np.append(np.nan, self.slopes * self.spread))
-        places = {name: place for place, name in enumerate(self.entry_order(), 1)}
-        return table.assign(entry_order=table.index.map(places).astype("Int64"))
+        indices = {name: index for index, name in enumerate(self.entry_order(), 1)}
+        return table.assign(entry_order=table.index.map(indices).astype("Int64"))
 
 
 Working = tuple[np.ndarray, float] | None
 
 
-class Scaled:
+class ScaledProblem:
     """One set of rows, with x and y scaled to unit variance.
 
     For a GLM's working response, `working` has x's spread under the rows' own weights, and the
@@ -71,32 +73,32 @@ class Scaled:
     """
 
     def __init__(self, moments: Moments, l1_ratio: float, working: Working = None) -> None:
-        self.moments, self.l1_ratio = moments, l1_ratio
+        self.moments = moments
+        self.l1_ratio = l1_ratio
         spread, rows = working or (moments.spread[:-1], 1.0)
         self.y_spread = 1.0 if working else moments.spread[-1] or 1.0
         self.used = distinct_columns(moments.correlation[:-1, :-1])
         self.scale = reciprocal(spread) * self.used
         products = moments.scatter[:-1] * self.scale[:, None] / (moments.weight * rows)
-        self.gram, self.target = (
-            products[:, :-1] * self.scale,
-            products[:, -1] * bool(moments.spread[-1]) / self.y_spread,
-        )
+        self.gram = products[:, :-1] * self.scale
+        self.target = products[:, -1] * bool(moments.spread[-1]) / self.y_spread
 
     def largest_penalty(self) -> float:
         strongest = np.abs(self.target).max(initial=0) or 1.0
         return strongest * self.y_spread / max(self.l1_ratio, 1e-3) * (1 + 1e-12)
 
     def solve(self, penalty: float, start: np.ndarray, tolerance: float = _EXACT) -> np.ndarray:
-        beta, scaled = start.copy(), penalty / self.y_spread
+        beta = start.copy()
+        scaled = penalty / self.y_spread
         l1 = scaled * self.l1_ratio
         descend(self.gram, self.target, l1, scaled - l1, beta, tolerance)
         return beta
 
     def path(self, penalties: np.ndarray, tolerance: float) -> np.ndarray:
         betas = [np.zeros(len(self.target))] * 2
-        for place, penalty in enumerate(penalties):
+        for index, penalty in enumerate(penalties):
             # Between knots the path is a line, or nearly.
-            gaps = np.diff(penalties[max(place - 2, 0) : place + 1])
+            gaps = np.diff(penalties[max(index - 2, 0) : index + 1])
             ahead = gaps[1] / gaps[0] if len(gaps) == 2 and gaps[0] else 0
             start = betas[-1] + ahead * (betas[-1] - betas[-2]) * (betas[-1] != 0)
             betas.append(self.solve(penalty, start, tolerance))
@@ -125,11 +127,13 @@ class Scaled:
         return high + (low - high) * above / (above - below)
 
 
-def fit_lasso(shape: TrainingSchema, settings: LassoSettings) -> Fit[LassoPath]:
+def fit_lasso(schema: TrainingSchema, settings: LassoSettings) -> Fit[LassoPath]:
+    if settings.penalty is not None and settings.rule != "min":
+        raise ObligorError("lasso: `rule` chooses the penalty, so it cannot go with `penalty`.")
     folds = settings.folds if settings.penalty is None else 1
     by_fold = yield from total(fold_moments, folds, settings.seed)
-    problem = Scaled(pooled(by_fold), settings.l1_ratio)
-    depth = 1e-4 if problem.moments.weight > len(shape.names) else 1e-2
+    problem = ScaledProblem(pooled(by_fold), settings.l1_ratio)
+    depth = 1e-4 if problem.moments.weight > len(schema.names) else 1e-2
     penalties = problem.largest_penalty() * np.geomspace(1, depth, settings.path_length)
     betas = problem.path(penalties, _EXACT)
     error, standard_error = cross_validate(by_fold, penalties, settings.l1_ratio)
@@ -139,19 +143,14 @@ def fit_lasso(shape: TrainingSchema, settings: LassoSettings) -> Fit[LassoPath]:
         penalty = penalties[choose_penalty(error, standard_error, settings.rule)]
     nearest = betas[np.abs(penalties - penalty).argmin()]
     intercept, slopes = problem.in_user_units(problem.solve(penalty, nearest))
-    moves = [
-        (
-            shape.names[column],
-            "leaves" if betas[step, column] else "enters",
-            problem.knot(
-                column, penalties[step : step + 2], betas[step : step + 2], move < _EXACT_MOVES
-            ),
-        )
-        for move, (step, column) in enumerate(np.argwhere(np.diff(betas != 0, axis=0)))
-    ]
+    moves = []
+    for step, column in np.argwhere(np.diff(betas != 0, axis=0)):
+        ends = slice(step, step + 2)
+        knot = problem.knot(column, penalties[ends], betas[ends], len(moves) < _EXACT_MOVES)
+        moves.append((schema.names[column], "leaves" if betas[step, column] else "enters", knot))
     return LassoPath(
-        names=shape.names,
-        dropped=why_dropped(shape.names, problem.moments.spread, np.flatnonzero(problem.used)),
+        names=schema.names,
+        dropped=why_dropped(schema.names, problem.moments.spread, np.flatnonzero(problem.used)),
         intercept=float(intercept),
         slopes=slopes,
         centre=problem.moments.mean[:-1],
@@ -166,7 +165,7 @@ def fit_lasso(shape: TrainingSchema, settings: LassoSettings) -> Fit[LassoPath]:
 
 
 def choose_penalty(error: np.ndarray, standard_error: np.ndarray, rule: str) -> int:
-    """The place on a falling path. With no folds to compare, the simplest model."""
+    """The index on a falling path. With no folds to compare, the simplest model."""
     if np.isnan(error).all():
         return 0
     best = error.argmin()
@@ -181,7 +180,7 @@ def cross_validate(
         return np.full(len(penalties), np.nan), np.full(len(penalties), np.nan)
     errors = []
     for fold, held_out in by_fold.items():
-        problem = Scaled(pooled(by_fold, without=fold), l1_ratio, working)
+        problem = ScaledProblem(pooled(by_fold, without=fold), l1_ratio, working)
         lines = problem.in_user_units(problem.path(penalties, _CLOSE_ENOUGH_FOR_FOLDS))
         errors.append(held_out.squared_error(*lines) / held_out.weight)
     weights = [held_out.weight for held_out in by_fold.values()]

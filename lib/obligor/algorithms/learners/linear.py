@@ -16,7 +16,7 @@ from obligor.settings.learners import LinearSettings
 
 # Past this variance inflation, or this close to a perfect fit, cross-products lose digits.
 _NEEDS_REFINING = 1e4
-_ILL_CONDITIONED = 1e9
+_ILL_CONDITIONED = 1e9  # Past this, refining too leaves few digits.
 
 
 @stored("ols")
@@ -40,32 +40,34 @@ class OLS(LinearFit):
         return table
 
 
-def fit_linear(shape: TrainingSchema, settings: LinearSettings) -> Fit[OLS]:
+def fit_linear(schema: TrainingSchema, settings: LinearSettings) -> Fit[OLS]:
     moments = yield from total(Moments.of)
     line = least_squares(moments)
-    centre, total_squares = moments.mean[:-1], moments.scatter[-1, -1]
-    slopes, level = line.slopes, moments.mean[-1]
+    centre = moments.mean[:-1]
+    total_squares = moments.scatter[-1, -1]
+    slopes = line.slopes
+    level = moments.mean[-1]
     rss = float(moments.squared_error(line.intercept, slopes))
     inflation = (np.diag(line.inverse) * np.diag(moments.scatter)[:-1]).max(initial=1)
     if inflation > _NEEDS_REFINING or rss * _NEEDS_REFINING < total_squares:
         residuals = yield from total(_residual_moments, moments.mean, slopes)
         correction = line.inverse @ residuals.scatter[:-1, -1]
         rss = max(residuals.scatter[-1, -1] - correction @ residuals.scatter[:-1, -1], 0.0)
-        slopes, level = slopes + correction, level + residuals.mean[-1]
+        slopes = slopes + correction
+        level = level + residuals.mean[-1]
 
     freedom = moments.weight - len(line.kept) - 1
     noise = rss / freedom if freedom > 0 else np.nan
-    variances = np.append(
-        1 / moments.weight + centre @ line.inverse @ centre, np.diag(line.inverse)
-    )
+    intercept_variance = 1 / moments.weight + centre @ line.inverse @ centre
+    variances = np.append(intercept_variance, np.diag(line.inverse))
     total_squares = total_squares if moments.spread[-1] else np.nan
     notes = (
         f"The columns are ill-conditioned (variance inflation {inflation:.0e}), "
         "so the coefficients may have few correct digits.",
     )
     return OLS(
-        names=shape.names,
-        dropped=why_dropped(shape.names, moments.spread, line.kept),
+        names=schema.names,
+        dropped=why_dropped(schema.names, moments.spread, line.kept),
         notes=notes if inflation > _ILL_CONDITIONED else (),
         intercept=level - slopes @ centre,
         slopes=slopes,
@@ -80,6 +82,5 @@ def fit_linear(shape: TrainingSchema, settings: LinearSettings) -> Fit[OLS]:
 
 def _residual_moments(mean: np.ndarray, slopes: np.ndarray, block: Block) -> Moments:
     centred = block.x - mean[:-1]
-    return Moments.of(
-        Block(centred, block.y - mean[-1] - centred @ slopes, block.weight, block.key)
-    )
+    residuals = block.y - mean[-1] - centred @ slopes
+    return Moments.of(Block(centred, residuals, block.weight, block.key))

@@ -7,7 +7,13 @@ import numpy as np
 import pandas as pd
 
 from obligor.algorithms.learners.fitted import Fitted, coefficient_table
-from obligor.algorithms.learners.mars_search import Grid, Term, basis, basis_moments, search_terms
+from obligor.algorithms.learners.mars_search import (
+    KnotGrid,
+    Term,
+    basis,
+    basis_moments,
+    search_terms,
+)
 from obligor.algorithms.preprocessing.bins import spread_values
 from obligor.algorithms.solvers.moments import Moments, least_squares
 from obligor.algorithms.training_rows import TrainingSchema, sample
@@ -16,7 +22,8 @@ from obligor.core.sql import Steps, number, weighted
 from obligor.core.stored import stored
 from obligor.settings.learners import MARSSettings
 
-_KNOT_SAMPLE_ROWS, _PART_ROWS = 200_000, 12_800
+_KNOT_SAMPLE_ROWS = 200_000  # Candidate knots are quantiles, which more rows would hardly move.
+_PART_ROWS = 12_800  # Enough parts to share among threads, each a whole number of tiles.
 
 
 @stored("mars")
@@ -36,8 +43,8 @@ class Splines(Fitted):
     def contributions(self, x: np.ndarray) -> np.ndarray:
         """A product's share is split equally among its columns."""
         shares = np.zeros((len(self.terms), len(self.names)))
-        for place, term in enumerate(self.terms):
-            shares[place, [column for column, _, _ in term]] = self.slopes[place] / len(term)
+        for index, term in enumerate(self.terms):
+            shares[index, [column for column, _, _ in term]] = self.slopes[index] / len(term)
         return (basis(self.terms, x) - self.centre) @ shares
 
     def term_names(self) -> list[str]:
@@ -75,31 +82,28 @@ class Splines(Fitted):
         return coefficient_table(self.term_names(), self.intercept, self.slopes)
 
 
-def fit_mars(shape: TrainingSchema, settings: MARSSettings) -> Fit[Splines]:
-    rows = yield from sample(shape, settings.search_rows or _KNOT_SAMPLE_ROWS, settings.seed)
+def fit_mars(schema: TrainingSchema, settings: MARSSettings) -> Fit[Splines]:
+    rows = yield from sample(schema, settings.search_rows or _KNOT_SAMPLE_ROWS, settings.seed)
     knots = [spread_values(column, rows.weight, settings.max_knots) for column in rows.x.T]
-    constant = [name for name, each in zip(shape.names, knots, strict=True) if len(each) < 2]
+    constant = [name for name, own in zip(schema.names, knots, strict=True) if len(own) < 2]
     terms: tuple[Term, ...] = ()
     notes: tuple[str, ...] = ()
     if len(constant) < len(knots):
-        grid = Grid(knots)
+        grid = KnotGrid(knots)
         max_terms = settings.max_terms or min(max(2 * len(knots) + 1, 21), 61)
         search = search_terms(grid, settings.degree, max_terms, settings.min_gain)
         if settings.search_rows is None:
             terms = yield from through(grid.bin, search)
         else:
             terms = run_in_threads(search, [grid.bin(part) for part in rows.slices(_PART_ROWS)])
-            if len(rows) < shape.rows:
-                notes = (
-                    f"Knots were searched on a sample of {len(rows):,} of {shape.rows:,} rows; "
-                    "pruning and coefficients used all rows.",
-                )
+            what = "Pruning and coefficients used all rows. Knots were searched on"
+            notes = schema.sample_note(what, len(rows))
     del rows
     moments = yield from total(basis_moments, terms)
     penalty = settings.knot_penalty
     if penalty is None:
         penalty = 2 if settings.degree == 1 else 3
-    pruned = prune(shape.names, terms, moments, penalty)
+    pruned = prune(schema.names, terms, moments, penalty)
     return replace(pruned, notes=notes, dropped=dict.fromkeys(constant, "constant"))
 
 
@@ -124,7 +128,7 @@ def prune(
         models.append(
             Splines(
                 names=names,
-                terms=tuple(terms[each] for each in kept),
+                terms=tuple(terms[index] for index in kept),
                 intercept=line.intercept,
                 slopes=line.slopes,
                 centre=reduced.mean[:-1],

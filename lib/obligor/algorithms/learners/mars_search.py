@@ -8,14 +8,14 @@ sums that involve its new terms.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
 from obligor.algorithms.preprocessing.bins import bin_codes
 from obligor.algorithms.solvers.compiled import sum_by_bin
-from obligor.algorithms.solvers.moments import Moments, independent_columns
+from obligor.algorithms.solvers.moments import Moments, first_best, independent_columns
 from obligor.core.blocks import Block
 from obligor.core.passes import Fit, total
 
@@ -28,11 +28,10 @@ _NOVEL = 1e-7  # A candidate must keep this share of its square outside the span
 
 def basis(terms: Sequence[Term], x: np.ndarray) -> np.ndarray:
     values = np.ones((len(x), len(terms)), order="F")
-    for place, term in enumerate(terms):
+    for index, term in enumerate(terms):
         for column, knot, sign in term:
-            values[:, place] *= np.maximum(
-                x[:, column] - knot if sign > 0 else knot - x[:, column], 0
-            )
+            beyond = x[:, column] - knot if sign > 0 else knot - x[:, column]
+            values[:, index] *= np.maximum(beyond, 0)
     return values
 
 
@@ -41,7 +40,7 @@ def basis_moments(terms: Sequence[Term], block: Block) -> Moments:
 
 
 @dataclass(frozen=True)
-class Binned:
+class KnotRows:
     """A block, with its centred columns, their squares and their knot bins as columns by rows."""
 
     block: Block
@@ -53,21 +52,21 @@ class Binned:
         return len(self.block)
 
 
-class Grid:
+class KnotGrid:
     """Each column's candidate knots. The first is its least value, which gives a straight line."""
 
     def __init__(self, knots: Sequence[np.ndarray]) -> None:
         self.knots = knots
-        self.centre = np.array([np.median(each) for each in knots])
+        self.centre = np.array([np.median(values) for values in knots])
         self.centred = np.zeros((len(knots), max(map(len, knots))))
         self.exists = np.zeros(self.centred.shape, bool)
-        for column, each in enumerate(knots):
-            self.centred[column, : len(each)] = each - self.centre[column]
-            self.exists[column, : len(each)] = True
+        for column, values in enumerate(knots):
+            self.centred[column, : len(values)] = values - self.centre[column]
+            self.exists[column, : len(values)] = True
 
-    def bin(self, block: Block) -> Binned:
+    def bin(self, block: Block) -> KnotRows:
         centred = np.ascontiguousarray(block.x.T - self.centre[:, None])
-        return Binned(block, centred, centred**2, bin_codes(block.x, self.knots).T)
+        return KnotRows(block, centred, centred**2, bin_codes(block.x, self.knots).T)
 
 
 @dataclass(frozen=True)
@@ -84,7 +83,7 @@ class _Step:
     new_parents: list[Term]
     bins: int
 
-    def sums(self, rows: Binned) -> tuple[np.ndarray, np.ndarray]:
+    def sums(self, rows: KnotRows) -> tuple[np.ndarray, np.ndarray]:
         block = rows.block
         values = basis(self.terms, block.x)
         parents = [term for term, _ in self.pairs]
@@ -98,14 +97,16 @@ class _Step:
             ]
         )
         factors *= np.sqrt(block.weight)
-        places = range(len(parents) + len(self.new_parents), len(factors))
+        indices = range(len(parents) + len(self.new_parents), len(factors))
         squares = [(parents.index(term),) * 2 for term in self.new_parents]
-        support = [(place,) * 2 for place in range(len(parents), places.start)]
+        support = [(index,) * 2 for index in range(len(parents), indices.start)]
         products = [
-            (at, each) for at, (_, unmet) in enumerate(self.pairs) for each in places[unmet]
+            (position, each)
+            for position, (_, unmet) in enumerate(self.pairs)
+            for each in indices[unmet]
         ]
 
-        def by_bin(x: np.ndarray, pairs: list[Any]) -> np.ndarray:
+        def by_bin(x: np.ndarray, pairs: Sequence[tuple[int, ...]]) -> np.ndarray:
             if not pairs:
                 return np.zeros(0)
             return sum_by_bin(rows.codes, x, factors, np.array(pairs), self.bins)
@@ -117,15 +118,17 @@ class _Candidates:
     """One parent's pairs, as columns by knots. Products are net of the directions met so far."""
 
     def __init__(
-        self, grid: Grid, term: Term, square: list[np.ndarray], support: np.ndarray
+        self, grid: KnotGrid, term: Term, square: list[np.ndarray], support: np.ndarray
     ) -> None:
         """`square` holds B^2 times 1, x and x^2, and `support` the weight where B > 0."""
         (_, count), (_, first), (self.uu, second) = map(_whole_and_above, square)
         self.knot = knot = grid.centred
         self.uh = second - knot * first
         self.hh = self.uh - knot * (first - knot * count)
-        self.least_uu, self.least_hh = _NOVEL * self.uu, _NOVEL * (second + knot**2 * count)
-        self.uy, self.hy = np.zeros_like(self.uu), np.zeros_like(self.hh)
+        self.least_uu = _NOVEL * self.uu
+        self.least_hh = _NOVEL * (second + knot**2 * count)
+        self.uy = np.zeros_like(self.uu)
+        self.hy = np.zeros_like(self.hh)
         self.met = 0
 
         # Friedman's end span keeps a knot from fitting a few extreme rows.
@@ -142,11 +145,16 @@ class _Candidates:
         h = first - self.knot[:, :, None] * count
         along = y_along[self.met :]
         if not self.met:
-            self.uy, self.hy, u, h, along = u[..., 0], h[..., 0], u[..., 1:], h[..., 1:], along[1:]
+            self.uy = u[..., 0]
+            self.hy = h[..., 0]
+            u = u[..., 1:]
+            h = h[..., 1:]
+            along = along[1:]
         self.uu = self.uu - (u * u).sum(axis=2)
         self.uh = self.uh - (u * h).sum(axis=2)
         self.hh = self.hh - (h * h).sum(axis=2)
-        self.uy, self.hy = self.uy - u @ along, self.hy - h @ along
+        self.uy = self.uy - u @ along
+        self.hy = self.hy - h @ along
         self.met = len(y_along)
 
     def gains(self, room_for_two: bool) -> np.ndarray:
@@ -165,12 +173,14 @@ def _whole_and_above(by_bin: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return from_top[:, :1], from_top[:, 1:]
 
 
-def _moments(terms: Sequence[Term], rows: Binned) -> Moments:
+def _moments(terms: Sequence[Term], rows: KnotRows) -> Moments:
     return basis_moments(terms, rows.block)
 
 
-def search_terms(grid: Grid, degree: int, max_terms: int, min_gain: float) -> Fit[tuple[Term, ...]]:
-    """The terms that the forward pass adds to the intercept. Runs on `Binned` blocks."""
+def search_terms(
+    grid: KnotGrid, degree: int, max_terms: int, min_gain: float
+) -> Fit[tuple[Term, ...]]:
+    """The terms that the forward pass adds to the intercept. Runs on `KnotRows` blocks."""
     terms: tuple[Term, ...] = ()
     proposed: tuple[Term, ...] = ()
     candidates: dict[Term, _Candidates] = {}
@@ -178,7 +188,8 @@ def search_terms(grid: Grid, degree: int, max_terms: int, min_gain: float) -> Fi
         moments = yield from total(_moments, terms + proposed)
         kept, factor = independent_columns(moments.correlation[:-1, :-1])
         stuck = proposed and len(kept) <= len(terms)
-        terms, moments = tuple((terms + proposed)[each] for each in kept), moments.select(kept)
+        terms = tuple((terms + proposed)[index] for index in kept)
+        moments = moments.select(kept)
         if stuck or len(terms) + 1 >= max_terms or not moments.spread[-1]:
             return terms
 
@@ -191,29 +202,27 @@ def search_terms(grid: Grid, degree: int, max_terms: int, min_gain: float) -> Fi
         y_along = np.insert(moments.scatter[-1] @ directions * scale[-1], 1, 0.0)
         parents = [term for term in ((), *terms) if len(term) < degree]
         new = [term for term in parents if term not in candidates]
-        pairs = [
-            (term, slice(0 if term in new else candidates[term].met, None)) for term in parents
-        ]
+        met = {term: 0 if term in new else candidates[term].met for term in parents}
+        pairs = [(term, slice(first, None)) for term, first in met.items()]
         bins = grid.centred.shape[1] + 1
         step = _Step(terms, moments.mean, directions, moments.weight**-0.5, pairs, new, bins)
         sums, second = yield from total(step.sums)
 
-        for place, term in enumerate(new):
-            square = [sums[:, :, 0, place], sums[:, :, 1, place], second[:, :, 1, place]]
-            candidates[term] = _Candidates(grid, term, square, sums[:, :, 0, len(new) + place])
-        at = 2 * len(new)
+        for index, term in enumerate(new):
+            square = [sums[:, :, 0, index], sums[:, :, 1, index], second[:, :, 1, index]]
+            candidates[term] = _Candidates(grid, term, square, sums[:, :, 0, len(new) + index])
+        first = 2 * len(new)
         for term in parents:
             width = len(y_along) - candidates[term].met
-            candidates[term].meet(sums[..., at : at + width], y_along)
-            at += width
+            candidates[term].meet(sums[..., first : first + width], y_along)
+            first += width
 
         room_for_two = len(terms) + 3 <= max_terms
         gains = np.array([candidates[term].gains(room_for_two) for term in parents])
         if gains.max() < max(min_gain, 1e-12):
             return terms
-        # The first of near-equals wins, so rounding cannot choose between tied candidates.
-        best = np.argmax(gains >= gains.max() * (1 - 1e-7))
-        place, column, knot = map(int, np.unravel_index(best, gains.shape))
+        best = first_best(gains, 1e-7)
+        index, column, knot = map(int, np.unravel_index(best, gains.shape))
         signs = (1, -1) if knot and room_for_two else (1,)
         value = float(grid.knots[column][knot])
-        proposed = tuple((*parents[place], (column, value, sign)) for sign in signs)
+        proposed = tuple((*parents[index], (column, value, sign)) for sign in signs)

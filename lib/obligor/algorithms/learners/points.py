@@ -1,6 +1,6 @@
 """A model that is a sum of table look-ups, and so can be printed as points."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -27,9 +27,8 @@ class PointsScale:
     @staticmethod
     def of(settings: PointsSettings) -> "PointsScale":
         factor = settings.pdo / np.log(2)
-        return PointsScale(
-            float(settings.base_score - factor * np.log(settings.base_odds)), float(factor)
-        )
+        offset = settings.base_score - factor * np.log(settings.base_odds)
+        return PointsScale(float(offset), float(factor))
 
     def points(self, log_odds: Any) -> Any:
         return self.offset - self.factor * log_odds
@@ -45,11 +44,11 @@ class Characteristic:
 
     @property
     def name(self) -> str:
-        return " x ".join(each.column for each in self.bins)
+        return " x ".join(binning.column for binning in self.bins)
 
     @property
     def size(self) -> int:
-        return int(np.prod([each.size for each in self.bins]))
+        return int(np.prod([binning.size for binning in self.bins]))
 
     def cell(self, x: np.ndarray) -> np.ndarray:
         cell = np.zeros(len(x), np.intp)
@@ -67,7 +66,9 @@ class Characteristic:
         return np.bincount(cell, block.weight, 2 * self.size).reshape(-1, 2)
 
     def labels(self) -> list[str]:
-        return [" and ".join(cell) for cell in product(*(each.labels() for each in self.bins))]
+        return [
+            " and ".join(cell) for cell in product(*(binning.labels() for binning in self.bins))
+        ]
 
 
 @stored("points_table")
@@ -81,6 +82,9 @@ class PointsTable(Fitted):
     regression: Fitted | None = None
     """For a scorecard, the logistic regression on weights of evidence."""
 
+    def _tables(self) -> Iterator[tuple[Characteristic, np.ndarray, np.ndarray]]:
+        return zip(self.characteristics, self.log_odds, self.counts, strict=True)
+
     def predict(self, x: np.ndarray) -> np.ndarray:
         scores = np.full(len(x), self.intercept)
         for characteristic, values in zip(self.characteristics, self.log_odds, strict=True):
@@ -89,15 +93,13 @@ class PointsTable(Fitted):
 
     def contributions(self, x: np.ndarray) -> np.ndarray:
         shares = np.zeros(x.shape, order="F")
-        for each, values, counts in zip(
-            self.characteristics, self.log_odds, self.counts, strict=True
-        ):
+        for each, values, counts in self._tables():
             above_mean = values[each.cell(x)] - np.average(values, weights=counts.sum(axis=1))
             shares[:, each.columns] += (above_mean / len(each.columns))[:, None]
         return shares
 
     def sql(self, query: Steps, x: Sequence[str]) -> str:
-        cells = query.add([each.cell_sql(x) for each in self.characteristics])
+        cells = query.add([characteristic.cell_sql(x) for characteristic in self.characteristics])
         lookups = [
             cases([(f"{cell} = {index}", number(value)) for index, value in enumerate(values)])
             for cell, values in zip(cells, self.log_odds, strict=True)
@@ -113,13 +115,9 @@ class PointsTable(Fitted):
     def summary(self) -> pd.DataFrame:
         """The points table. A row's points, with the base points, add up to its score."""
         base = {"term": ["(base points)"], "points": self.scale.points(np.array([self.intercept]))}
-        parts = [
-            bin_table(each.name, each.labels(), counts).assign(
-                points=0.0 - self.scale.factor * values
-            )
-            for each, values, counts in zip(
-                self.characteristics, self.log_odds, self.counts, strict=True
-            )
-        ]
+        parts = [pd.DataFrame(base)]
+        for each, values, counts in self._tables():
+            table = bin_table(each.name, each.labels(), counts)
+            parts.append(table.assign(points=0.0 - self.scale.factor * values))
         order = ["bin", "rows", "bads", "bad_rate", "woe", "iv", "points", "flag"]
-        return pd.concat([pd.DataFrame(base), *parts]).set_index("term").reindex(columns=order)
+        return pd.concat(parts).set_index("term").reindex(columns=order)

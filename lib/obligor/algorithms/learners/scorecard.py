@@ -21,24 +21,22 @@ from obligor.core.passes import Fit, through
 from obligor.errors import ObligorError, suggest
 from obligor.settings.learners import BinningSettings, LogisticSettings, ScorecardSettings
 
+_WRONG_SIGN = "wrong sign"
 
-def require_numeric(setting: str, names: Iterable[str], shape: TrainingSchema) -> None:
-    numeric = (
-        [term.name for term in shape.terms if isinstance(term, Number)]
-        if shape.terms
-        else shape.names
-    )
+
+def require_numeric(setting: str, names: Iterable[str], schema: TrainingSchema) -> None:
+    numeric = [term.name for term in schema.terms if isinstance(term, Number)]
     for name in set(names) - set(numeric):
         raise ObligorError(f"{setting}: {name!r} is not a numeric feature.{suggest(name, numeric)}")
 
 
 def optimal_bins(
-    shape: TrainingSchema, settings: BinningSettings
+    schema: TrainingSchema, settings: BinningSettings
 ) -> Fit[list[list[tuple[Bins, np.ndarray]]]]:
     """Each column's bins with their goods and bads, for each trend that it may take, best first."""
-    require_numeric("cuts", settings.cuts, shape)
-    require_numeric("monotone", settings.monotone, shape)
-    fine, counted = yield from fine_bins(shape, settings.fine_bins, settings.cuts)
+    require_numeric("cuts", settings.cuts, schema)
+    require_numeric("monotone", settings.monotone, schema)
+    fine, counted = yield from fine_bins(schema, settings.fine_bins, settings.cuts)
     return [_trends(bins, counts, settings) for bins, counts in zip(fine, counted, strict=True)]
 
 
@@ -60,7 +58,7 @@ def _trends(
         for direction in ((1, -1) if stated is None else (stated,))
     ]
     options = []
-    for _, runs in sorted(tried, key=lambda each: -each[0]):
+    for _, runs in sorted(tried, key=lambda pair: -pair[0]):
         groups = bins.grouping(order, runs)
         merged = np.zeros((bins.merged(groups).size, 2))
         np.add.at(merged, bins.regrouping(groups), counts)
@@ -70,14 +68,15 @@ def _trends(
 
 def _as_woe(binned: dict[int, tuple[Bins, np.ndarray]], block: Block) -> Block:
     x = np.empty((len(block), len(binned)), order="F")
-    for place, (column, (bins, counts)) in enumerate(binned.items()):
-        x[:, place] = bins.woe(counts)[bins.index(block.x[:, column])]
+    for index, (column, (bins, counts)) in enumerate(binned.items()):
+        x[:, index] = bins.woe(counts)[bins.index(block.x[:, column])]
     return block.with_x(x)
 
 
-def fit_scorecard(shape: TrainingSchema, settings: ScorecardSettings) -> Fit[PointsTable]:
-    kept, dropped = {}, {}
-    trends = yield from optimal_bins(shape, settings)
+def fit_scorecard(schema: TrainingSchema, settings: ScorecardSettings) -> Fit[PointsTable]:
+    kept = {}
+    dropped = {}
+    trends = yield from optimal_bins(schema, settings)
     for column, options in enumerate(trends):
         bins, counts = options.pop(0)
         information = woe_and_iv(counts).iv.sum()
@@ -91,24 +90,23 @@ def fit_scorecard(shape: TrainingSchema, settings: ScorecardSettings) -> Fit[Poi
     turned: set[str] = set()
     while True:
         names = tuple(bins.column for bins, _ in kept.values())
-        fit = fit_logistic(
-            TrainingSchema(names, shape.rows, True),
-            LogisticSettings(penalty=settings.penalty, l1_ratio=0),
-        )
+        ridge = LogisticSettings(penalty=settings.penalty, l1_ratio=0)
+        fit = fit_logistic(TrainingSchema(names, schema.rows, True), ridge)
         regression: LogisticFit = yield from through(partial(_as_woe, dict(kept)), fit)
-        # More evidence of good must mean less risk; else the points would run against the bins.
+        # A higher WoE must mean less risk; else the points would run against the bins.
         checked = [settings.check_signs or bool(settings.monotone.get(name)) for name in names]
         wrong = np.flatnonzero((regression.slopes > 0) & np.array(checked, bool))
         worst = wrong[np.argsort(-regression.slopes[wrong])][: (len(wrong) + 1) // 2]
-        leaving = {names[at]: "wrong sign" for at in worst} | regression.dropped
+        reversed_names = {names[index] for index in worst} - regression.dropped.keys()
+        leaving = dict.fromkeys(reversed_names, _WRONG_SIGN) | regression.dropped
         if not leaving:
             break
         for column, name in zip(list(kept), names, strict=True):
-            if leaving.get(name) == "wrong sign" and trends[column]:
+            if name in reversed_names and trends[column]:
                 turned.add(name)
                 kept[column] = trends[column].pop()  # Given the rest, this trend may hold.
             elif name in leaving:
-                dropped[name] = "wrong sign" if name in turned else leaving[name]
+                dropped[name] = _WRONG_SIGN if name in turned else leaving[name]
                 del kept[column]
 
     merged = [
@@ -117,7 +115,7 @@ def fit_scorecard(shape: TrainingSchema, settings: ScorecardSettings) -> Fit[Poi
         if set(settings.cuts.get(bins.column, ())) - set(bins.cuts)
     ]
     return PointsTable(
-        names=shape.names,
+        names=schema.names,
         dropped=dropped,
         notes=(*regression.notes, *merged),
         intercept=regression.intercept,

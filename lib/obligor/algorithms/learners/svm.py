@@ -25,8 +25,9 @@ from obligor.core.sql import Steps, summed, weighted
 from obligor.core.stored import stored
 from obligor.settings.learners import SVMSettings
 
-_CLUSTERED_ROWS, _LEAST_CLUSTER = 20_000, 5
-_HELD_OUT_SHARE = 0.15
+_CLUSTERED_ROWS = 20_000  # A hundred for each landmark, by default.
+_LEAST_CLUSTER = 5  # The centre of fewer rows could point to a borrower.
+_HELD_OUT_SHARE = 0.15  # Platt's scaling has only two parameters.
 
 
 @stored("svm")
@@ -55,7 +56,7 @@ class KernelMachine(Smooth):
 
     def sql(self, query: Steps, x: Sequence[str]) -> str:
         z = self.standardised_sql(query, x)
-        (length,) = query.add([summed([f"{each} * {each}" for each in z])])
+        (length,) = query.add([summed([f"{column} * {column}" for column in z])])
 
         def kernel(landmark: np.ndarray) -> str:
             factors = [-self.gamma, *(2 * self.gamma * landmark)]
@@ -82,15 +83,15 @@ def _cluster_centres(z: np.ndarray, count: int, seed: int) -> np.ndarray:
     return centres[np.bincount(cluster, minlength=count) >= _LEAST_CLUSTER]
 
 
-def fit_svm(shape: TrainingSchema, settings: SVMSettings) -> Fit[KernelMachine]:
-    rows = yield from sample(shape, settings.start_rows, settings.seed)
+def fit_svm(schema: TrainingSchema, settings: SVMSettings) -> Fit[KernelMachine]:
+    rows = yield from sample(schema, settings.start_rows, settings.seed)
     moments = Moments.of(rows)
     scale = reciprocal(moments.spread[:-1])
     z = (rows.x[:_CLUSTERED_ROWS] - moments.mean[:-1]) * scale
     landmarks = _cluster_centres(z, settings.landmarks, settings.seed)
     machine = KernelMachine(
-        names=shape.names,
-        dropped=why_dropped(shape.names, moments.spread, np.flatnonzero(scale)),
+        names=schema.names,
+        dropped=why_dropped(schema.names, moments.spread, np.flatnonzero(scale)),
         centre=moments.mean[:-1],
         scale=scale,
         landmarks=landmarks,
@@ -111,18 +112,15 @@ def fit_svm(shape: TrainingSchema, settings: SVMSettings) -> Fit[KernelMachine]:
 
     check = rows.take(held_out(rows))
     holds_out = 0 < check.y.sum() < len(check) < len(rows)  # A tiny table has no rows to spare.
-    view, size = partial(features, holds_out), whitening.shape[1]
-    l2 = len(rows) / (2 * settings.cost * moments.weight * shape.rows)
+    view = partial(features, holds_out)
+    size = whitening.shape[1]
+    l2 = len(rows) / (2 * settings.cost * moments.weight * schema.rows)
     problem = Problem(losses.squared_hinge, np.zeros(size), np.ones(size), l2=l2)
     beta = run(minimise(problem, np.zeros(size + 1), 20, 1e-6), [view(rows)]).beta
-    notes: tuple[str, ...] = ()
-    if len(rows) < shape.rows:
-        sampled = "Landmarks and Platt's scaling" if settings.full_passes else "The whole fit"
-        notes = (f"{sampled} came from a sample of {len(rows):,} of {shape.rows:,} rows.",)
-        if settings.full_passes:
-            beta = (
-                yield from through(view, minimise(problem, beta, settings.full_passes, 1e-2))
-            ).beta
+    sampled = "Landmarks and Platt's scaling" if settings.full_passes else "The whole fit"
+    notes = schema.sample_note(f"{sampled} came from", len(rows))
+    if notes and settings.full_passes:
+        beta = (yield from through(view, minimise(problem, beta, settings.full_passes, 1e-2))).beta
     machine = replace(machine, intercept=beta[0], weights=whitening @ beta[1:])
     check = check if holds_out else rows
     scores = check.with_x(machine.predict(check.x)[:, None])

@@ -23,7 +23,8 @@ def window_accuracy(pairs: Pairs, windows: Sequence[float]) -> Fit[np.ndarray]:
 
     def hits(block: Any) -> np.ndarray:
         actual, estimate = pairs(block)
-        miss, size = np.abs(estimate - actual) * 100, np.abs(actual)
+        miss = np.abs(estimate - actual) * 100
+        size = np.abs(actual)
         return np.array([len(actual), *((miss <= window * size).sum() for window in windows)])
 
     counts = yield from total(hits)
@@ -134,7 +135,8 @@ class PairsOf:
     score: str
 
     def __call__(self, columns: Any) -> tuple[np.ndarray, np.ndarray]:
-        outcome, score = columns.number(self.outcome), columns.number(self.score)
+        outcome = columns.number(self.outcome)
+        score = columns.number(self.score)
         missing = np.isnan(outcome) | np.isnan(score)
         return (outcome[~missing], score[~missing]) if missing.any() else (outcome, score)
 

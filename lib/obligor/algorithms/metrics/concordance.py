@@ -18,8 +18,8 @@ Pairs: TypeAlias = Callable[[Any], tuple[np.ndarray, ...]]
 """Gives a block's outcomes and scores, with nothing missing. Two weights may follow: a pair counts
 for the first of its row of lesser outcome, times the second of the other."""
 
-GATHERED_ROWS = 200_000
-_BANDS = 120
+GATHERED_ROWS = 200_000  # The driver sorts this many quicker than a shuffle starts.
+_BANDS = 120  # Each quantile makes two edges, and a band's number must fit a byte.
 
 
 @dataclass(frozen=True)
@@ -56,9 +56,8 @@ class Concordance:
 
     @property
     def undefined_reason(self) -> str | None:
-        return (
-            None if self.comparable else "no two rows have different outcomes that can be compared"
-        )
+        reason = "no two rows have different outcomes that can be compared"
+        return None if self.comparable else reason
 
 
 def _weighted(arrays: tuple[np.ndarray, ...]) -> tuple[np.ndarray, ...]:
@@ -72,7 +71,7 @@ def _count(*arrays: np.ndarray) -> np.ndarray:
     return count_pairs(outcome[order], rank, len(distinct), lower[order], upper[order])
 
 
-def _whole_if_it_is(count: float) -> float:
+def _whole(count: float) -> float:
     return int(count) if count == int(count) else float(count)
 
 
@@ -113,9 +112,7 @@ def sampled_concordance(pairs: Pairs, draws: int = 100_000, seed: int = 0) -> Fi
     weight = lower[first] * upper[second] * (outcome[first] < outcome[second])
     weight /= weight[weight > 0].mean() if weight.any() else 1
     agree = np.sign(score[second] - score[first])
-    concordant, discordant, tied = (
-        _whole_if_it_is(weight @ (agree == sign)) for sign in (1, -1, 0)
-    )
+    concordant, discordant, tied = (_whole(weight @ (agree == sign)) for sign in (1, -1, 0))
     return Concordance(concordant, discordant, tied, len(first), sampled=True)
 
 
@@ -136,7 +133,7 @@ def exact_concordance(pairs: Pairs, gathered_rows: int = GATHERED_ROWS) -> Fit[C
         tied = below * _single_valued(bands.score_edges)
         counts = (upper * np.array([lower_left, lower_right, tied])).sum(axis=(1, 2))
         counts += 0 if within is None else within
-    concordant, discordant, tied = map(_whole_if_it_is, counts)
+    concordant, discordant, tied = map(_whole, counts)
     return Concordance(concordant, discordant, tied, rows * (rows - 1) // 2)
 
 
@@ -165,18 +162,18 @@ class _Bands:
 
     def tables(self, block: Any) -> np.ndarray:
         arrays, outcome_band, score_band = self._banded(block)
-        shape = (len(self.outcome_edges) + 1, len(self.score_edges) + 1)
-        cell = outcome_band.astype(int) * shape[1] + score_band
-        counts = [np.bincount(cell, each, shape[0] * shape[1]) for each in _weighted(arrays)[2:]]
-        return np.reshape(counts, (2, *shape))
+        outcomes = len(self.outcome_edges) + 1
+        scores = len(self.score_edges) + 1
+        cell = outcome_band.astype(int) * scores + score_band
+        counts = [np.bincount(cell, weight, outcomes * scores) for weight in _weighted(arrays)[2:]]
+        return np.reshape(counts, (2, outcomes, scores))
 
     def rows_by_band(self, block: Any) -> dict[tuple[str, int], Stack]:
         arrays, outcome_band, score_band = self._banded(block)
         # In a score band, outcomes are compared by band: the outcome bands count the rest.
         by_outcome = _split("outcome", outcome_band, self.outcome_edges, arrays)
-        return by_outcome | _split(
-            "score", score_band, self.score_edges, (outcome_band, *arrays[1:])
-        )
+        by_score = _split("score", score_band, self.score_edges, (outcome_band, *arrays[1:]))
+        return by_outcome | by_score
 
 
 def _split(

@@ -15,10 +15,10 @@ def risk_bands(read: Reader, ranking: Ranking, bands: int = 10) -> Fit[pd.DataFr
     cuts = np.unique([ranking.cut_off(share) for share in np.arange(1, bands) / bands])
 
     def sums(block: Any) -> np.ndarray:
-        y, weight, chance = read(block)[:3]
-        band = np.searchsorted(cuts, chance)
+        y, weight, probability = read(block)[:3]
+        band = np.searchsorted(cuts, probability)
         return np.array(
-            [np.bincount(band, weight * each, len(cuts) + 1) for each in (1, y, chance)]
+            [np.bincount(band, weight * each, len(cuts) + 1) for each in (1, y, probability)]
         )
 
     found = yield from total(sums)
@@ -48,14 +48,14 @@ def cut_offs(
 
     def sums(block: Any) -> np.ndarray:
         y, weight, *scores = read(block)
-        ours, theirs = (scores[at] <= cuts[at][:, None] for at in (0, -1))
+        ours, theirs = (scores[position] <= cuts[position][:, None] for position in (0, -1))
         sets = (np.ones_like(ours), ours, theirs, ours & ~theirs, theirs & ~ours)
         return np.array([each @ np.column_stack([weight, weight * y]) for each in sets])
 
     rows, bads = np.moveaxis((yield from total(sums)), 2, 0)
     table = {"target_approval": approval_rates, "cut_off": cuts[0]}
     names = ("approved", "benchmark_approved", "swapped_in", "swapped_out")
-    for place, name in enumerate(names if len(rankings) > 1 else names[:1], 1):
-        table[name] = rows[place] / rows[0]
-        table[f"{name}_bad_rate"] = bads[place] / np.where(rows[place], rows[place], np.nan)
+    for index, name in enumerate(names if len(rankings) > 1 else names[:1], 1):
+        table[name] = rows[index] / rows[0]
+        table[f"{name}_bad_rate"] = bads[index] / np.where(rows[index], rows[index], np.nan)
     return pd.DataFrame(table)

@@ -14,7 +14,8 @@ from obligor.core.passes import Fit, total
 
 Series: TypeAlias = Callable[[Any], dict[Any, np.ndarray]]
 
-_FIRST_BITS, _NEXT_BITS = 20, 10
+_FIRST_BITS = 20  # The sign, the exponent, and 256 steps within each power of two.
+_NEXT_BITS = 10  # A thousand counts for each wanted value.
 _FEW_ENOUGH = 4_000  # With no more candidates than this, all their remaining bits are counted.
 _SIGN = np.uint64(1 << 63)
 
@@ -25,8 +26,8 @@ class _Counts:
     counts: np.ndarray
 
     def __add__(self, other: "_Counts") -> "_Counts":
-        keys, place = np.unique(np.append(self.keys, other.keys), return_inverse=True)
-        return _Counts(keys, np.bincount(place, np.append(self.counts, other.counts)).astype(int))
+        keys, index = np.unique(np.append(self.keys, other.keys), return_inverse=True)
+        return _Counts(keys, np.bincount(index, np.append(self.counts, other.counts)).astype(int))
 
 
 @dataclass(frozen=True)
@@ -38,15 +39,15 @@ class _Search:
     prefixes: np.ndarray
     ranks: np.ndarray
 
-    def narrowed(self, found: _Counts) -> "_Search":
-        reached = np.cumsum(found.counts)
-        before = reached - found.counts
+    def refined(self, counts: _Counts) -> "_Search":
+        reached = np.cumsum(counts.counts)
+        before = reached - counts.counts
         lowest_child = self.prefixes << np.uint64(self.next_bits - self.bits)
-        ranks = before[np.searchsorted(found.keys, lowest_child)] + self.ranks
-        place = np.searchsorted(reached, ranks, side="right")
-        step = 64 if found.counts[place].max() <= _FEW_ENOUGH else _NEXT_BITS
+        ranks = before[np.searchsorted(counts.keys, lowest_child)] + self.ranks
+        index = np.searchsorted(reached, ranks, side="right")
+        step = 64 if counts.counts[index].max() <= _FEW_ENOUGH else _NEXT_BITS
         bits = self.next_bits
-        return _Search(bits, min(bits + step, 64), found.keys[place], ranks - before[place])
+        return _Search(bits, min(bits + step, 64), counts.keys[index], ranks - before[index])
 
 
 def _count(series: Series, searches: dict[Hashable, _Search] | None, block: Any) -> dict:
@@ -71,12 +72,12 @@ def order_statistics(
     """For each series, its sorted values at `ranks(n)`, from 0. No value may be NaN."""
     counted = (yield from total(_count, series, None)) or {}
     searches = {}
-    for name, found in counted.items():
-        rows = int(found.counts.sum())
+    for name, counts in counted.items():
+        rows = int(counts.counts.sum())
         wanted = np.clip(np.array(ranks(rows), int), 0, rows - 1)
         searches[name] = _Search(0, _FIRST_BITS, np.zeros(len(wanted), np.uint64), wanted)
     while True:
-        searches |= {name: searches[name].narrowed(found) for name, found in counted.items()}
+        searches |= {name: searches[name].refined(counts) for name, counts in counted.items()}
         unfinished = {name: search for name, search in searches.items() if search.bits < 64}
         if not unfinished:
             break

@@ -17,7 +17,8 @@ from obligor.algorithms.metrics.concordance import GATHERED_ROWS, gather_pairs
 from obligor.core.passes import AggregateRequest, Fit, Stack, ask, together, total
 from obligor.errors import ObligorError
 
-_GRID_VALUES, _CELLS_A_BAND = 4096, 64
+_GRID_VALUES = 4096  # Ties within so fine a cell do not show in DeLong's variance.
+_CELLS_A_BAND = 64  # That makes 128 bands to share among the tasks.
 
 
 @dataclass(frozen=True)
@@ -85,8 +86,8 @@ class Ranking:
 
 
 def _cells(grid: np.ndarray, score: np.ndarray) -> np.ndarray:
-    place = np.searchsorted(grid, score)
-    return 2 * place + (np.append(grid, np.inf)[place] == score)
+    index = np.searchsorted(grid, score)
+    return 2 * index + (np.append(grid, np.inf)[index] == score)
 
 
 def _by_class(index: np.ndarray, y: np.ndarray, weight: np.ndarray, size: int) -> np.ndarray:
@@ -116,7 +117,7 @@ def _rows_by_band(read: Reader, which: int, edges: np.ndarray, block: Any) -> di
 def _within_band(before: np.ndarray, totals: np.ndarray, band: int, stack: Stack) -> dict:
     values, counts = stack.arrays()
     index = np.unique(values, return_inverse=True)[1]
-    merged = np.column_stack([np.bincount(index, each) for each in counts.T])
+    merged = np.column_stack([np.bincount(index, column) for column in counts.T])
     return {band: _area_and_gap(merged, before[band], totals)}
 
 
@@ -157,14 +158,9 @@ class Rankings:
     covariance: np.ndarray
 
     def difference(self, first: int, second: int) -> "AucDifference":
-        variance = (
-            self.covariance[first, first]
-            + self.covariance[second, second]
-            - 2 * self.covariance[first, second]
-        )
-        return AucDifference(
-            self.each[first].auc - self.each[second].auc, float(np.sqrt(np.maximum(variance, 0)))
-        )
+        own = self.covariance[first, first] + self.covariance[second, second]
+        variance = np.maximum(own - 2 * self.covariance[first, second], 0)
+        return AucDifference(self.each[first].auc - self.each[second].auc, float(np.sqrt(variance)))
 
 
 @dataclass(frozen=True)
@@ -185,32 +181,25 @@ def rank_scores(
     read: Reader, scores: int = 1, errors: bool = True, gathered_rows: int = GATHERED_ROWS
 ) -> Fit[Rankings]:
     """In the errors, weights are sampling weights: doubling them all changes nothing."""
-    found = list(
-        (yield from together({at: _rank(read, at, gathered_rows) for at in range(scores)})).values()
-    )
-    if not errors or found[0].undefined_reason:
-        return Rankings(found, np.full((scores, scores), np.nan))
+    fits = {which: _rank(read, which, gathered_rows) for which in range(scores)}
+    rankings = list((yield from together(fits)).values())
+    if not errors or rankings[0].undefined_reason:
+        return Rankings(rankings, np.full((scores, scores), np.nan))
 
     def products(block: Any) -> tuple[tuple[int, np.ndarray], ...]:
         y, weight, *values = read(block)
-        gaps = np.array(
-            [
-                (each.placements(y, score) - each.auc) * weight
-                for each, score in zip(found, values, strict=True)
-            ]
+        pairs = zip(rankings, values, strict=True)
+        gaps = (
+            np.array([ranking.placements(y, score) - ranking.auc for ranking, score in pairs])
+            * weight
         )
         return tuple((part.shape[1], part @ part.T) for part in (gaps[:, y == 0], gaps[:, y == 1]))
 
     covariance = np.zeros((scores, scores))
-    for (rows, summed), weight in zip(
-        (yield from total(products)), found[0].counts.sum(axis=0), strict=True
-    ):
+    by_class = yield from total(products)
+    for (rows, summed), weight in zip(by_class, rankings[0].counts.sum(axis=0), strict=True):
         covariance += summed / weight**2 * (rows / (rows - 1) if rows > 1 else np.nan)
-    spreads = np.sqrt(np.diag(covariance))
+    pairs = zip(rankings, np.sqrt(np.diag(covariance)).tolist(), strict=True)
     return Rankings(
-        [
-            replace(each, standard_error=float(error))
-            for each, error in zip(found, spreads, strict=True)
-        ],
-        covariance,
+        [replace(ranking, standard_error=error) for ranking, error in pairs], covariance
     )

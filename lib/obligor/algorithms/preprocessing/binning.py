@@ -8,17 +8,15 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from obligor.algorithms.preprocessing.bins import find_cuts
+from obligor.algorithms.preprocessing.bins import CUT_SAMPLE_ROWS, bin_values, find_cuts
 from obligor.algorithms.preprocessing.design import LevelNumber, Number
 from obligor.algorithms.preprocessing.unseen import LEAST_TAIL_ROWS
-from obligor.algorithms.solvers.compiled import add_classes, bin_column, compiled
+from obligor.algorithms.solvers.compiled import add_classes, compiled
 from obligor.algorithms.training_rows import TrainingSchema, sample
 from obligor.core.blocks import Block
 from obligor.core.passes import Fit, total
 from obligor.core.sql import cases, number
 from obligor.core.stored import stored
-
-_CUT_SAMPLE_ROWS = 100_000
 
 
 @stored("bins")
@@ -49,9 +47,8 @@ class Bins:
         if self.levels is not None:
             level = np.nan_to_num(values, nan=len(self.groups)).astype(np.intp)
             return np.array([*self.groups, self.size - 1], np.uint8)[level]
-        index, padded = np.empty(len(values), np.uint8), np.full(256, np.inf)
-        padded[: len(self.cuts)] = self.cuts
-        bin_column(np.ascontiguousarray(values), padded, index)
+        index = np.empty(len(values), np.uint8)
+        bin_values(values, self.cuts, index)
         np.minimum(index, self.size - 1, out=index)
         for place, code in enumerate(self.special, self.ordinary):
             index[values == code] = place
@@ -70,9 +67,8 @@ class Bins:
         neutral = ~counts.any(axis=1)
         if self.groups:
             other = self.groups[-1]
-            neutral[other] |= (
-                self.groups.count(other) == 1 and counts[other].sum() < LEAST_TAIL_ROWS
-            )
+            alone = self.groups.count(other) == 1
+            neutral[other] |= alone and counts[other].sum() < LEAST_TAIL_ROWS
         return neutral
 
     def woe(self, counts: np.ndarray) -> np.ndarray:
@@ -81,14 +77,12 @@ class Bins:
 
     def labels(self) -> list[str]:
         if self.levels is None:
-            edges = [f"{each:.10g}" for each in (-np.inf, *self.cuts, np.inf)]
+            edges = [f"{edge:.10g}" for edge in (-np.inf, *self.cuts, np.inf)]
             ordinary = [f"[{low}, {high})" for low, high in pairwise(edges)]
         else:
-            named = list(zip((*self.levels, "(other)"), self.groups, strict=True))
-            ordinary = [
-                ", ".join(name for name, group in named if group == at)
-                for at in range(self.ordinary)
-            ]
+            named = np.array([*self.levels, "(other)"], object)
+            groups = np.array(self.groups)
+            ordinary = [", ".join(named[groups == group]) for group in range(self.ordinary)]
         return [*ordinary, *(f"Special {code:.15g}" for code in self.special), "Missing"]
 
     def merged(self, groups: np.ndarray) -> "Bins":
@@ -130,9 +124,8 @@ def cut_columns(
             special = shape.special[term.column]
             cuts = fixed_cuts.get(term.column)
             if cuts is None:
-                cuts = find_cuts(
-                    np.where(np.isin(values, special), np.nan, values), rows.weight, count
-                ).tolist()
+                ordinary = np.where(np.isin(values, special), np.nan, values)
+                cuts = find_cuts(ordinary, rows.weight, count).tolist()
             bins.append(Bins(term.column, tuple(sorted(set(cuts))), special))
     return bins
 
@@ -141,7 +134,7 @@ def fine_bins(
     shape: TrainingSchema, count: int, fixed_cuts: Mapping[str, Sequence[float]] = {}
 ) -> Fit[tuple[list[Bins], list[np.ndarray]]]:
     """With all rows' counts of goods and bads."""
-    bins = cut_columns(shape, (yield from sample(shape, _CUT_SAMPLE_ROWS, 0)), count, fixed_cuts)
+    bins = cut_columns(shape, (yield from sample(shape, CUT_SAMPLE_ROWS, 0)), count, fixed_cuts)
     counts = yield from total(count_classes, bins)
     return bins, [counts[place] for place in range(len(bins))]
 
@@ -225,15 +218,14 @@ def best_groups(
 def bin_table(name: str, labels: Sequence[str], counts: np.ndarray) -> pd.DataFrame:
     woe, information = woe_and_iv(counts)
     rows = counts.sum(axis=1)
-    return pd.DataFrame(
-        {
-            "term": name,
-            "bin": labels,
-            "rows": rows,
-            "bads": counts[:, 1],
-            "bad_rate": counts[:, 1] / np.where(rows, rows, np.nan),
-            "woe": woe,
-            "iv": information,
-            "flag": np.select([rows == 0, counts.min(axis=1) == 0], ["empty", "one class"], ""),
-        }
-    )
+    columns = {
+        "term": name,
+        "bin": labels,
+        "rows": rows,
+        "bads": counts[:, 1],
+        "bad_rate": counts[:, 1] / np.where(rows, rows, np.nan),
+        "woe": woe,
+        "iv": information,
+        "flag": np.select([rows == 0, counts.min(axis=1) == 0], ["empty", "one class"], ""),
+    }
+    return pd.DataFrame(columns)

@@ -6,6 +6,8 @@ import numpy as np
 
 from obligor.algorithms.solvers.compiled import MISSING_BIN, bin_column
 
+CUT_SAMPLE_ROWS = 100_000  # These fix each quantile to about a third of a percentile.
+
 
 def spread_values(values: np.ndarray, weight: np.ndarray, count: int) -> np.ndarray:
     """Up to `count` distinct values, from the least upwards, evenly spread by weight.
@@ -41,13 +43,17 @@ def constant_columns(
     return {name: "constant" for name, gaps, edges in columns if not (len(edges) or 0 < gaps < 1)}
 
 
+def bin_values(values: np.ndarray, cuts: Sequence[float] | np.ndarray, codes: np.ndarray) -> None:
+    padded = np.full(256, np.inf)
+    padded[: len(cuts)] = cuts
+    bin_column(np.ascontiguousarray(values), padded, codes)
+
+
 def bin_codes(x: np.ndarray, cuts: Sequence[np.ndarray]) -> np.ndarray:
     """Each value's bin as one byte, in column-major order, with `MISSING_BIN` for NaN."""
     codes = np.empty(x.shape, np.uint8, order="F")
     for column, edges in enumerate(cuts):
-        padded = np.full(256, np.inf)
-        padded[: len(edges)] = edges
-        bin_column(np.ascontiguousarray(x[:, column]), padded, codes[:, column])
+        bin_values(x[:, column], edges, codes[:, column])
     return codes
 
 
@@ -56,8 +62,10 @@ def weighted_quantiles(
 ) -> np.ndarray:
     """The least values with at least these shares of the weight at or below them."""
     if weight.min() == weight.max():
-        ordered, reached = np.sort(values), np.arange(1.0, len(values) + 1)
+        ordered = np.sort(values)
+        reached = np.arange(1.0, len(values) + 1)
     else:
         order = np.argsort(values)
-        ordered, reached = values[order], np.cumsum(weight[order])
+        ordered = values[order]
+        reached = np.cumsum(weight[order])
     return ordered[np.searchsorted(reached / reached[-1], np.array(shares) - 1e-12)]

@@ -1,10 +1,10 @@
 """From raw columns to a model's input matrix. Each term is plain data that makes one column."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from itertools import compress
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -13,11 +13,17 @@ from obligor.algorithms.solvers.compiled import filled_and_capped, without_code
 from obligor.core.columns import ColumnBatch, category_key
 from obligor.core.stored import stored
 
+
+class Transform(NamedTuple):
+    apply: Callable[[np.ndarray], np.ndarray]
+    written: str
+
+
 TRANSFORMS = {
-    "log": (np.log, "log({})"),
-    "root": (np.sqrt, "sqrt({})"),
-    "square": (np.square, "square({})"),
-    "reciprocal": (np.reciprocal, "reciprocal({})"),
+    "log": Transform(np.log, "log"),
+    "root": Transform(np.sqrt, "sqrt"),
+    "square": Transform(np.square, "square"),
+    "reciprocal": Transform(np.reciprocal, "reciprocal"),
 }
 
 
@@ -39,15 +45,15 @@ class Number:
         if self.transform is None:
             return self.column
         shift = f" {'-' if self.shift < 0 else '+'} {abs(self.shift):.6g}" if self.shift else ""
-        return TRANSFORMS[self.transform][1].format(self.column + shift)
+        return f"{TRANSFORMS[self.transform].written}({self.column}{shift})"
 
     def values(self, columns: ColumnBatch) -> np.ndarray:
         values = columns.number(self.column)
         for code in self.special:
             values = without_code(values, float(code))
-        if self.fill == self.fill or self.floor > -np.inf or self.cap < np.inf:
+        if not np.isnan(self.fill) or self.floor > -np.inf or self.cap < np.inf:
             values = filled_and_capped(values, *map(float, (self.fill, self.floor, self.cap)))
-        return TRANSFORMS[self.transform][0](values + self.shift) if self.transform else values
+        return TRANSFORMS[self.transform].apply(values + self.shift) if self.transform else values
 
 
 @stored("is_missing")
@@ -140,8 +146,10 @@ class LevelNumber:
 
     def values(self, columns: ColumnBatch) -> np.ndarray:
         text = columns.text(self.column)
-        places = {category_key(level): at for at, level in enumerate(self.known)} | {"": np.nan}
-        return np.array([places.get(key, len(self.known)) for key in text.keys], float)[text.codes]
+        indices = {category_key(level): index for index, level in enumerate(self.known)} | {
+            "": np.nan
+        }
+        return np.array([indices.get(key, len(self.known)) for key in text.keys], float)[text.codes]
 
 
 @stored("product")
@@ -159,7 +167,8 @@ class Product:
         return f"{self.left.name} x {self.right.name}"
 
     def values(self, columns: ColumnBatch) -> np.ndarray:
-        left, right = self.left.values(columns), self.right.values(columns)
+        left = self.left.values(columns)
+        right = self.right.values(columns)
         return (left - self.left_centre) * (right - self.right_centre)
 
 
@@ -211,9 +220,9 @@ class Design:
     def ownership(self, columns: Sequence[str]) -> np.ndarray:
         """Terms by raw columns: the share of each term that belongs to each column."""
         shares = np.zeros((len(self.terms), len(columns)))
-        for place, term in enumerate(self.terms):
+        for index, term in enumerate(self.terms):
             for name in sources(term):
-                shares[place, columns.index(name)] += 1 / len(sources(term))
+                shares[index, columns.index(name)] += 1 / len(sources(term))
         return shares
 
 

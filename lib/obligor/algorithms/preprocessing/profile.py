@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import compress
 
 import numpy as np
@@ -28,15 +29,15 @@ from obligor.algorithms.preprocessing.unseen import (
     UnseenNumber,
 )
 from obligor.algorithms.solvers.compiled import add_scaled
-from obligor.algorithms.training_rows import TrainingSchema
+from obligor.algorithms.training_rows import TrainingSchema, sample
 from obligor.core.blocks import Block, DeferredBlock, scramble
 from obligor.core.columns import ColumnBatch, category_key
-from obligor.core.passes import Fit, total
+from obligor.core.passes import Fit, through, total
 from obligor.errors import ObligorError
 
-MAX_COLUMNS = 5_000
-MAX_CATEGORIES = 10_000
-MAX_INDICATORS = 1_000
+MAX_COLUMNS = 5_000  # Their cross-products take 200 MB in each task.
+MAX_CATEGORIES = 10_000  # With more, a column is an identifier, and its counts grow with the rows.
+MAX_INDICATORS = 1_000  # Each is a dense column.
 _FEW_CATEGORIES = 20
 _TAIL_CATEGORIES = 10  # Fewer rare categories have each a risk of its own, not that of being rare.
 
@@ -89,11 +90,9 @@ class NumberSummary:
 
     @property
     def mean(self) -> float:
-        return (
-            float(np.clip(self.total / self.present, self.least, self.most))
-            if self.present
-            else 0.0
-        )
+        if not self.present:
+            return 0.0
+        return float(np.clip(self.total / self.present, self.least, self.most))
 
 
 @dataclass(frozen=True)
@@ -253,9 +252,9 @@ class DataProfile:
         summary = self.numbers[name]
         seen = zip(self.special[name], summary.special, strict=True)
         flags: list[Term] = [IsCode(name, code) for code, weight in seen if weight]
-        return (
-            [IsMissing(name), *flags] if missing and summary.missing and summary.present else flags
-        )
+        if missing and summary.missing and summary.present:
+            flags.insert(0, IsMissing(name))
+        return flags
 
     def indicators(self, name: str, known: Sequence[str], without_first: bool) -> list[Term]:
         terms: list[Term] = [IsLevel(name, level) for level in known]
@@ -285,13 +284,10 @@ class DataProfile:
                 factor = math.log(place + np.pi) / (summary.most - summary.least)
                 add_scaled(position, columns.number(name), summary.least, factor, -np.e)
         for place, (name, levels) in enumerate(self.levels.items(), 2):
-            text, ranks = (
-                columns.text(name),
-                {category_key(each): at for at, each in enumerate(levels)},
-            )
-            position += np.sqrt([place * np.pi + ranks.get(key, -1) for key in text.keys])[
-                text.codes
-            ]
+            text = columns.text(name)
+            ranks = {category_key(level): rank for rank, level in enumerate(levels)}
+            roots = np.sqrt([place * np.pi + ranks.get(key, -1) for key in text.keys])
+            position += roots[text.codes]
         keys = scramble(np.rint(position * 2**18 + np.e).astype(np.int64).view(np.uint64))
         ordered = np.sort(keys)
         crowded = ordered[_MOST_COPIES:][ordered[_MOST_COPIES:] == ordered[:-_MOST_COPIES]]
@@ -301,6 +297,10 @@ class DataProfile:
             copy[order] = np.arange(len(keys)) - np.searchsorted(ordered, ordered)
             keys = np.where(np.isin(keys, crowded), scramble(keys + copy + keys.sum()), keys)
         return keys
+
+    def sample(self, design: Design, wanted: int, seed: int) -> Fit[Block]:
+        """About `wanted` rows of the design, from raw columns."""
+        return through(partial(self.block, design), sample(self.shape(design, False), wanted, seed))
 
     def block(self, design: Design, columns: ColumnBatch) -> Block:
         columns = self.roles.usable(columns)
@@ -323,7 +323,7 @@ def profile_data(
         for name in roles.numbers
     }
     summed = yield from total(_summarise, roles, special)
-    counts = summed[0] if summed else np.zeros(6, int)
+    counts, summaries = summed or (np.zeros(6, int), ())
     rows, no_label, no_weight, bad_weight, no_offset, other_labels = map(int, counts)
     if no_offset:
         raise ObligorError(f"Column {roles.offset!r}: {no_offset:,} rows have no offset.")
@@ -334,7 +334,7 @@ def profile_data(
         )
     if not rows:
         raise ObligorError(f"No row has a value of {roles.label!r} and a weight: nothing to fit.")
-    label, numbers, levels = summed[1]
+    label, numbers, levels = summaries
     excluded = {"missing label": no_label, "zero weight": no_weight}
     weights = {name: summary.weights() for name, summary in levels.items()}
     return DataProfile(roles, rows, excluded, label, numbers, weights, special, other_labels)

@@ -59,18 +59,18 @@ class Statements:
         now, following, worst = np.full((3, len(self.snapshot)), np.nan)
         future = stated & (ahead > 1e-9) & (ahead <= months + 1e-9)
         np.fmax.at(worst, self.owner[future], days_late[future])
-        for found, kept in ((now, stated & (ahead <= 1e-9)), (following, future)):
+        for days, kept in ((now, stated & (ahead <= 1e-9)), (following, future)):
             nearest = np.full(len(self.snapshot), np.inf)
             np.minimum.at(nearest, self.owner[kept], np.abs(ahead[kept]))
             kept = kept & (np.abs(ahead) == nearest[self.owner])
-            np.fmax.at(found, self.owner[kept], days_late[kept])
+            np.fmax.at(days, self.owner[kept], days_late[kept])
         return now, following, worst
 
 
 def bucket(days_late: np.ndarray) -> np.ndarray:
     """The place in `BUCKETS`, or one past the end for no statement."""
-    place = np.searchsorted([0.5, 30, 60, 90, 120, CHARGED_OFF], days_late, side="right")
-    return np.where(np.isnan(days_late), len(BUCKETS), place)
+    index = np.searchsorted([0.5, 30, 60, 90, 120, CHARGED_OFF], days_late, side="right")
+    return np.where(np.isnan(days_late), len(BUCKETS), index)
 
 
 def _first_stated(grid: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """A classification tree on bin numbers, pruned by cost complexity on held-out rows."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import xlogy
@@ -8,7 +9,8 @@ from scipy.special import xlogy
 from obligor.algorithms.solvers.compiled import count_by_class
 from obligor.algorithms.survival.grid import share
 
-_DEPTH, _LEAST_ROWS = 6, 20
+_DEPTH = 6  # Pruning seldom keeps more levels.
+_LEAST_ROWS = 20  # A smaller leaf's class shares are noise.
 
 
 def split_gains(left: np.ndarray, whole: np.ndarray, criterion: str) -> np.ndarray:
@@ -31,6 +33,12 @@ def _entropy(counts: np.ndarray) -> np.ndarray:
     return xlogy(counts.sum(axis=-1), counts.sum(axis=-1)) - xlogy(counts, counts).sum(axis=-1)
 
 
+class _Subtree(NamedTuple):
+    cost: float
+    held_out_cost: float
+    splits: list["Branch"]
+
+
 @dataclass
 class Branch:
     cost: float
@@ -40,13 +48,15 @@ class Branch:
     gain: float = 0.0
     children: list["Branch"] = field(default_factory=list)
 
-    def pruned(self, price: float) -> tuple[float, float, list["Branch"]]:
-        """The best subtree's cost with each leaf at `price`, held-out cost and splits."""
-        parts = [each.pruned(price) for each in self.children]
-        if not parts or sum(each[0] for each in parts) >= self.cost + price:
-            return self.cost + price, self.held_out_cost, []
-        left, right = parts
-        return left[0] + right[0], left[1] + right[1], [self, *left[2], *right[2]]
+    def pruned(self, price: float) -> _Subtree:
+        """The subtree of least cost, with each leaf at `price`."""
+        leaf = _Subtree(self.cost + price, self.held_out_cost, [])
+        if not self.children:
+            return leaf
+        left, right = (child.pruned(price) for child in self.children)
+        splits = [self, *left.splits, *right.splits]
+        split = _Subtree(left.cost + right.cost, left.held_out_cost + right.held_out_cost, splits)
+        return split if split.cost < leaf.cost else leaf
 
 
 def tree_importance(
@@ -79,6 +89,6 @@ def tree_importance(
     root = grow(np.flatnonzero(~held_out), np.flatnonzero(held_out), 0)
     subtrees = [root.pruned(price) for price in root.cost * np.geomspace(1, 1e-5, 40)]
     importance = np.zeros(len(by_column))
-    for split in min(subtrees, key=lambda each: each[1])[2]:
+    for split in min(subtrees, key=lambda subtree: subtree.held_out_cost).splits:
         importance[split.column] += split.gain
     return importance

@@ -40,9 +40,8 @@ class Family:
 
     @staticmethod
     def named(name: str, settings: FamilySettings) -> "Family":
-        return Family(
-            name, {"poisson": 1.0, "gamma": 2.0}.get(name, settings.power), settings.overdispersion
-        )
+        power = {"poisson": 1.0, "gamma": 2.0}.get(name, settings.power)
+        return Family(name, power, settings.overdispersion)
 
     @property
     def loss(self) -> losses.Loss:

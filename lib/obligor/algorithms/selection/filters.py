@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from typing import NamedTuple
 
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
@@ -12,15 +13,16 @@ from scipy.special import chdtri
 
 from obligor.algorithms.learners.trees import grow_on_codes
 from obligor.algorithms.selection.cart import tree_importance
-from obligor.algorithms.selection.placebos import Verdict, with_twins
-from obligor.algorithms.selection.searches import Found, climb
+from obligor.algorithms.selection.placebos import FilterScores, with_twins
+from obligor.algorithms.selection.searches import BestSubset, climb
 from obligor.algorithms.selection.subsets import Prices, criterion_of
 from obligor.algorithms.solvers.compiled import MISSING_BIN
 from obligor.algorithms.solvers.moments import Moments, least_squares, reciprocal
 from obligor.core.blocks import Block
 from obligor.settings.selection import Filter, FunnelSettings
 
-_CHUNK_ROWS, _CLUSTER_CORRELATION, _CHI_SQUARE_5_PERCENT = 8192, 0.7, 3.841
+_CHUNK_ROWS = 8192  # Only so many rows are held as floats at once.
+_CLUSTER_CORRELATION = 0.7  # Such columns share half their variance.
 
 
 def clusters_of(correlation: np.ndarray) -> np.ndarray:
@@ -37,23 +39,39 @@ def leading_component(correlation: np.ndarray) -> tuple[float, np.ndarray]:
     return float(values[-1] / len(values)), vectors[:, -1] * np.sign(vectors[:, -1].sum() or 1)
 
 
+class _WithPlacebos(NamedTuple):
+    codes: np.ndarray
+    """The columns, then every draw's shuffled twins, with the rows last."""
+    draws: list[np.ndarray]
+    """Each draw's columns among those."""
+    twins: list[np.ndarray]
+
+
 @dataclass(frozen=True)
-class Sample:
+class SampleFilters:
     rows: Block
     """Bin numbers, with missing as `MISSING_BIN`, and standardised residuals with their weights."""
     labelled: Block
     """The same rows' own target and weights."""
     settings: FunnelSettings
 
-    def verdict(self, wanted: Filter) -> Verdict:
-        return getattr(self, f"_{wanted.method}")(wanted)
+    def scores(self, wanted: Filter) -> FilterScores:
+        match wanted.method:
+            case "stepwise":
+                return self._stepwise(wanted.without_leaders)
+            case "pairs":
+                return self._pairs()
+            case "components":
+                return self._components()
+            case "tree":
+                return self._tree(wanted.criterion)
+        return self.boosted()[0]
 
     def _held_out(self, draw: int) -> np.ndarray:
         return self.rows.folds(3, self.settings.seed + draw // 3) == draw % 3
 
     @cached_property
-    def _everything(self) -> tuple[np.ndarray, list[np.ndarray], list[np.ndarray]]:
-        """The columns with every draw's twins, each draw's places among them, and its twins."""
+    def _with_placebos(self) -> _WithPlacebos:
         real = self.rows.x.shape[1]
         parts, twins = [self.rows.x.T], []
         for draw in range(self.settings.draws):
@@ -61,12 +79,15 @@ class Sample:
             parts.append(codes[:, real:].T.copy())
             twins.append(copied)
         own = real + np.arange(np.size(twins)).reshape(len(twins), -1)
-        return np.vstack(parts), [np.append(np.arange(real), each) for each in own], twins
+        draws = [np.append(np.arange(real), copies) for copies in own]
+        return _WithPlacebos(np.vstack(parts), draws, twins)
 
     @cached_property
     def _ranks(self) -> np.ndarray:
         """Columns by bins: standardised mid-ranks, with missing at the mean."""
-        counts = np.array([np.bincount(each, minlength=256) for each in self._everything[0]], float)
+        counts = np.array(
+            [np.bincount(each, minlength=256) for each in self._with_placebos.codes], float
+        )
         counts[:, MISSING_BIN] = 0
         ranks = np.cumsum(counts, axis=1) - counts / 2 - counts.sum(axis=1, keepdims=True) / 2
         ranks[:, MISSING_BIN] = 0
@@ -74,12 +95,10 @@ class Sample:
         return (ranks * reciprocal(spread)[:, None]).astype(np.float32)
 
     def _chunks(self) -> Iterator[Block]:
-        codes, firsts = self._everything[0], range(0, len(self.rows), _CHUNK_ROWS)
+        codes, firsts = self._with_placebos.codes, range(0, len(self.rows), _CHUNK_ROWS)
         for first, part in zip(firsts, self.rows.slices(_CHUNK_ROWS), strict=True):
             own = codes[:, first : first + _CHUNK_ROWS]
-            yield part.with_x(
-                np.array([ranks[each] for ranks, each in zip(self._ranks, own, strict=True)]).T
-            )
+            yield part.with_x(np.array(list(map(np.take, self._ranks, own))).T)
 
     @cached_property
     def moments(self) -> Moments:
@@ -87,26 +106,22 @@ class Sample:
 
     def _entries(self, places: np.ndarray, objective: str) -> list[tuple[int, float]]:
         prices = Prices(objective, self.labelled.weight.sum())
-        criterion = criterion_of(
-            {0: self.moments.select(places)}, prices, None, np.zeros(len(places), bool)
-        )
         nothing = np.zeros(len(places), bool)
-        return climb(criterion, nothing, Found(nothing), only=True)
+        criterion = criterion_of({0: self.moments.select(places)}, prices, None, nothing)
+        return climb(criterion, nothing, BestSubset(nothing), only=True)
 
-    def _stepwise(self, wanted: Filter) -> Verdict:
+    def _stepwise(self, without_leaders: int) -> FilterScores:
         """A column's score is what it gains in AIC on entry."""
-        (_, draws, twins), scores = self._everything, []
+        (_, draws, twins), scores = self._with_placebos, []
         for places in draws:
             left = np.arange(len(places))
-            if wanted.without_leaders:
-                left = np.delete(
-                    left,
-                    [term for term, _ in self._entries(places, "bic")[: wanted.without_leaders]],
-                )
+            if without_leaders:
+                leaders = self._entries(places, "bic")[:without_leaders]
+                left = np.delete(left, [term for term, _ in leaders])
             scores.append(np.zeros(len(places)))
             for term, gain in self._entries(places[left], "aic"):
                 scores[-1][left[term]] = gain
-        return Verdict.of(scores, twins, 0.0)
+        return FilterScores.of(scores, twins, 0.0)
 
     @cached_property
     def pair_scores(self) -> np.ndarray:
@@ -123,43 +138,35 @@ class Sample:
             variances += squares.T @ squares
         return sums**2 * reciprocal(variances) * (1 - np.eye(size))
 
-    def _pairs(self, wanted: Filter) -> Verdict:
-        _, draws, twins = self._everything
+    def _pairs(self) -> FilterScores:
+        _, draws, twins = self._with_placebos
         scores = [self.pair_scores[np.ix_(each, each)].max(axis=1) for each in draws]
-        return Verdict.of(scores, twins, float(chdtri(1, 0.1 / len(draws[0]) ** 2)))
+        return FilterScores.of(scores, twins, float(chdtri(1, 0.1 / len(draws[0]) ** 2)))
 
-    def _components(self, wanted: Filter) -> Verdict:
+    def _components(self) -> FilterScores:
         """A cluster's leading component is tested, and the score goes to its chief column."""
-        (_, draws, twins), correlation = self._everything, self.moments.correlation
+        (_, draws, twins), correlation = self._with_placebos, self.moments.correlation
         cluster, scores = clusters_of(correlation[:-1, :-1]), np.zeros(len(correlation) - 1)
         for members in (np.flatnonzero(cluster == each) for each in np.unique(cluster)):
             explained, loadings = leading_component(correlation[np.ix_(members, members)])
             r2 = (loadings @ correlation[members, -1]) ** 2 / (explained * len(members) or 1)
             scores[members[np.abs(loadings).argmax()]] = r2 * self.labelled.weight.sum()
-        return Verdict.of([scores[each] for each in draws], twins, _CHI_SQUARE_5_PERCENT)
+        return FilterScores.of([scores[each] for each in draws], twins, float(chdtri(1, 0.05)))
 
-    def _tree(self, wanted: Filter) -> Verdict:
+    def _tree(self, criterion: str) -> FilterScores:
         """An amount's classes are its quartiles."""
-        y, (codes, draws, twins) = self.labelled.y, self._everything
+        y, (codes, draws, twins) = self.labelled.y, self._with_placebos
         edges = np.unique(np.append(np.quantile(y, [0.25, 0.5, 0.75], method="lower"), y.min()))
         classes = np.searchsorted(edges, y)
         codes = np.minimum(codes, np.where(codes == MISSING_BIN, 0, codes).max() + 1)
+        weight = self.labelled.weight
         scores = [
-            tree_importance(
-                codes[places].T,
-                classes,
-                self.labelled.weight,
-                self._held_out(draw),
-                wanted.criterion,
-            )
+            tree_importance(codes[places].T, classes, weight, self._held_out(draw), criterion)
             for draw, places in enumerate(draws)
         ]
-        return Verdict.of(scores, twins, 0.0)
+        return FilterScores.of(scores, twins, 0.0)
 
-    def _boosted(self, wanted: Filter) -> Verdict:
-        return self.boosted()[0]
-
-    def boosted(self) -> tuple[Verdict, Counter]:
+    def boosted(self) -> tuple[FilterScores, Counter]:
         """A score is the rise in held-out chi-square when the column's contribution is taken out.
 
         Also counts how often each pair of columns is split on, one just under the other.
@@ -168,9 +175,8 @@ class Sample:
         for draw in range(self.settings.draws):
             codes, copied = with_twins(self.rows.x, draw, self.settings.seed)
             rows, held_out = self.rows.with_x(codes), self._held_out(draw)
-            forest = grow_on_codes(
-                rows.take(~held_out), self.settings.trees, self.settings.seed + draw
-            )
+            seed = self.settings.seed + draw
+            forest = grow_on_codes(rows.take(~held_out), self.settings.trees, seed)
             splits, rises = np.flatnonzero(~forest.is_leaf), np.zeros(codes.shape[1])
             for part in rows.take(held_out).slices(_CHUNK_ROWS):
                 x = np.where(part.x == MISSING_BIN, np.nan, part.x)
@@ -179,8 +185,7 @@ class Sample:
             scores.append(3 * rises)
             twins.append(copied)
             for child in (forest.left[splits], forest.left[splits] + 1):
-                both = np.sort([forest.column[splits], forest.column[child]], axis=0)[
-                    :, ~forest.is_leaf[child]
-                ]
+                inner = ~forest.is_leaf[child]
+                both = np.sort(forest.column[[splits[inner], child[inner]]], axis=0)
                 pairs.update((a, b) for a, b in both.T.tolist() if a < b < self.rows.x.shape[1])
-        return Verdict.of(scores, twins, 0.0), pairs
+        return FilterScores.of(scores, twins, 0.0), pairs

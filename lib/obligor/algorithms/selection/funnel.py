@@ -2,31 +2,39 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
-from obligor.algorithms.preprocessing.design import Design, Number, sources
+from obligor.algorithms.preprocessing.design import Design, Number, Product, sources
 from obligor.algorithms.preprocessing.profile import DataProfile
 from obligor.algorithms.selection import pictures
 from obligor.algorithms.selection.families import Family
-from obligor.algorithms.selection.filters import Sample
-from obligor.algorithms.selection.placebos import Coder, donors
-from obligor.algorithms.selection.proposals import Proposal, product_of, propose
-from obligor.algorithms.selection.ranking import Ranked, fall, rank_columns
+from obligor.algorithms.selection.filters import SampleFilters
+from obligor.algorithms.selection.placebos import BinCoder, donors
+from obligor.algorithms.selection.proposals import PLAIN, Proposal, product_of, propose
+from obligor.algorithms.selection.ranking import RankedColumns, drop_columns, rank_columns
 from obligor.algorithms.selection.subsets import Prices
-from obligor.algorithms.selection.wrappers import Model, Searched, resampled, robust_errors, search
-from obligor.algorithms.training_rows import TrainingSchema, sample
+from obligor.algorithms.selection.wrappers import (
+    Model,
+    SearchResults,
+    resampled,
+    robust_errors,
+    search,
+)
 from obligor.core.blocks import Block
 from obligor.core.columns import ColumnBatch
-from obligor.core.passes import Fit, run, through
+from obligor.core.passes import Fit, View, run, through
 from obligor.core.stored import stored
 from obligor.settings.selection import FunnelSettings
 
-_PLACEBOS_A_DRAW, _RESIDUAL_PAIRS, _SHAPES = 8, 5, 6
+_PLACEBOS_A_DRAW = 8  # One of pure noise and seven shuffled terms: each slows the searches.
+_DONOR_ROWS = 20_000  # They travel to every task.
+_RESIDUAL_PAIRS = 5  # The trees' further pairs are seldom real.
+_SHAPES = 6  # Two rows of three pictures.
 
 
 @stored("selection")
@@ -52,12 +60,10 @@ class Selection:
         dropped = dict(zip(columns["column"][~kept], columns["reason"][~kept], strict=True))
         fates = columns.assign(selected=kept, step=columns["step"].mask(kept, "kept"))
         fates = fates.sort_values("selected", ascending=False, kind="stable")
-        records = {
-            name: each.to_dict("list") for name, each in {**tables, "columns": fates}.items()
-        }
-        return Selection(
-            family.name, tuple(columns["column"][kept]), dropped, tuple(notes), records, **model
-        )
+        tables = {**tables, "columns": fates}
+        records = {name: table.to_dict("list") for name, table in tables.items()}
+        selected = tuple(columns["column"][kept])
+        return Selection(family.name, selected, dropped, tuple(notes), records, **model)
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return {name: pd.DataFrame(each) for name, each in self.records.items()}
@@ -72,7 +78,7 @@ def run_funnel(
     settings: FunnelSettings,
     source_of: Mapping[str, str] = {},
 ) -> Fit[Selection]:
-    """Runs on the raw columns that `found` surveyed."""
+    """Runs on the raw columns that were profiled."""
     family, coded = Family.of(profile, settings), profile.coded(levels)
     ranked = yield from rank_columns(profile, coded, family, source_of, settings)
     table, tables = ranked.columns, {"columns": ranked.columns} | ranked.tables
@@ -81,101 +87,81 @@ def run_funnel(
         return Selection.of(family, tables, ranked.notes)
 
     own = Design(tuple(coded.terms[at] for at in finalists))
-    drawing = sample(TrainingSchema(own.names, profile.rows), settings.max_rows, settings.seed)
-    rows = yield from through(partial(profile.block, own), drawing)
-    trial = _Trial(
-        family,
-        ranked,
-        finalists,
-        rows,
-        Prices(settings.objective, profile.label.present, len(table), 0.0, settings.min_gain),
-        settings,
-    )
+    rows = yield from profile.sample(own, settings.max_rows, settings.seed)
+    prices = Prices(settings.objective, profile.label.present, len(table), 0.0, settings.min_gain)
+    trial = _Trial(family, ranked, finalists, rows, prices, settings)
     proposals, start, rescued = trial.prepare()
-
-    # Placebos take a donor row's value of a real term, or pure noise.
-    design, count = (
-        Design(tuple(each.term for each in proposals)),
-        _PLACEBOS_A_DRAW * settings.draws,
-    )
-    random = np.random.default_rng(settings.seed)
-    lent = design.matrix(trial.columns)[:, np.resize(random.permutation(len(proposals)), count)]
-    lent[:, ::_PLACEBOS_A_DRAW] = random.normal(size=(len(lent), settings.draws))
-    lent = np.ascontiguousarray(lent[:20_000].T)
-
-    def with_placebos(columns: ColumnBatch) -> Block:
-        block = profile.block(design, columns)
-        placebos = [
-            each[donors(block.key, draw, settings.seed, len(each))]
-            for draw, each in enumerate(lent)
-        ]
-        return block.with_x(np.vstack([block.x.T, *placebos]).T)
-
+    design = Design(tuple(proposal.term for proposal in proposals))
+    count = _PLACEBOS_A_DRAW * settings.draws
+    view = _with_placebos(profile, design, design.matrix(trial.columns), settings)
     prices, forced = trial.terms_of(proposals, count)
-    start = Model(
-        np.pad(start.subset, (0, count)), start.intercept, np.pad(start.slopes, (0, count))
-    )
     real = np.arange(len(forced)) < len(proposals)
 
-    def finish() -> Fit[tuple[Searched, Model, np.ndarray]]:
-        searched = yield from search(family, start, prices, forced, settings.searches, settings)
-        best = searched.best
-        if best.subset[~real].any():
-            best = yield from searched.cached.refit(best.subset & real)
-        return searched, best, (yield from robust_errors(family, searched.cached, best))
+    searching = search(family, start.padded(count), prices, forced, settings.searches, settings)
+    searched = yield from through(view, searching)
+    best = searched.best
+    if best.subset[~real].any():
+        best = yield from through(view, searched.products.refit(best.subset & real))
+    errors = yield from through(view, robust_errors(family, searched.products, best))
 
-    searched, best, errors = yield from through(with_placebos, finish())
-    owns = np.array([[name in sources(each.term) for name in coded.names] for each in proposals])
+    owns = design.ownership(coded.names) > 0
     kept = best.subset[real] @ owns
-    drawn = resampled(searched.cached, prices, forced, settings.resamples, settings.seed)
+    drawn = resampled(searched.products, prices, forced, settings.resamples, settings.seed)
     table["chosen_share"] = (drawn[:, real] @ owns).mean(axis=0) if settings.resamples else np.nan
     spared = table.index.isin(rescued) & ~kept
-    fall(
-        table,
-        ~kept & ~spared,
-        "searches",
-        f"adds too little under {settings.objective.upper()}, beside the columns kept",
-    )
+    reason = f"adds too little under {settings.objective.upper()}, beside the columns kept"
+    drop_columns(table, ~kept & ~spared, "searches", reason)
     table.loc[table["forced"], "reason"] = "forced in by the user"
     table.loc[spared, "reason"] = "trees on the residuals need it"
 
-    names = [*design.names, *(f"placebo {at + 1}" for at in range(count))]
-    terms = pd.DataFrame(
-        {
-            "term": design.names,
-            "kind": [each.kind for each in proposals],
-            "selected": best.subset[real],
-        }
-    )
-    terms.loc[best.subset[real], ["coefficient", "robust_error"]] = np.column_stack(
-        [best.slopes[best.subset], errors]
-    )
-    terms["z"] = terms["coefficient"] / terms["robust_error"]
-    terms["p_value"] = 2 * ndtr(-terms["z"].abs())
+    terms = _terms_table(proposals, best, errors)
     strength = (terms["z"].fillna(0).to_numpy() ** 2) @ owns
     leaders = [at for at in np.argsort(-strength, kind="stable").tolist() if at in finalists]
-    tables |= {
-        "columns": table.assign(chi_square=strength),
-        "terms": terms,
-        "searches": compare(searched, real, owns),
-    }
-    tables |= pictures.search_tables(searched, names) | trial.pictures(
-        leaders, kept, proposals, best
-    )
+    names = [*design.names, *(f"placebo {number + 1}" for number in range(count))]
+    tables["columns"] = table.assign(chi_square=strength)
+    tables |= {"terms": terms, "searches": compare(searched, real, owns)}
+    tables |= pictures.search_tables(searched, names)
+    tables |= trial.pictures(leaders, kept, proposals, best)
 
-    mean = searched.cached.mean[~real]
+    mean = searched.products.mean[~real]
     models = {"chosen": best} | {name: each.model for name, each in searched.outcomes.items()}
     lines = {
         name: np.append(each.intercept + each.slopes[~real] @ mean, each.slopes[real])
         for name, each in models.items()
     }
-    notes = [*ranked.notes, f"The dispersion is {searched.cached.dispersion:.4g}."][
-        : None if family.has_dispersion else -1
-    ]
+    notes = list(ranked.notes)
+    if family.has_dispersion:
+        notes.append(f"The dispersion is {searched.products.dispersion:.4g}.")
     return Selection.of(family, tables, notes, terms=design, lines=lines)
 
 
-def compare(searched: Searched, real: np.ndarray, owns: np.ndarray) -> pd.DataFrame:
+def _with_placebos(
+    profile: DataProfile, design: Design, x: np.ndarray, settings: FunnelSettings
+) -> View:
+    """The terms, then placebos: a real term's value in a donor row of `x`, or pure noise."""
+    random = np.random.default_rng(settings.seed)
+    lent = x[:, np.resize(random.permutation(x.shape[1]), _PLACEBOS_A_DRAW * settings.draws)]
+    lent[:, ::_PLACEBOS_A_DRAW] = random.normal(size=(len(lent), settings.draws))
+    lent = np.ascontiguousarray(lent[:_DONOR_ROWS].T)
+
+    def view(columns: ColumnBatch) -> Block:
+        block = profile.block(design, columns)
+        rows = (donors(block.key, draw, settings.seed, lent.shape[1]) for draw in range(len(lent)))
+        return block.with_x(np.vstack([block.x.T, *map(np.take, lent, rows)]).T)
+
+    return view
+
+
+def _terms_table(proposals: list[Proposal], best: Model, errors: np.ndarray) -> pd.DataFrame:
+    rows = [(proposal.term.name, proposal.kind) for proposal in proposals]
+    terms = pd.DataFrame(rows, columns=["term", "kind"]).assign(selected=best.subset[: len(rows)])
+    terms.loc[terms["selected"], "coefficient"] = best.slopes[best.subset]
+    terms.loc[terms["selected"], "robust_error"] = errors
+    terms["z"] = terms["coefficient"] / terms["robust_error"]
+    return terms.assign(p_value=2 * ndtr(-terms["z"].abs()))
+
+
+def compare(searched: SearchResults, real: np.ndarray, owns: np.ndarray) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "method": name,
@@ -184,7 +170,7 @@ def compare(searched: Searched, real: np.ndarray, owns: np.ndarray) -> pd.DataFr
             "columns": int((each.model.subset[real] @ owns).sum()),
             "placebos": int((~real).sum()),
             "placebos_let_through": int(each.model.subset[~real].sum()),
-            "subsets_tried": each.found.tried,
+            "subsets_tried": each.search.tried,
             "seconds": each.seconds,
         }
         for name, each in searched.outcomes.items()
@@ -196,7 +182,7 @@ class _Trial:
     """The finalists on a sample of rows, where terms are proposed and a first model is fitted."""
 
     family: Family
-    ranked: Ranked
+    ranked: RankedColumns
     finalists: np.ndarray
     rows: Block
     prices: Prices
@@ -231,16 +217,13 @@ class _Trial:
 
     def prepare(self) -> tuple[list[Proposal], Model, list[int]]:
         """The terms, a model to start from, and the columns that only trees can use."""
-        ranked, rows, columns, finalists = (
-            self.ranked,
-            self.rows,
-            self.columns,
-            self.finalists.tolist(),
-        )
+        ranked = self.ranked
+        rows = self.rows
+        columns = self.columns
+        finalists = self.finalists.tolist()
+        price = self.prices.each / 2
         by_column = {
-            at: propose(
-                ranked.bins[at], ranked.profiles[at], values, rows.weight, self.prices.each / 2
-            )
+            at: propose(ranked.bins[at], ranked.profiles[at], values, rows.weight, price)
             for at, values in zip(finalists, rows.x.T, strict=True)
         }
         surcharge = 2 * np.log(max(self.prices.searched / 2, 1))
@@ -255,34 +238,22 @@ class _Trial:
         proposals = [*(each for own in by_column.values() for each in own), *products(ranked.pairs)]
         terms = rows.with_x(Design(tuple(each.term for each in proposals)).matrix(columns))
         prices, forced = self.terms_of(proposals)
-        nothing = Model(
-            np.zeros(len(proposals), bool), self.family.intercept(rows), np.zeros(len(proposals))
-        )
-        quick = self.settings.model_copy(update={"starts": 1})
-        first = run(
-            search(
-                self.family,
-                nothing,
-                replace(prices, rows=rows.weight.sum()),
-                forced,
-                ["forward"],
-                quick,
-            ),
-            [terms],
-        )
+        nothing = Model(np.zeros(0, bool), self.family.intercept(rows), np.zeros(0))
+        prices = replace(prices, rows=rows.weight.sum())
+        start = nothing.padded(len(proposals))
+        first = run(search(self.family, start, prices, forced, ["forward"], self.settings), [terms])
 
         score = first.best.score(terms.x)
         working = self.family.working(score, rows)
-        residuals = replace(working, y=(working.y - score) / np.sqrt(first.cached.dispersion))
-        coded = Coder([ranked.bins[at] for at in finalists], 0)(rows).x[:, : len(finalists)]
-        verdict, counts = Sample(
-            residuals.with_x(ranked.ordered_codes(coded, self.finalists)), rows, self.settings
-        ).boosted()
+        residuals = replace(working, y=(working.y - score) / np.sqrt(first.products.dispersion))
+        coded = BinCoder([ranked.bins[at] for at in finalists], 0)(rows).x[:, : len(finalists)]
+        residuals = residuals.with_x(ranked.ordered_codes(coded, self.finalists))
+        scores, counts = SampleFilters(residuals, rows, self.settings).boosted()
         gains, price = (
-            verdict.real.mean(axis=0),
+            scores.real.mean(axis=0),
             self.prices.each + self.prices.of_sizes(len(forced) + 1)[1],
         )
-        useful = (verdict.wins(1) > 0.5) & (gains > 0)
+        useful = (scores.wins(1) > 0.5) & (gains > 0)
         pairs = [
             (finalists[a], finalists[b])
             for (a, b), _ in counts.most_common()
@@ -292,12 +263,7 @@ class _Trial:
         # Or boosting on the target itself leaned on it, and it still tells something here.
         vouched = ranked.columns["boosted_gain"].to_numpy()[finalists] > price
         needed = (useful & (gains > price)) | (vouched & (gains > 0))
-        start = Model(
-            np.pad(first.best.subset, (0, len(more))),
-            first.best.intercept,
-            np.pad(first.best.slopes, (0, len(more))),
-        )
-        return proposals + more, start, self.finalists[needed].tolist()
+        return proposals + more, first.best.padded(len(more)), self.finalists[needed].tolist()
 
     def pictures(
         self, leaders: list[int], kept: np.ndarray, proposals: list[Proposal], best: Model
@@ -306,23 +272,16 @@ class _Trial:
         plain = {
             each.term.column: each.term
             for each in proposals
-            if each.kind == "as it is" and isinstance(each.term, Number)
+            if each.kind == PLAIN and isinstance(each.term, Number)
         }
         shaped = Design(tuple(plain[names[at]] for at in chosen if names[at] in plain)[:_SHAPES])
-        pairs = [
-            sources(each.term)
-            for each, used in zip(proposals, best.subset, strict=False)
-            if used and each.kind == "interaction"
-        ]
+        used = compress(proposals, best.subset)
+        pairs = [sources(proposal.term) for proposal in used if isinstance(proposal.term, Product)]
         pairs += [(names[a], names[b]) for a, b in zip(chosen[:6:2], chosen[1:6:2], strict=False)]
+        plotted = [(self.names.index(a), self.names.index(b)) for a, b in dict.fromkeys(pairs)]
+        plain_rows = self.rows.with_x(shaped.matrix(self.columns))
         return pictures.structure(self.ranked.correlation(), names, leaders) | {
             "profiles": pictures.profiles(self.ranked, chosen),
-            "scatters": pictures.scatters(
-                self.rows,
-                self.names,
-                [(self.names.index(a), self.names.index(b)) for a, b in dict.fromkeys(pairs)],
-            ),
-            "mars_shapes": pictures.mars_shapes(
-                self.rows.with_x(shaped.matrix(self.columns)), shaped.names
-            ),
+            "scatters": pictures.scatters(self.rows, self.names, plotted),
+            "mars_shapes": pictures.mars_shapes(plain_rows, shaped.names),
         }

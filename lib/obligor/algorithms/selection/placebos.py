@@ -9,8 +9,10 @@ from obligor.algorithms.preprocessing.binning import Bins
 from obligor.algorithms.selection.families import Family
 from obligor.core.blocks import Block, Draw, uniform
 
-FINE_BINS, NOISE_COLUMNS = 32, 5
-_LEAST_TWINS, _MOST_TWINS = 30, 100
+FINE_BINS = 32  # Enough to show a column's shape.
+NOISE_COLUMNS = 5  # They check the shuffled placebos against pure noise.
+_LEAST_TWINS = 30  # With fewer placebos, their 95th percentile means little.
+_MOST_TWINS = 100  # More would only slow the filters.
 
 
 def donors(keys: np.ndarray, draw: int, seed: int, count: int) -> np.ndarray:
@@ -19,7 +21,7 @@ def donors(keys: np.ndarray, draw: int, seed: int, count: int) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Coder:
+class BinCoder:
     """After the columns come some of pure noise, then the conditions on rows, as 0 or 1."""
 
     bins: Sequence[Bins]
@@ -41,7 +43,7 @@ class Coder:
 
 
 @dataclass(frozen=True)
-class Target:
+class FilterTarget:
     """What a filter ranks against. Squares of the standardised residual are in chi-square units."""
 
     family: Family
@@ -52,17 +54,14 @@ class Target:
     middle: float = 0.0
     """KS and information value set the rows above this against the rest."""
 
-    def fitted(self, rows: Block) -> "Target":
+    def fitted(self, rows: Block) -> "FilterTarget":
         target = self if self.above is None else replace(self, family=Family("binomial"))
         rows = target.rows(rows)
         target = replace(target, intercept=target.family.intercept(rows))
         residuals, median = target.residuals(rows), np.median(rows.y)
         middle = median if median < rows.y.max() else np.nextafter(median, -np.inf)
-        return replace(
-            target,
-            dispersion=residuals.weight @ residuals.y**2 / rows.weight.sum() or 1.0,
-            middle=middle,
-        )
+        dispersion = residuals.weight @ residuals.y**2 / rows.weight.sum() or 1.0
+        return replace(target, dispersion=dispersion, middle=middle)
 
     def rows(self, block: Block) -> Block:
         if self.condition is not None:
@@ -77,30 +76,30 @@ class Target:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class FilterScores:
     """A filter's scores, as draws by columns. Higher is better."""
 
     real: np.ndarray
     placebos: np.ndarray
     twins: np.ndarray
     """The column that each placebo copies."""
-    usual_bar: float
+    usual_threshold: float
     """The score above which the method would keep a column, had it no placebos to go by."""
 
     @staticmethod
     def of(
-        scores: Sequence[np.ndarray], twins: Sequence[np.ndarray], usual_bar: float
-    ) -> "Verdict":
+        scores: Sequence[np.ndarray], twins: Sequence[np.ndarray], usual_threshold: float
+    ) -> "FilterScores":
         """Each draw's scores are those of the columns, then of their twins."""
         real, placebos = np.hsplit(np.array(scores), [len(scores[0]) - len(twins[0])])
-        return Verdict(real, placebos, np.array(twins), usual_bar)
+        return FilterScores(real, placebos, np.array(twins), usual_threshold)
 
-    def with_noise(self, count: int) -> "Verdict":
+    def with_noise(self, count: int) -> "FilterScores":
         """Moves the last columns, which are noise, among the placebos."""
         real, noise = np.hsplit(self.real, [self.real.shape[1] - count])
         twins = np.where(self.twins < real.shape[1], self.twins, -1)
         twins = np.pad(twins, ((0, 0), (0, count)), constant_values=-1)
-        return Verdict(real, np.hstack([self.placebos, noise]), twins, self.usual_bar)
+        return FilterScores(real, np.hstack([self.placebos, noise]), twins, self.usual_threshold)
 
     def wins(self, share: float) -> np.ndarray:
         """For each column, the share of draws in which it beats that share of the placebos."""

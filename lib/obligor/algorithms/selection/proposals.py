@@ -1,6 +1,7 @@
 """The terms that a column's profile suggests: logs, squares, indicators and missing flags."""
 
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
@@ -16,11 +17,15 @@ from obligor.algorithms.preprocessing.design import (
     Product,
     Term,
 )
+from obligor.algorithms.preprocessing.term_search import forward_terms
+from obligor.algorithms.preprocessing.unseen import LEAST_LEVEL_ROWS
 from obligor.algorithms.selection.profiles import CURVATURE, RESIDUAL, WEIGHT
 from obligor.core.blocks import Block
 from obligor.core.columns import ColumnBatch
 
-_MOST_SHAPES, _MOST_LEVELS, _LEAST_ROWS = 4, 12, 10
+PLAIN = "as it is"
+_MOST_SHAPES = 4  # Beside the plain term: enough for a bend, a step and a spike or two.
+_MOST_LEVELS = 12  # A column's weaker categories stay in its reference level.
 _SEARCH_SURCHARGE = 2 * np.log(8)
 """A column's 30 or so cuts are worth about eight independent tries."""
 
@@ -58,23 +63,16 @@ def propose(
         ]
         places = [*bins.groups, bins.size - 1]
         strength = (gaps**2 / np.maximum(information, 1e-300))[places].round(6)
-        order = [at for at in np.argsort(-strength, kind="stable") if seen[places[at]]][
-            :_MOST_LEVELS
-        ]
-        return [
-            Proposal(levels[at], "indicator", 2 * np.log(max(len(order) - 1, 1))) for at in order
-        ]
+        order = [at for at in np.argsort(-strength, kind="stable") if seen[places[at]]]
+        surcharge = 2 * np.log(np.clip(len(order), 2, _MOST_LEVELS) - 1)
+        return [Proposal(levels[at], "indicator", surcharge) for at in order[:_MOST_LEVELS]]
 
     index = bins.index(values)
     present = index < bins.ordinary
     flags: list[Term] = [*(IsCode(name, code) for code in bins.special), IsMissing(name)]
-    proposals = [
-        Proposal(flag, "missing flag")
-        for flag, used in zip(flags, seen[bins.ordinary :], strict=True)
-        if used
-    ]
+    proposals = [Proposal(flag, "missing flag") for flag in compress(flags, seen[bins.ordinary :])]
     if not present.any():
-        return [Proposal(Number(name, bins.special, 0.0), "as it is"), *proposals]
+        return [Proposal(Number(name, bins.special, 0.0), PLAIN), *proposals]
     plain = _fenced(bins, values[present], weight[present])
     options = _shapes(plain, bins, values[present], weight[present])
     columns, index, weight = (
@@ -83,34 +81,29 @@ def propose(
         weight[present],
     )
     mass = np.bincount(index, weight, bins.ordinary)
-    means = np.array(
-        [np.bincount(index, weight * each.term.values(columns), bins.ordinary) for each in options]
-    )
+    shapes = (option.term.values(columns) for option in options)
+    means = np.array([np.bincount(index, weight * own, bins.ordinary) for own in shapes])
     root = np.sqrt(information[: bins.ordinary]) * (mass > 0)
-    x = np.vstack([root, means / np.maximum(mass, 1e-300) * root])
-    chosen = _greedy(
-        x,
-        residual[: bins.ordinary] / np.where(root > 0, root, np.inf),
-        np.array([price + each.surcharge for each in options]),
-    )
+    y = residual[: bins.ordinary] / np.where(root > 0, root, np.inf)
+    centred = _net_of(root, np.vstack([means / np.maximum(mass, 1e-300) * root, y]))
+    spanned = 1e-8 * (centred[:-1] ** 2).sum(axis=1)
+    left_over = _net_of(centred[0], centred)
+    prices = np.array([price + option.surcharge for option in options])
+    chosen = [0, *forward_terms(left_over @ left_over.T, spanned, lambda _: prices, _MOST_SHAPES)]
     return [*(options[at] for at in chosen), *proposals]
 
 
 def _shapes(plain: Number, bins: Bins, values: np.ndarray, weight: np.ndarray) -> list[Proposal]:
-    shapes, kept = [Proposal(plain, "as it is")], values.clip(plain.floor, plain.cap)
+    shapes, kept = [Proposal(plain, PLAIN)], values.clip(plain.floor, plain.cap)
     if len(bins.cuts) < 2:
         return shapes
     least, mean = float(kept.min()), float(np.average(kept, weights=weight))
     for part in (0.01, 0.2):
-        shapes.append(
-            Proposal(
-                replace(plain, floor=least, transform="log", shift=part * (mean - least) - least),
-                "log",
-            )
-        )
+        shift = part * (mean - least) - least
+        shapes.append(Proposal(replace(plain, floor=least, transform="log", shift=shift), "log"))
     shapes.append(Proposal(replace(plain, transform="square", shift=-mean), "square"))
     distinct, counts = np.unique(values, return_counts=True)
-    spikes = distinct[counts >= max(0.02 * len(values), _LEAST_ROWS)]
+    spikes = distinct[counts >= max(0.02 * len(values), LEAST_LEVEL_ROWS)]
     steps: list[Term] = [
         *(AtLeast(plain.column, cut, plain.special) for cut in bins.cuts),
         *(IsCode(plain.column, each) for each in spikes.tolist()),
@@ -118,28 +111,15 @@ def _shapes(plain: Number, bins: Bins, values: np.ndarray, weight: np.ndarray) -
     return shapes + [Proposal(each, "indicator", _SEARCH_SURCHARGE) for each in steps]
 
 
-def _greedy(x: np.ndarray, y: np.ndarray, prices: np.ndarray) -> list[int]:
-    """Row 0 of x is the intercept and row 1 the plain term. Others must pay their price."""
-    sizes, chosen, row = (x**2).sum(axis=1), [0], 0
-    for step in range(_MOST_SHAPES + 1):
-        unit = x[row] / (np.linalg.norm(x[row]) or 1)
-        x, y = x - np.outer(x @ unit, unit), y - y @ unit * unit
-        if not step:
-            sizes, row = (x**2).sum(axis=1), 1
-            continue
-        left = (x**2).sum(axis=1)
-        gains = ((x @ y) ** 2 / np.where(left > 1e-8 * sizes, left, np.inf))[1:] - prices
-        if gains.max() <= 0 or len(chosen) > _MOST_SHAPES:
-            break
-        chosen.append(int(gains.round(6).argmax()))
-        row = chosen[-1] + 1
-    return chosen
+def _net_of(direction: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    unit = direction / (np.linalg.norm(direction) or 1)
+    return vectors - np.outer(vectors @ unit, unit)
 
 
 def product_of(
     left: Term, right: Term, rows: ColumnBatch, sample: Block, surcharge: float
 ) -> Proposal:
-    centres = (
-        float(np.average(each.values(rows), weights=sample.weight)) for each in (left, right)
-    )
+    centres = [
+        float(np.average(term.values(rows), weights=sample.weight)) for term in (left, right)
+    ]
     return Proposal(Product(left, right, *centres), "interaction", surcharge)

@@ -16,11 +16,11 @@ from obligor.algorithms.selection.subsets import (
 from obligor.algorithms.solvers.compiled import compiled
 from obligor.settings.selection import SearchSettings
 
-_GAIN = 1e-7
+_GAIN = 1e-7  # A smaller change in the objective is rounding.
 
 
 @dataclass
-class Found:
+class BestSubset:
     subset: np.ndarray
     value: float = np.inf
     tried: int = 0
@@ -37,12 +37,12 @@ class Found:
 
 
 def climb(
-    criterion: Criterion, start: np.ndarray, found: Found, only: bool | None = None
+    criterion: Criterion, start: np.ndarray, record: BestSubset, only: bool | None = None
 ) -> list[tuple[int, float]]:
     """Moves while that gains: `only` adding, if true, or dropping. Returns moves and gains."""
     swept, inside = enter(criterion, start)
     value, moves = value_after(criterion, swept, inside, -1), []
-    found.note(inside, value, 1)
+    record.note(inside, value, 1)
     while len(inside):
         values = neighbours(criterion, swept, inside)
         if only is not None:
@@ -53,7 +53,7 @@ def climb(
         flip(swept, inside, term)
         moves.append((term, value - values[term]))
         value = values[term]
-        found.note(inside, value, int(np.isfinite(values).sum()))
+        record.note(inside, value, int(np.isfinite(values).sum()))
     return moves
 
 
@@ -61,26 +61,26 @@ def _nothing(criterion: Criterion) -> np.ndarray:
     return np.zeros(len(criterion.forced), bool)
 
 
-def forward(criterion: Criterion, settings: SearchSettings) -> Found:
-    found = Found(_nothing(criterion))
-    climb(criterion, _nothing(criterion), found, only=True)
-    return found
+def forward(criterion: Criterion, settings: SearchSettings) -> BestSubset:
+    record = BestSubset(_nothing(criterion))
+    climb(criterion, _nothing(criterion), record, only=True)
+    return record
 
 
-def backward(criterion: Criterion, settings: SearchSettings) -> Found:
-    found = Found(_nothing(criterion))
-    climb(criterion, ~_nothing(criterion), found, only=False)
-    return found
+def backward(criterion: Criterion, settings: SearchSettings) -> BestSubset:
+    record = BestSubset(_nothing(criterion))
+    climb(criterion, ~_nothing(criterion), record, only=False)
+    return record
 
 
-def stepwise(criterion: Criterion, settings: SearchSettings) -> Found:
-    found, random = Found(_nothing(criterion)), np.random.default_rng(settings.seed)
+def stepwise(criterion: Criterion, settings: SearchSettings) -> BestSubset:
+    record, random = BestSubset(_nothing(criterion)), np.random.default_rng(settings.seed)
     for share in [0, 1, *[0.5] * settings.starts][: settings.starts]:
-        climb(criterion, random.random(len(criterion.forced)) < share, found)
-    return found
+        climb(criterion, random.random(len(criterion.forced)) < share, record)
+    return record
 
 
-def tabu(criterion: Criterion, settings: SearchSettings) -> Found:
+def tabu(criterion: Criterion, settings: SearchSettings) -> BestSubset:
     """Always moves, by the mildest descent if it must. A tabu move needs to beat the best so far.
 
     When that best has stood for a while, the search restarts: in turn near it, to intensify, and
@@ -88,29 +88,29 @@ def tabu(criterion: Criterion, settings: SearchSettings) -> Found:
     """
     size, random = len(criterion.forced), np.random.default_rng(settings.seed)
     tenure = settings.tabu_tenure or max(int(np.sqrt(size)), 1)
-    found, held, tabu_until = Found(_nothing(criterion)), np.zeros(size), np.zeros(size, int)
-    swept, inside = enter(criterion, found.subset)
-    found.note(inside, value_after(criterion, swept, inside, -1), 1)
+    record, held, tabu_until = BestSubset(_nothing(criterion)), np.zeros(size), np.zeros(size, int)
+    swept, inside = enter(criterion, record.subset)
+    record.note(inside, value_after(criterion, swept, inside, -1), 1)
     stale = restarts = 0
     for move in range(1, settings.tabu_moves + 1 if size else 0):
         values = neighbours(criterion, swept, inside)
-        allowed = np.where((tabu_until < move) | (values < found.value - _GAIN), values, np.inf)
+        allowed = np.where((tabu_until < move) | (values < record.value - _GAIN), values, np.inf)
         term, stale = int(allowed.argmin()), stale + 1
         if np.isfinite(allowed[term]):
             flip(swept, inside, term)
             tabu_until[term], held = move + tenure + random.integers(2), held + inside
-            stale *= not found.note(inside, values[term], int(np.isfinite(values).sum()))
+            stale *= not record.note(inside, values[term], int(np.isfinite(values).sum()))
         if stale > 10 + 4 * tenure:
             restarts, stale = restarts + 1, 0
             if restarts % 2:
-                start = found.subset ^ (random.random(size) < 3 / size)
+                start = record.subset ^ (random.random(size) < 3 / size)
             else:
                 start = random.random(size) < (1 - held / move) * min(0.7, 30 / size)
-                start |= found.subset & (random.random(size) < 0.5)
+                start |= record.subset & (random.random(size) < 0.5)
             swept, inside = enter(criterion, start)
-            found.note(inside, value_after(criterion, swept, inside, -1), 1)
+            record.note(inside, value_after(criterion, swept, inside, -1), 1)
             tabu_until[:] = 0
-    return found
+    return record
 
 
 @compiled
@@ -131,45 +131,44 @@ def _stage(
     return inside, value, best, least
 
 
-def annealing(criterion: Criterion, settings: SearchSettings) -> Found:
+def annealing(criterion: Criterion, settings: SearchSettings) -> BestSubset:
     """The temperature falls from three times a term's price to a fiftieth of it."""
     size, random = len(criterion.forced), np.random.default_rng(settings.seed)
-    found, subset = Found(_nothing(criterion)), _nothing(criterion)
+    record, subset = BestSubset(_nothing(criterion)), _nothing(criterion)
     price = max(np.median(criterion.prices), 2.0) if size else 1.0
     lengths = 1.1 ** np.arange(settings.annealing_stages)
     # A k-fold value costs about a thousand times as much as one that is read off.
     steps = settings.annealing_steps // (10 if len(criterion.held_out) else 1) * bool(size)
     lengths = np.ceil(lengths / lengths.sum() * steps).astype(int)
-    for temperature, length in zip(
-        price * np.geomspace(3, 0.02, len(lengths)), lengths, strict=True
-    ):
-        moves = (
-            random.integers(size or 1, size=length),
-            temperature * random.exponential(size=length),
-        )
-        subset, value, best, least = _stage(criterion, subset, *moves)
-        found.note(best, least, length)
-        found.trace[-1] = (found.tried, value, found.value)
-    return found
+    temperatures = price * np.geomspace(3, 0.02, len(lengths))
+    for temperature, length in zip(temperatures, lengths, strict=True):
+        terms = random.integers(size or 1, size=length)
+        allowances = temperature * random.exponential(size=length)
+        subset, value, best, least = _stage(criterion, subset, terms, allowances)
+        record.note(best, least, length)
+        record.trace[-1] = (record.tried, value, record.value)
+    return record
 
 
-def genetic(criterion: Criterion, settings: SearchSettings) -> Found:
+def genetic(criterion: Criterion, settings: SearchSettings) -> BestSubset:
     """Fitness is rank. Children of two-point crossover and mutation replace the least fit."""
     size, count = len(criterion.forced), settings.population
-    random, found = np.random.default_rng(settings.seed), Found(_nothing(criterion))
+    random, record = np.random.default_rng(settings.seed), BestSubset(_nothing(criterion))
     births, mutation = (
         max(round(settings.generation_gap * count), 1),
         settings.mutation or 1 / max(size, 2),
     )
-    people = random.random((count, size)) < random.uniform(0, min(1, 80 / (size or 1)), (count, 1))
-    values = values_of(criterion, people)
+    population = random.random((count, size)) < random.uniform(
+        0, min(1, 80 / (size or 1)), (count, 1)
+    )
+    values = values_of(criterion, population)
     for _ in range(settings.generations):
         # Copies rank last, or one subset would soon fill the population.
         copy = np.ones(count, bool)
         copy[np.unique(values.round(7), return_index=True)[1]] = False
         order = np.lexsort((values, copy))
-        people, values = people[order], values[order]
-        found.note(people[0], values[0], births)
+        population, values = population[order], values[order]
+        record.note(population[0], values[0], births)
         if settings.parents == "tournament":
             parents = random.integers(count, size=(2, 2, births)).min(axis=0)
         else:
@@ -177,12 +176,14 @@ def genetic(criterion: Criterion, settings: SearchSettings) -> Found:
             parents = random.choice(count, (2, births), p=fitness / fitness.sum())
         ends = np.sort(random.integers(size + 1, size=(2, births, 1)), axis=0)
         crossed = (np.arange(size) >= ends[0]) & (np.arange(size) < ends[1])
-        children = np.where(crossed, *people[parents]) ^ (random.random((births, size)) < mutation)
-        values[-births:], people[-births:] = values_of(criterion, children), children
-    found.note(people[values.argmin()], values.min(), births)
-    return found
+        children = np.where(crossed, *population[parents]) ^ (
+            random.random((births, size)) < mutation
+        )
+        values[-births:], population[-births:] = values_of(criterion, children), children
+    record.note(population[values.argmin()], values.min(), births)
+    return record
 
 
-SEARCHES: dict[str, Callable[[Criterion, SearchSettings], Found]] = {
-    each.__name__: each for each in (forward, backward, stepwise, tabu, annealing, genetic)
+SEARCHES: dict[str, Callable[[Criterion, SearchSettings], BestSubset]] = {
+    method.__name__: method for method in (forward, backward, stepwise, tabu, annealing, genetic)
 }

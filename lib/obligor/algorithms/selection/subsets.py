@@ -13,7 +13,7 @@ import numpy as np
 from obligor.algorithms.solvers.compiled import compiled
 from obligor.algorithms.solvers.moments import Moments, pooled, reciprocal
 
-_SPANNED = 1e-9
+_SPANNED = 1e-9  # A term with less of its variance left repeats those in the subset.
 
 
 class Criterion(NamedTuple):
@@ -75,11 +75,8 @@ def value_after(criterion: Criterion, swept: np.ndarray, inside: np.ndarray, ter
                 slopes[place] = -1.0
         for first in range(len(used)):
             for second in range(len(used)):
-                rss += (
-                    slopes[first]
-                    * slopes[second]
-                    * criterion.held_out[fold, used[first], used[second]]
-                )
+                product = criterion.held_out[fold, used[first], used[second]]
+                rss += slopes[first] * slopes[second] * product
     fit = np.log(max(rss, 1e-12)) if criterion.in_logs else rss
     return criterion.squares * fit + price + criterion.size_prices[size]
 
@@ -178,9 +175,8 @@ def criterion_of(
     def products(moments: Moments) -> np.ndarray:
         mean = np.append((moments.mean - whole.mean) * scale, 1)
         plain = np.pad(moments.scatter * np.outer(scale, scale), (0, 1))
-        return ((plain + moments.weight * np.outer(mean, mean)) / whole.weight)[
-            np.ix_(order, order)
-        ]
+        uncentred = (plain + moments.weight * np.outer(mean, mean)) / whole.weight
+        return uncentred[np.ix_(order, order)]
 
     held_out = np.zeros((0, size + 2, size + 2))
     training = products(whole)[None].copy()

@@ -7,13 +7,13 @@ a term and the Wald test of dropping one. That repeats until the best model stay
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cached_property, reduce
 
 import numpy as np
 
-from obligor.algorithms.learners.lasso import Scaled, choose_penalty, cross_validate
+from obligor.algorithms.learners.lasso import ScaledProblem, choose_penalty, cross_validate
 from obligor.algorithms.selection.families import Family
-from obligor.algorithms.selection.searches import SEARCHES, Found, climb
+from obligor.algorithms.selection.searches import SEARCHES, BestSubset, climb
 from obligor.algorithms.selection.subsets import (
     Criterion,
     Prices,
@@ -36,7 +36,9 @@ from obligor.core.blocks import Block
 from obligor.core.passes import Fit, through, together, total
 from obligor.settings.selection import FamilySettings, PenaltySettings, SearchSettings
 
-_ROUNDS, _CLOSE_CALL, _CLOSE_CALLS = 4, 1.5, 3
+_ROUNDS = 4  # Of reweighting. Two usually settle the subset.
+_CLOSE_CALL = 1.5  # In deviance: about how far a score or Wald test can be from an exact refit.
+_CLOSE_CALLS = 3  # Each costs a refit.
 _SAME_WEIGHTS = 0.1  # A model that moved less than this keeps its weights.
 MIXES = {"ridge": (0.0,), "lasso": (1.0,), "elastic_net": (0.25, 0.5, 0.75)}
 
@@ -48,12 +50,18 @@ class Model:
     slopes: np.ndarray
     deviance: float = np.inf
 
+    def padded(self, terms: int) -> "Model":
+        """With this many more terms, all left out."""
+        return Model(
+            np.pad(self.subset, (0, terms)), self.intercept, np.pad(self.slopes, (0, terms))
+        )
+
     def score(self, x: np.ndarray) -> np.ndarray:
         return self.intercept + x @ self.slopes
 
 
 @dataclass(frozen=True)
-class Cached:
+class CrossProducts:
     """All that the searches need, at one model."""
 
     family: Family
@@ -63,7 +71,7 @@ class Cached:
     """Of the terms, under the rows' own weights."""
     dispersion: float
 
-    @property
+    @cached_property
     def mean(self) -> np.ndarray:
         return pooled(self.by_fold).mean[:-1]
 
@@ -91,9 +99,8 @@ class Cached:
 
     def value(self, model: Model, prices: Prices) -> float:
         if self.family.name == "gaussian":
-            return self.rows * np.log(max(model.deviance, 1e-300) / self.rows) + prices.of(
-                model.subset
-            )
+            fit = self.rows * np.log(max(model.deviance, 1e-300) / self.rows)
+            return fit + prices.of(model.subset)
         return model.deviance / self.dispersion + prices.of(model.subset)
 
     def fold_error(self, subset: np.ndarray) -> float:
@@ -101,16 +108,14 @@ class Cached:
         by_fold = {at: each.select(np.flatnonzero(subset)) for at, each in self.by_fold.items()}
         if len(by_fold) < 2:
             return np.nan
-        lines = {at: least_squares(pooled(by_fold, without=at)) for at in by_fold}
-        return float(
-            sum(
-                by_fold[at].squared_error(each.intercept, each.slopes) for at, each in lines.items()
-            )
-            / self.rows
-        )
+        error = 0.0
+        for fold, held_out in by_fold.items():
+            line = least_squares(pooled(by_fold, without=fold))
+            error += float(held_out.squared_error(line.intercept, line.slopes))
+        return error / self.rows
 
 
-def cache(family: Family, model: Model, settings: FamilySettings) -> Fit[Cached]:
+def cross_products(family: Family, model: Model, settings: FamilySettings) -> Fit[CrossProducts]:
     def sums(block: Block) -> tuple[dict[int, Moments], Spreads]:
         working = family.working(model.score(block.x), block)
         return fold_moments(settings.folds, settings.seed, working), Spreads.of(block)
@@ -120,14 +125,13 @@ def cache(family: Family, model: Model, settings: FamilySettings) -> Fit[Cached]
     if family.has_dispersion:  # Pearson's, as the full model would leave it.
         whole = pooled(by_fold)
         line = least_squares(whole)
-        dispersion = whole.squared_error(line.intercept, line.slopes) / max(
-            plain.weight - len(line.kept) - 1, 1
-        )
-    return Cached(family, by_fold, plain.weight, plain.spread, max(float(dispersion), 1e-300))
+        freedom = max(plain.weight - len(line.kept) - 1, 1)
+        dispersion = float(whole.squared_error(line.intercept, line.slopes) / freedom)
+    return CrossProducts(family, by_fold, plain.weight, plain.spread, max(dispersion, 1e-300))
 
 
 @dataclass(frozen=True)
-class Path:
+class PenaltyPath:
     l1_ratio: float
     penalties: np.ndarray
     intercepts: np.ndarray
@@ -135,91 +139,86 @@ class Path:
     errors: np.ndarray
     chosen: int
 
+    @property
+    def model(self) -> Model:
+        slopes = self.slopes[self.chosen]
+        return Model(slopes != 0, self.intercepts[self.chosen], slopes)
 
-def penalised_path(cached: Cached, settings: PenaltySettings) -> Path:
+
+def penalised_path(products: CrossProducts, settings: PenaltySettings) -> PenaltyPath:
     """That of the mix with the least k-fold error. For a GLM it is exact only near the weights."""
-    whole, paths = pooled(cached.by_fold), []
-    working = (
-        None if cached.family.name == "gaussian" else (cached.spread, cached.rows / whole.weight)
-    )
+    whole, paths = pooled(products.by_fold), []
+    gaussian = products.family.name == "gaussian"
+    working = None if gaussian else (products.spread, products.rows / whole.weight)
     for mix in settings.l1_ratios:
-        problem = Scaled(whole, mix, working)
-        penalties = problem.largest_penalty() * np.geomspace(
-            1, 1e-3 if mix else 1e-5, settings.path_length
-        )
-        errors, spreads = cross_validate(cached.by_fold, penalties, mix, working)
+        problem = ScaledProblem(whole, mix, working)
+        depth = 1e-3 if mix else 1e-5
+        penalties = problem.largest_penalty() * np.geomspace(1, depth, settings.path_length)
+        errors, spreads = cross_validate(products.by_fold, penalties, mix, working)
         lines = problem.in_user_units(problem.path(penalties, 1e-9))
-        paths.append(
-            Path(mix, penalties, *lines, errors, choose_penalty(errors, spreads, settings.rule))
-        )
+        chosen = choose_penalty(errors, spreads, settings.rule)
+        paths.append(PenaltyPath(mix, penalties, *lines, errors, chosen))
     return min(paths, key=lambda each: np.nan_to_num(each.errors).min())
 
 
-def exact_path(cached: Cached, path: Path) -> Fit[Path]:
-    """Every penalty's own fit, all in the same passes."""
-    if cached.family.name == "gaussian":
-        return path
-    mean, fits = pooled(cached.by_fold).mean[:-1], {}
-    problem = Problem(cached.family.loss, mean, reciprocal(cached.spread))
-    for at, (penalty, intercept, slopes) in enumerate(
-        zip(path.penalties, path.intercepts, path.slopes, strict=True)
-    ):
-        own = replace(problem, l1=penalty * path.l1_ratio, l2=penalty * (1 - path.l1_ratio))
-        fits[at] = minimise(
-            own, np.append(intercept + slopes @ mean, slopes * cached.spread), 25, 1e-5
-        )
-    lines = [problem.in_user_units(each.beta) for each in (yield from together(fits)).values()]
-    return replace(
-        path,
-        intercepts=np.array([each[0] for each in lines]),
-        slopes=np.array([each[1] for each in lines]),
-    )
+def _exact_line(
+    products: CrossProducts, path: PenaltyPath, step: int
+) -> Fit[tuple[float, np.ndarray]]:
+    """The intercept and slopes of one penalty's own fit."""
+    l1 = path.penalties[step] * path.l1_ratio
+    l2 = path.penalties[step] * (1 - path.l1_ratio)
+    problem = Problem(products.family.loss, products.mean, reciprocal(products.spread), l1, l2)
+    slopes = path.slopes[step]
+    start = np.append(path.intercepts[step] + slopes @ problem.mean, slopes * products.spread)
+    return problem.in_user_units((yield from minimise(problem, start, 25, 1e-5)).beta)
 
 
-def cross_validated_path(family: Family, start: Model, settings: PenaltySettings) -> Fit[Path]:
-    cached = yield from cache(family, start, settings)
-    if family.name != "gaussian":  # The folds are weighted at a good model, not at an empty one.
-        rough = penalised_path(cached, settings.model_copy(update={"rule": "min"}))
-        one = slice(rough.chosen, rough.chosen + 1)
-        rough = replace(
-            rough,
-            penalties=rough.penalties[one],
-            intercepts=rough.intercepts[one],
-            slopes=rough.slopes[one],
-        )
-        rough = yield from exact_path(cached, rough)
-        cached = yield from cache(
-            family, Model(start.subset, rough.intercepts[0], rough.slopes[0]), settings
-        )
-    return (yield from exact_path(cached, penalised_path(cached, settings)))
+def cross_validated_path(
+    family: Family, start: Model, settings: PenaltySettings
+) -> Fit[PenaltyPath]:
+    products = yield from cross_products(family, start, settings)
+    if family.name == "gaussian":
+        return penalised_path(products, settings)
+    # The folds are weighted at a good model, not at an empty one.
+    rough = penalised_path(products, settings.model_copy(update={"rule": "min"}))
+    line = yield from _exact_line(products, rough, rough.chosen)
+    products = yield from cross_products(family, Model(start.subset, *line), settings)
+    path = penalised_path(products, settings)
+    fits = {step: _exact_line(products, path, step) for step in range(len(path.penalties))}
+    intercepts, slopes = zip(*(yield from together(fits)).values(), strict=True)
+    return replace(path, intercepts=np.array(intercepts), slopes=np.array(slopes))
 
 
 @dataclass(frozen=True)
-class Outcome:
+class SearchResult:
     model: Model
     value: float
     seconds: float
-    found: Found
-    path: Path | None = None
+    search: BestSubset
+    path: PenaltyPath | None = None
 
 
 @dataclass(frozen=True)
-class Searched:
+class SearchResults:
     best: Model
-    cached: Cached
-    outcomes: dict[str, Outcome]
+    products: CrossProducts
+    outcomes: dict[str, SearchResult]
 
 
 def _run(
-    method: str, cached: Cached, criterion: Criterion, settings: SearchSettings
-) -> tuple[Found, float, Path | None]:
+    method: str, products: CrossProducts, criterion: Criterion, settings: SearchSettings
+) -> SearchResult:
+    """Without a value yet, and for a search among subsets, without coefficients."""
     started = time.perf_counter()
     if method in SEARCHES:
-        return SEARCHES[method](criterion, settings), time.perf_counter() - started, None
-    path = penalised_path(cached, PenaltySettings(l1_ratios=MIXES[method], rule="min"))
-    tried = len(MIXES[method]) * len(path.penalties) * len(cached.by_fold)
-    found = Found((path.slopes[path.chosen] != 0) | criterion.forced, tried=tried)
-    return found, time.perf_counter() - started, path
+        best = SEARCHES[method](criterion, settings)
+        unfitted = Model(best.subset, 0.0, np.zeros(len(best.subset)))
+        return SearchResult(unfitted, np.nan, time.perf_counter() - started, best)
+    path = penalised_path(products, PenaltySettings(l1_ratios=MIXES[method], rule="min"))
+    tried = len(MIXES[method]) * len(path.penalties) * len(products.by_fold)
+    best = BestSubset(path.model.subset | criterion.forced, tried=tried)
+    shrunk = replace(path.model, subset=best.subset)
+    return SearchResult(shrunk, np.nan, time.perf_counter() - started, best, path)
 
 
 def _close_calls(criterion: Criterion, subset: np.ndarray) -> list[np.ndarray]:
@@ -227,10 +226,8 @@ def _close_calls(criterion: Criterion, subset: np.ndarray) -> list[np.ndarray]:
     swept, inside = enter(criterion, subset)
     values = neighbours(criterion, swept, inside) if len(inside) else np.zeros(0)
     close = np.flatnonzero(values < value_after(criterion, swept, inside, -1) + _CLOSE_CALL)
-    return [
-        inside ^ (np.arange(len(inside)) == term)
-        for term in close[np.argsort(values[close])][:_CLOSE_CALLS]
-    ]
+    closest = close[np.argsort(values[close])][:_CLOSE_CALLS]
+    return [inside ^ (np.arange(len(inside)) == term) for term in closest]
 
 
 def search(
@@ -240,90 +237,71 @@ def search(
     forced: np.ndarray,
     methods: Sequence[str],
     settings: SearchSettings,
-) -> Fit[Searched]:
+) -> Fit[SearchResults]:
     subsets = [each for each in methods if each in SEARCHES]
     exact = family.name == "gaussian" or prices.objective == "kfold"
     leader = "stepwise" if "stepwise" in subsets or not subsets else subsets[0]
     model = start
     for _ in range(_ROUNDS):
-        cached = yield from cache(family, model, settings)
-        criterion = cached.criterion(prices, forced)
+        products = yield from cross_products(family, model, settings)
+        criterion = products.criterion(prices, forced)
         subset = SEARCHES[leader](criterion, settings).subset
         if family.name == "gaussian" or (model is not start and (subset == model.subset).all()):
             break
-        weighted_at, model = model, (yield from cached.refit(subset))
-        moved = (model.slopes - weighted_at.slopes) * cached.spread
+        weighted_at, model = model, (yield from products.refit(subset))
+        moved = (model.slopes - weighted_at.slopes) * products.spread
         if np.linalg.norm(moved) < _SAME_WEIGHTS:
             break
 
-    runs = {name: _run(name, cached, criterion, settings) for name in methods}
-    finalists = [runs[name][0].subset for name in subsets or methods]
+    outcomes = {name: _run(name, products, criterion, settings) for name in methods}
+    finalists = [outcomes[name].search.subset for name in subsets or methods]
     if not exact and "stepwise" in subsets:
-        finalists += _close_calls(
-            criterion, min((runs[name][0] for name in subsets), key=lambda each: each.value).subset
-        )
+        leading = min((outcomes[name].search for name in subsets), key=lambda best: best.value)
+        finalists += _close_calls(criterion, leading.subset)
     distinct = {each.tobytes(): each for each in finalists}
     models = {} if model is start else {model.subset.tobytes(): model}
-    models |= yield from together(
-        {key: cached.refit(each) for key, each in distinct.items() if key not in models}
-    )
+    refits = {key: products.refit(subset) for key, subset in distinct.items() if key not in models}
+    models |= yield from together(refits)
 
-    def value(each: Model) -> float:
+    def value(fitted: Model) -> float:
         if prices.objective == "kfold":
-            return cached.fold_error(each.subset) * cached.rows / cached.dispersion
-        return cached.value(each, prices)
+            return products.fold_error(fitted.subset) * products.rows / products.dispersion
+        return products.value(fitted, prices)
 
-    outcomes = {}
-    for name, (found, seconds, path) in runs.items():
-        if path:
-            shrunk = Model(found.subset, path.intercepts[path.chosen], path.slopes[path.chosen])
-            outcomes[name] = Outcome(shrunk, np.nan, seconds, found, path)
-        else:
-            outcomes[name] = Outcome(
-                models[found.subset.tobytes()],
-                value(models[found.subset.tobytes()]),
-                seconds,
-                found,
-            )
-    return Searched(min((models[key] for key in distinct), key=value), cached, outcomes)
+    for name in subsets:
+        refitted = models[outcomes[name].search.subset.tobytes()]
+        outcomes[name] = replace(outcomes[name], model=refitted, value=value(refitted))
+    return SearchResults(min((models[key] for key in distinct), key=value), products, outcomes)
 
 
 def resampled(
-    cached: Cached, prices: Prices, forced: np.ndarray, count: int, seed: int
+    products: CrossProducts, prices: Prices, forced: np.ndarray, count: int, seed: int
 ) -> np.ndarray:
     """Resamples by terms: what a stepwise search keeps in each bootstrap draw of the folds."""
     random, folds = (
         np.random.default_rng(seed),
-        [cached.by_fold[at] for at in sorted(cached.by_fold)],
+        [products.by_fold[at] for at in sorted(products.by_fold)],
     )
     chosen = np.zeros((count, len(forced)), bool)
+    prices = replace(prices, objective=prices.objective.replace("kfold", "aic"))
     for row in chosen:
-        drawn = reduce(
-            Moments.__add__, (folds[at] for at in random.integers(len(folds), size=len(folds)))
-        )
-        found = Found(row)
-        climb(
-            replace(cached, by_fold={0: drawn}).criterion(
-                replace(prices, objective=prices.objective.replace("kfold", "aic")), forced
-            ),
-            row,
-            found,
-        )
-        row[:] = found.subset
+        drawn = [folds[fold] for fold in random.integers(len(folds), size=len(folds))]
+        resample = replace(products, by_fold={0: reduce(Moments.__add__, drawn)})
+        best = BestSubset(row)
+        climb(resample.criterion(prices, forced), row, best)
+        row[:] = best.subset
     return chosen
 
 
-def robust_errors(family: Family, cached: Cached, model: Model) -> Fit[np.ndarray]:
+def robust_errors(family: Family, products: CrossProducts, model: Model) -> Fit[np.ndarray]:
     """Sandwich errors of the model's slopes, which hold under any overdispersion."""
     terms = np.flatnonzero(model.subset)
-    moments = pooled(cached.by_fold).select(terms)
+    moments = pooled(products.by_fold).select(terms)
 
     def influence(block: Block) -> np.ndarray:
         slope = family.loss(model.score(block.x) + block.offset, block.y)[1]
         return (block.x[:, terms] - moments.mean[:-1]) * (slope * np.sqrt(block.weight))[:, None]
 
-    products, inverse = (
-        (yield from clustered_products(influence, 0, False)),
-        least_squares(moments).inverse,
-    )
-    return np.sqrt(np.diag(inverse @ products @ inverse))
+    middle = yield from clustered_products(influence, 0, False)
+    inverse = least_squares(moments).inverse
+    return np.sqrt(np.diag(inverse @ middle @ inverse))

@@ -7,7 +7,7 @@ import numpy as np
 
 from obligor.core.passes import AggregateRequest, Fit, Stack, ask, total
 
-_CELLS_A_TASK = 4_000_000
+_CELLS_A_TASK = 4_000_000  # 32 MB of sums, which a task sorts in memory.
 
 
 def _by_key(keys: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -31,7 +31,10 @@ def clustered_products(
     def scatter(block: Any) -> dict[int, Stack]:
         keys, sums = _by_key(block.key, influence(block))
         bucket = keys % buckets
-        return {int(at): Stack(keys[bucket == at], sums[bucket == at]) for at in np.unique(bucket)}
+        return {
+            int(index): Stack(keys[bucket == index], sums[bucket == index])
+            for index in np.unique(bucket)
+        }
 
     def gathered(_: int, stack: Stack) -> np.ndarray:
         return _outer(_by_key(*stack.arrays())[1])

@@ -6,8 +6,8 @@ from typing import Any
 import numba
 import numpy as np
 
-MISSING_BIN = 255
-HIGHEST = 1.7e308
+MISSING_BIN = 255  # The last value of a byte.
+HIGHEST = 1.7e308  # Above any real value, yet below the largest double, which is SQL's infinity.
 
 
 def compiled(function: Callable[..., Any]) -> Any:
@@ -25,7 +25,8 @@ def bin_column(values: np.ndarray, cuts: np.ndarray, codes: np.ndarray) -> None:
     """
     count = np.searchsorted(cuts, np.inf)
     for first in range(0, len(values), 2048):
-        part, own = values[first : first + 2048], codes[first : first + 2048]
+        part = values[first : first + 2048]
+        own = codes[first : first + 2048]
         own[:] = 0
         for cut in cuts[: count if count < 32 else 0]:  # With so few, comparing each is quicker.
             for row in range(len(part)):
@@ -48,17 +49,22 @@ def sum_by_bin(
 
     All matrices have their rows last.
     """
-    series, rows = -(-len(pairs) // 8) * 8, x.shape[1]  # Whole vectors of the processor.
-    sums, tile = np.zeros((len(codes), bins, 2, series)), np.zeros((512, series))
+    series = -(-len(pairs) // 8) * 8
+    rows = x.shape[1]  # Whole vectors of the processor.
+    sums = np.zeros((len(codes), bins, 2, series))
+    tile = np.zeros((512, series))
     for first in range(0, rows, 512):  # A tile of rows stays in cache for all columns.
         last = min(first + 512, rows)
         for item, (left, right) in enumerate(pairs):
             for row in range(first, last):
                 tile[row - first, item] = factors[left, row] * factors[right, row]
         for column in range(len(codes)):
-            own, places, scales = sums[column], codes[column, first:last], x[column, first:last]
+            own = sums[column]
+            indices = codes[column, first:last]
+            scales = x[column, first:last]
             for row in range(last - first):
-                code, scale = places[row], scales[row]
+                code = indices[row]
+                scale = scales[row]
                 for item in range(series):
                     own[code, 0, item] += tile[row, item]
                     own[code, 1, item] += tile[row, item] * scale
@@ -73,19 +79,21 @@ def descend(
 
     Each sweep has a new order. In a fixed one, many correlated columns need thousands of sweeps.
     """
-    size, order, draw = len(beta), np.arange(len(beta)), 1
+    size = len(beta)
+    order = np.arange(len(beta))
+    draw = 1
     slope = target.copy()
     for column in range(size):
         for other in range(size if beta[column] != 0 else 0):
             slope[other] -= gram[column, other] * beta[column]
     for _ in range(100_000):
         largest_move = 0.0
-        for place in range(1, size):
+        for index in range(1, size):
             draw = draw * 48271 % 2147483647
-            swapped = draw % (place + 1)
-            order[place], order[swapped] = order[swapped], order[place]
-        for place in range(size):
-            column = int(order[place])
+            swapped = draw % (index + 1)
+            order[index], order[swapped] = order[swapped], order[index]
+        for index in range(size):
+            column = int(order[index])
             pull = slope[column] + gram[column, column] * beta[column]
             excess = abs(pull) - l1
             new = np.sign(pull) * excess / (gram[column, column] + l2) if excess > 0 else 0.0
@@ -109,8 +117,10 @@ def count_pairs(
     A pair counts for `lower` of its row of lesser outcome, times `upper` of the other.
     """
     tree = np.zeros(ranks + 1)  # A Fenwick tree of the scores of lower outcomes.
-    at_rank, counts = np.zeros(ranks), np.zeros(3)
-    added, weight = 0, 0.0
+    at_rank = np.zeros(ranks)
+    counts = np.zeros(3)
+    added = 0
+    weight = 0.0
     for row in range(len(outcome)):
         while outcome[added] < outcome[row]:
             at_rank[score_rank[added]] += lower[added]
@@ -120,7 +130,8 @@ def count_pairs(
                 tree[node] += lower[added]
                 node += node & -node
             added += 1
-        below, node = 0.0, score_rank[row]
+        below = 0.0
+        node = score_rank[row]
         while node > 0:
             below += tree[node]
             node -= node & -node
@@ -157,7 +168,8 @@ def walk_trees(
 
     Unless `steps` (rows by columns) is empty, each split's change in value is credited there.
     """
-    tile, at = np.zeros((_TILE, 2 * len(x) + 2)), np.zeros(_TILE, np.uint32)
+    tile = np.zeros((_TILE, 2 * len(x) + 2))
+    index = np.zeros(_TILE, np.uint32)
     credit = steps.size > 0
     for first in range(0, len(scores), _TILE):
         rows = min(_TILE, len(scores) - first)
@@ -167,15 +179,15 @@ def walk_trees(
                 tile[row, 2 * column] = cell if cell == cell else -np.inf
                 tile[row, 2 * column + 1] = cell if cell == cell else HIGHEST
         for tree in range(len(roots)):
-            at[:] = roots[tree]
+            index[:] = roots[tree]
             for _ in range(depths[tree]):
                 for row in range(rows):
-                    node = at[row]
-                    at[row] = left[node] + np.uint32(tile[row, slot[node]] >= cut[node])
+                    node = index[row]
+                    index[row] = left[node] + np.uint32(tile[row, slot[node]] >= cut[node])
                     if credit:
-                        steps[first + row, slot[node] >> 1] += value[at[row]] - value[node]
+                        steps[first + row, slot[node] >> 1] += value[index[row]] - value[node]
             for row in range(rows):
-                scores[first + row] += value[at[row]]
+                scores[first + row] += value[index[row]]
 
 
 @compiled
@@ -183,7 +195,8 @@ def add_rows(index: np.ndarray, factor: np.ndarray, x: np.ndarray, sums: np.ndar
     """Adds each row of x, times its factor, to its bin. Both matrices have columns first."""
     rows = np.flatnonzero(factor)
     for column in range(len(x) if len(rows) else 0):
-        values, own = x[column], sums[column]
+        values = x[column]
+        own = sums[column]
         for row in rows:
             own[np.uint64(index[np.uint64(row)])] += factor[np.uint64(row)] * values[np.uint64(row)]
 
@@ -194,7 +207,8 @@ def add_series(codes: np.ndarray, values: np.ndarray, sums: np.ndarray) -> None:
     for first in range(0, len(values), 1024):
         for column in range(len(sums)):
             for row in range(first, min(first + 1024, len(values))):
-                own, source = sums[column, codes[column, row]], values[row]
+                own = sums[column, codes[column, row]]
+                source = values[row]
                 for item in range(len(source)):
                     own[item] += source[item]
 
@@ -205,9 +219,10 @@ def count_by_class(
 ) -> None:
     """Columns by bins by classes. `classes` and `weight` are those of `rows`."""
     for column in range(len(codes)):
-        own, values = counts[column], codes[column]
-        for place in range(len(rows)):
-            own[values[np.uint64(rows[place])], np.uint64(classes[place])] += weight[place]
+        own = counts[column]
+        values = codes[column]
+        for index in range(len(rows)):
+            own[values[np.uint64(rows[index])], np.uint64(classes[index])] += weight[index]
 
 
 @compiled

@@ -22,12 +22,10 @@ def descend_lbfgs(
         if move @ (trial_gradient - gradient) > 0:
             history.append((move, trial_gradient - gradient))
         if trial_loss < loss:
-            point, loss, gradient, length = (
-                point + move,
-                trial_loss,
-                trial_gradient,
-                min(2 * length, 1),
-            )
+            point = point + move
+            loss = trial_loss
+            gradient = trial_gradient
+            length = min(2 * length, 1)
         else:
             length /= 4
     return point

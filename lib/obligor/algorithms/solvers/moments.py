@@ -74,9 +74,14 @@ def reciprocal(values: np.ndarray) -> np.ndarray:
     return np.divide(1.0, values, out=np.zeros(values.shape), where=values != 0)
 
 
+def first_best(gains: np.ndarray, tolerance: float = 1e-9) -> int:
+    """The first of near-equal positive gains, so that rounding cannot choose among ties."""
+    return int(np.argmax(gains >= gains.max() * (1 - tolerance)))
+
+
 def fold_moments(folds: int, seed: int, block: Block) -> dict[int, Moments]:
     fold = block.folds(folds, seed)
-    return {int(each): Moments.of(block.take(fold == each)) for each in np.unique(fold)}
+    return {int(number): Moments.of(block.take(fold == number)) for number in np.unique(fold)}
 
 
 def pooled(by_fold: dict[int, Moments], without: int | None = None) -> Moments:
@@ -115,7 +120,8 @@ class LeastSquares:
 def least_squares(moments: Moments) -> LeastSquares:
     size = len(moments.mean) - 1
     kept, factor = independent_columns(moments.correlation[:-1, :-1])
-    slopes, inverse = np.zeros(size), np.zeros((size, size))
+    slopes = np.zeros(size)
+    inverse = np.zeros((size, size))
     if kept:
         scale = 1 / (moments.spread[kept] * np.sqrt(moments.weight))
         slopes[kept] = scale * cho_solve((factor, True), scale * moments.scatter[kept, -1])
@@ -151,20 +157,16 @@ class Spreads:
     def of(block: Block) -> "Spreads":
         weight = block.weight.sum()
         mean = block.weight @ block.x / weight
-        squares = [
-            block.weight @ (column - centre) ** 2
-            for column, centre in zip(block.x.T, mean, strict=True)
-        ]
+        columns = zip(block.x.T, mean, strict=True)
+        squares = [block.weight @ (column - centre) ** 2 for column, centre in columns]
         return Spreads(weight, mean, np.array(squares))
 
     def __add__(self, other: "Spreads") -> "Spreads":
-        weight, gap = self.weight + other.weight, other.mean - self.mean
+        weight = self.weight + other.weight
+        gap = other.mean - self.mean
         between = gap**2 * (self.weight * other.weight / weight)
-        return Spreads(
-            weight,
-            self.mean + gap * (other.weight / weight),
-            self.squares + other.squares + between,
-        )
+        mean = self.mean + gap * (other.weight / weight)
+        return Spreads(weight, mean, self.squares + other.squares + between)
 
     @property
     def spread(self) -> np.ndarray:
