@@ -21,7 +21,8 @@ class Steps:
     @contextmanager
     def __call__(self, name: str) -> Iterator[None]:
         log.info(name)
-        started, finished = time.perf_counter(), Event()
+        started = time.perf_counter()
+        finished = Event()
 
         def remind() -> None:
             while not finished.wait(_REMINDER_SECONDS):

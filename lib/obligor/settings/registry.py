@@ -93,10 +93,13 @@ SPARK_PRESETS = (
 )
 
 
-def learners_for(target: Target) -> dict[str, Learner | SparkPreset]:
-    """By name, all that can predict this kind of target."""
-    everything: list[Learner | SparkPreset] = [*LEARNERS, *SPARK_PRESETS]
-    return {each.name: each for each in everything if each.target in (target, "either")}
+def learners_for(target: Target) -> dict[str, type[Settings]]:
+    """The settings of those that can predict this kind of target, by name."""
+    return {each.name: each.settings for each in LEARNERS if each.target in (target, "either")}
+
+
+def presets_for(target: Target) -> dict[str, SparkPreset]:
+    return {preset.name: preset for preset in SPARK_PRESETS if preset.target == target}
 
 
 def columns_read(settings: Settings) -> Reads:

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field, PlainSerializer, PlainValidator, mod
 from obligor.errors import ObligorError, suggest
 from obligor.settings.base import Seed, Settings, Share, validated
 from obligor.settings.features import TreatmentSettings
-from obligor.settings.registry import LEARNERS, SparkPreset, Target, learners_for
+from obligor.settings.registry import SparkPreset, learners_for, presets_for
 
 
 class SparkLearner(Settings):
@@ -22,7 +22,8 @@ class SparkLearner(Settings):
 class Candidate(Settings):
     """Written as a learner's name, as `{learner: name, setting: value}`, or as an estimator."""
 
-    target: ClassVar[Target] = "amount"
+    own: ClassVar[dict[str, type[Settings]]] = learners_for("amount")
+    spark: ClassVar[dict[str, SparkPreset]] = presets_for("amount")
 
     name: str
     learner: str
@@ -39,28 +40,24 @@ class Candidate(Settings):
         options = {"learner": written} if isinstance(written, str) else dict(written)
         learner = str(options.pop("learner", "")).lower()
         name = str(options.pop("name", learner))
-        known = learners_for(cls.target)
+        known = [*cls.own, *cls.spark]
         if learner not in known:
             raise ObligorError(
                 f"{learner!r} is not a learner.{suggest(learner, known)} "
                 f"The learners are {', '.join(known)}."
             )
-        record = known[learner]
-        settings: Settings
-        if isinstance(record, SparkPreset):
-            settings = SparkLearner(
-                class_path=record.class_path, params={**record.params, **options}
-            )
+        if preset := cls.spark.get(learner):
+            params = {**preset.params, **options}
+            settings: Settings = SparkLearner(class_path=preset.class_path, params=params)
         else:
-            settings = validated(record.settings, options, learner)
+            settings = validated(cls.own[learner], options, learner)
         return cls(name=name, learner=learner, settings=settings)
 
     @classmethod
     def _of_estimator(cls, estimator: Any) -> "Candidate":
-        kind = getattr(estimator, "Settings", None)  # Spark's own estimators have none.
-        for each in LEARNERS:
-            if each.settings is kind and each.name in learners_for(cls.target):
-                return cls(name=each.name, learner=each.name, settings=estimator.settings)
+        for learner, kind in cls.own.items():
+            if getattr(estimator, "Settings", None) is kind:  # Spark's own estimators have none.
+                return cls(name=learner, learner=learner, settings=estimator.settings)
         name = type(estimator).__name__
         params = {param.name: value for param, value in estimator.extractParamMap().items()}
         settings = SparkLearner(class_path=name, params=params, instance=estimator)
@@ -87,7 +84,8 @@ class Candidate(Settings):
 
 
 class ClassifierCandidate(Candidate):
-    target: ClassVar = "flag"
+    own: ClassVar = learners_for("flag")
+    spark: ClassVar = presets_for("flag")
 
 
 def distinct_names(candidates: tuple[Candidate, ...]) -> tuple[Candidate, ...]:

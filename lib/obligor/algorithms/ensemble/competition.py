@@ -172,7 +172,7 @@ def enter_candidates(
 ) -> tuple[Ensemble, dict[int, Candidate]]:
     """An ensemble whose members have no models yet, and the candidate at each index."""
     count = len(segments.leaves)
-    indices: list[tuple[int | None, Candidate]] = [
+    entries: list[tuple[int | None, Candidate]] = [
         (None, candidate) for candidate in settings.candidates
     ]
     if settings.learners:
@@ -181,20 +181,20 @@ def enter_candidates(
                 f"`learners` names {len(settings.learners)} learners, but the rows allow "
                 f"{count} segments. Name one for each, or lower min_rows or min_share."
             )
-        indices += enumerate(settings.learners)
+        entries += enumerate(settings.learners)
     elif count > 1:
-        indices += [(segment, each) for segment in range(count) for each in settings.candidates]
+        entries += [(segment, each) for segment in range(count) for each in settings.candidates]
     members = tuple(
-        Member(each.name, segment, columns_read(each.settings)) for segment, each in indices
+        Member(each.name, segment, columns_read(each.settings)) for segment, each in entries
     )
-    candidates = {index: candidate for index, (_, candidate) in enumerate(indices)}
+    candidates = {index: candidate for index, (_, candidate) in enumerate(entries)}
     return Ensemble(treatments, segments, members, settings.binary), candidates
 
 
 def fit_members(
     profile: DataProfile, ensemble: Ensemble, candidates: dict[int, Candidate]
 ) -> Fit[Ensemble]:
-    """Fits the members at these indices, all in the same passes. Spark ML's are left as they are."""
+    """Fits the members at these indices, in the same passes. Spark ML's are left as they are."""
 
     def count_rows(columns: ColumnBatch) -> np.ndarray:
         columns = profile.roles.usable(columns)

@@ -143,7 +143,7 @@ def fit_lasso(schema: TrainingSchema, settings: LassoSettings) -> Fit[LassoPath]
         penalty = penalties[choose_penalty(error, standard_error, settings.rule)]
     nearest = betas[np.abs(penalties - penalty).argmin()]
     intercept, slopes = problem.in_user_units(problem.solve(penalty, nearest))
-    moves = []
+    moves: list[tuple[str, str, float]] = []
     for step, column in np.argwhere(np.diff(betas != 0, axis=0)):
         ends = slice(step, step + 2)
         knot = problem.knot(column, penalties[ends], betas[ends], len(moves) < _EXACT_MOVES)

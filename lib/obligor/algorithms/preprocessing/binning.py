@@ -50,8 +50,8 @@ class Bins:
         index = np.empty(len(values), np.uint8)
         bin_values(values, self.cuts, index)
         np.minimum(index, self.size - 1, out=index)
-        for place, code in enumerate(self.special, self.ordinary):
-            index[values == code] = place
+        for position, code in enumerate(self.special, self.ordinary):
+            index[values == code] = position
         return index
 
     def index_sql(self, value: str) -> str:
@@ -64,7 +64,7 @@ class Bins:
 
     def neutral(self, counts: np.ndarray) -> np.ndarray:
         """Marks the bins of which training says nothing: the empty, and a thin `(other)`."""
-        neutral = ~counts.any(axis=1)
+        neutral = counts.sum(axis=1) == 0
         if self.groups:
             other = self.groups[-1]
             alone = self.groups.count(other) == 1
@@ -89,7 +89,9 @@ class Bins:
         """With each ordinary bin put in its group. A number's groups must run in order."""
         if self.levels is not None:
             return replace(self, groups=tuple(groups[list(self.groups)].tolist()))
-        return replace(self, cuts=tuple(self.cuts[at] for at in np.flatnonzero(np.diff(groups))))
+        return replace(
+            self, cuts=tuple(self.cuts[index] for index in np.flatnonzero(np.diff(groups)))
+        )
 
     def grouping(self, order: np.ndarray, runs: np.ndarray) -> np.ndarray:
         """Each ordinary bin's group, from those of the bins in `order`. One left out is alone."""
@@ -104,24 +106,24 @@ class Bins:
 
 def count_classes(bins: Sequence[Bins], block: Block) -> dict[int, np.ndarray]:
     """For each column, the weight of goods and of bads in each bin."""
-    counts = {place: np.zeros((each.size, 2)) for place, each in enumerate(bins)}
-    for place, each in enumerate(bins):
-        add_classes(each.index(block.x[:, place]), block.y, block.weight, counts[place])
+    counts = {index: np.zeros((binning.size, 2)) for index, binning in enumerate(bins)}
+    for index, each in enumerate(bins):
+        add_classes(each.index(block.x[:, index]), block.y, block.weight, counts[index])
     return counts
 
 
 def cut_columns(
-    shape: TrainingSchema, rows: Block, count: int, fixed_cuts: Mapping[str, Sequence[float]] = {}
+    schema: TrainingSchema, rows: Block, count: int, fixed_cuts: Mapping[str, Sequence[float]] = {}
 ) -> list[Bins]:
     """Up to `count` bins of each number, and one for each category."""
     bins = []
-    for term, values in zip(shape.terms, rows.x.T, strict=False):
+    for term, values in zip(schema.terms, rows.x.T, strict=False):
         if isinstance(term, LevelNumber):
             apart = len(term.known) - term.pooled
             groups = (*range(apart), *[apart] * term.pooled, apart + bool(term.pooled))
             bins.append(Bins(term.column, levels=term.known, groups=groups))
         elif isinstance(term, Number):
-            special = shape.special[term.column]
+            special = schema.special[term.column]
             cuts = fixed_cuts.get(term.column)
             if cuts is None:
                 ordinary = np.where(np.isin(values, special), np.nan, values)
@@ -131,12 +133,12 @@ def cut_columns(
 
 
 def fine_bins(
-    shape: TrainingSchema, count: int, fixed_cuts: Mapping[str, Sequence[float]] = {}
+    schema: TrainingSchema, count: int, fixed_cuts: Mapping[str, Sequence[float]] = {}
 ) -> Fit[tuple[list[Bins], list[np.ndarray]]]:
     """With all rows' counts of goods and bads."""
-    bins = cut_columns(shape, (yield from sample(shape, CUT_SAMPLE_ROWS, 0)), count, fixed_cuts)
+    bins = cut_columns(schema, (yield from sample(schema, CUT_SAMPLE_ROWS, 0)), count, fixed_cuts)
     counts = yield from total(count_classes, bins)
-    return bins, [counts[place] for place in range(len(bins))]
+    return bins, [counts[index] for index in range(len(bins))]
 
 
 class BinStatistics(NamedTuple):
@@ -176,7 +178,8 @@ def risk_order(bins: Bins, counts: np.ndarray) -> np.ndarray:
 def _extend_runs(value: np.ndarray, rate: np.ndarray, direction: int, most: int) -> tuple:
     """By earlier runs, and the last run's two ends: the best value, and the run before's start."""
     ends = len(value)
-    best, earlier = np.full((most, ends, ends), -np.inf), np.zeros((most, ends, ends), np.int64)
+    best = np.full((most, ends, ends), -np.inf)
+    earlier = np.zeros((most, ends, ends), np.int64)
     best[0, 0] = value[0]
     for run in range(1, most):
         for first in range(run, ends):
@@ -185,7 +188,8 @@ def _extend_runs(value: np.ndarray, rate: np.ndarray, direction: int, most: int)
                     reached = best[run - 1, before, first] + value[first, end]
                     change = direction * (rate[first, end] - rate[before, first])
                     if reached > best[run, first, end] and (change > 1e-12 or not direction):
-                        best[run, first, end], earlier[run, first, end] = reached, before
+                        best[run, first, end] = reached
+                        earlier[run, first, end] = before
     return best, earlier
 
 
@@ -200,7 +204,8 @@ def best_groups(
     goods, bads = np.moveaxis(reached[None] - reached[:, None], 2, 0)  # [first, past the last]
     allowed = (goods > 1e-9) & (bads > 1e-9) & (goods + bads >= least_weight)
     with np.errstate(divide="ignore", invalid="ignore"):
-        rate, ratio = bads / (goods + bads), goods / totals[0] / (bads / totals[1])
+        rate = bads / (goods + bads)
+        ratio = goods / totals[0] / (bads / totals[1])
         value = np.where(allowed, (goods / totals[0] - bads / totals[1]) * np.log(ratio), -np.inf)
     best, earlier = _extend_runs(value, rate, direction, max(min(most, size), 1))
     finals = best[:, :, size] - 1e-12 * np.arange(len(best))[:, None]

@@ -47,10 +47,10 @@ _MOST_COPIES = 16
 
 def looks_numeric(levels: Collection[str]) -> bool:
     """Many distinct texts, nearly all of them amounts. A leading zero marks a code."""
-    bare = [re.sub(r"[\s$€£%,]|months?\s*$", "", each.lower()) for each in levels]
-    amounts = sum(bool(re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", each)) for each in bare)
+    bare = [re.sub(r"[\s$€£%,]|months?\s*$", "", level.lower()) for level in levels]
+    amounts = sum(bool(re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", text)) for text in bare)
     return amounts > max(_FEW_CATEGORIES, 0.8 * len(bare)) and not any(
-        re.fullmatch(r"0\d+", each) for each in bare
+        re.fullmatch(r"0\d+", text) for text in bare
     )
 
 
@@ -84,8 +84,10 @@ class NumberSummary:
             absent |= values == code
         if absent.any():
             present = np.flatnonzero(~absent)
-            values, weight = values[present], weight[present]
-        least, most = values.min(initial=np.inf), values.max(initial=-np.inf)
+            values = values[present]
+            weight = weight[present]
+        least = values.min(initial=np.inf)
+        most = values.max(initial=-np.inf)
         return NumberSummary(weight.sum(), missing, special, weight @ values, least, most)
 
     @property
@@ -113,7 +115,8 @@ class LevelSummary:
 
     @staticmethod
     def of(column: str, columns: ColumnBatch, weight: np.ndarray) -> "LevelSummary":
-        text, spellings = columns.text(column), Counter[str]()
+        text = columns.text(column)
+        spellings = Counter[str]()
         weights = np.bincount(text.codes, weight)
         for code in np.flatnonzero(weights):
             spellings[text.levels[code]] += weights[code]
@@ -279,14 +282,14 @@ class DataProfile:
             return columns.integer(self.roles.key).view(np.uint64)
         position = np.zeros(len(columns))
         summaries = {**self.numbers, self.roles.label: self.label}
-        for place, (name, summary) in enumerate(summaries.items(), 2):
+        for index, (name, summary) in enumerate(summaries.items(), 2):
             if summary.most > summary.least:
-                factor = math.log(place + np.pi) / (summary.most - summary.least)
+                factor = math.log(index + np.pi) / (summary.most - summary.least)
                 add_scaled(position, columns.number(name), summary.least, factor, -np.e)
-        for place, (name, levels) in enumerate(self.levels.items(), 2):
+        for index, (name, levels) in enumerate(self.levels.items(), 2):
             text = columns.text(name)
             ranks = {category_key(level): rank for rank, level in enumerate(levels)}
-            roots = np.sqrt([place * np.pi + ranks.get(key, -1) for key in text.keys])
+            roots = np.sqrt([index * np.pi + ranks.get(key, -1) for key in text.keys])
             position += roots[text.codes]
         keys = scramble(np.rint(position * 2**18 + np.e).astype(np.int64).view(np.uint64))
         ordered = np.sort(keys)
@@ -304,7 +307,8 @@ class DataProfile:
 
     def block(self, design: Design, columns: ColumnBatch) -> Block:
         columns = self.roles.usable(columns)
-        label, weight = columns.number(self.roles.label), self.roles.weights(columns)
+        label = columns.number(self.roles.label)
+        weight = self.roles.weights(columns)
         offset = columns.number(self.roles.offset) if self.roles.offset else np.zeros(0)
 
         def matrix(rows: np.ndarray | None) -> np.ndarray:
@@ -323,34 +327,42 @@ def profile_data(
         for name in roles.numbers
     }
     summed = yield from total(_summarise, roles, special)
-    counts, summaries = summed or (np.zeros(6, int), ())
-    rows, no_label, no_weight, bad_weight, no_offset, other_labels = map(int, counts)
-    if no_offset:
+    counts, label, numbers, levels = summed or ({}, None, {}, {})
+    counts = Counter(counts)
+    if no_offset := counts["no offset"]:
         raise ObligorError(f"Column {roles.offset!r}: {no_offset:,} rows have no offset.")
-    if bad_weight:
+    if bad_weight := counts["bad weight"]:
         raise ObligorError(
             f"Column {roles.weight!r}: {bad_weight:,} rows have a negative or missing weight. "
             "Correct them, or give them weight 0 to leave them out."
         )
-    if not rows:
+    if label is None or not counts["rows"]:
         raise ObligorError(f"No row has a value of {roles.label!r} and a weight: nothing to fit.")
-    label, numbers, levels = summaries
-    excluded = {"missing label": no_label, "zero weight": no_weight}
+    excluded = {cause: counts[cause] for cause in ("missing label", "zero weight")}
     weights = {name: summary.weights() for name, summary in levels.items()}
-    return DataProfile(roles, rows, excluded, label, numbers, weights, special, other_labels)
+    other_labels = counts["other label"]
+    return DataProfile(
+        roles, counts["rows"], excluded, label, numbers, weights, special, other_labels
+    )
 
 
 def _summarise(roles: Roles, special: dict[str, tuple[float, ...]], columns: ColumnBatch) -> tuple:
-    labelled, weight = ~np.isnan(columns.number(roles.label)), roles.weights(columns)
-    left_out = [~labelled, labelled & (weight == 0), labelled & ~(weight >= 0)]
-    columns = roles.usable(columns)
-    label, weight = columns.number(roles.label), roles.weights(columns)
-    no_offset = np.isnan(columns.number(roles.offset)) if roles.offset else 0
-    counts = np.array(
-        [len(columns), *map(np.sum, (*left_out, no_offset, (label != 0) & (label != 1)))]
-    )
-    return counts, (
+    labelled = ~np.isnan(columns.number(roles.label))
+    weight = roles.weights(columns)
+    usable = roles.usable(columns)
+    label = usable.number(roles.label)
+    marks = {
+        "rows": len(usable),
+        "missing label": ~labelled,
+        "zero weight": labelled & (weight == 0),
+        "bad weight": labelled & ~(weight >= 0),
+        "no offset": np.isnan(usable.number(roles.offset)) if roles.offset else 0,
+        "other label": (label != 0) & (label != 1),
+    }
+    weight = roles.weights(usable)
+    return (
+        {name: int(np.sum(marked)) for name, marked in marks.items()},
         NumberSummary.of(label, weight, ()),
-        {name: NumberSummary.of(columns.number(name), weight, special[name]) for name in special},
-        {name: LevelSummary.of(name, columns, weight) for name in roles.texts},
+        {name: NumberSummary.of(usable.number(name), weight, special[name]) for name in special},
+        {name: LevelSummary.of(name, usable, weight) for name in roles.texts},
     )

@@ -27,18 +27,19 @@ def prune_collinear(
             kept.append(column)
 
     independent, _ = independent_columns(correlation[np.ix_(kept, kept)])
-    for place in set(range(len(kept))) - set(independent):
-        dropped[names[kept[place]]] = "collinear with stronger columns"
-    kept = [kept[place] for place in independent]
+    for index in set(range(len(kept))) - set(independent):
+        dropped[names[kept[index]]] = "collinear with stronger columns"
+    kept = [kept[index] for index in independent]
     inverse = np.linalg.inv(correlation[np.ix_(kept, kept)])
     while settings.max_vif and (inflation := np.diag(inverse)).max(initial=1) > settings.max_vif:
         # Of the worst column and those that inflate it, lose the one that tells least by itself.
-        slopes, worst = inverse @ correlation[kept, -1], int(inflation.argmax())
+        slopes = inverse @ correlation[kept, -1]
+        worst = int(inflation.argmax())
         involved = inverse[worst] ** 2 / (inflation * inflation[worst]) > 0.1
-        place = int(np.where(involved, slopes**2 / inflation, np.inf).argmin())
-        whose = "" if place == worst else f" of {names[kept[worst]]}"
-        dropped[names[kept.pop(place)]] = f"variance inflation {inflation[worst]:.1f}{whose}"
-        inverse = inverse - np.outer(inverse[place], inverse[place]) / inflation[place]
-        inverse = np.delete(np.delete(inverse, place, 0), place, 1)
+        index = int(np.where(involved, slopes**2 / inflation, np.inf).argmin())
+        whose = "" if index == worst else f" of {names[kept[worst]]}"
+        dropped[names[kept.pop(index)]] = f"variance inflation {inflation[worst]:.1f}{whose}"
+        inverse = inverse - np.outer(inverse[index], inverse[index]) / inflation[index]
+        inverse = np.delete(np.delete(inverse, index, 0), index, 1)
     factors = sorted(zip(kept, np.diag(inverse), strict=True))
     return {names[column]: float(factor) for column, factor in factors}, dropped

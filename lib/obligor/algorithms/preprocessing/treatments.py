@@ -125,15 +125,19 @@ def common_levels(
 def _treat_number(
     profile: DataProfile, name: str, values: np.ndarray, rows: Block, settings: TreatmentSettings
 ) -> Number:
-    present, summary = ~np.isnan(values), profile.numbers[name]
+    present = ~np.isnan(values)
+    summary = profile.numbers[name]
     number = Number(name, profile.special[name], summary.mean)
     if not present.any():
         return number
-    values, y, weight = values[present], rows.y[present], rows.weight[present]
+    values = values[present]
+    y = rows.y[present]
+    weight = rows.weight[present]
     shares = [settings.cap_share, 0.5, 1 - settings.cap_share]
     floor, median, cap = weighted_quantiles(values, weight, shares)
     if floor == cap or not settings.cap_share:  # Capping a rare flag would erase it.
-        floor, cap = summary.least, summary.most
+        floor = summary.least
+        cap = summary.most
     number = replace(number, fill=median)
     if settings.cap_share:
         number = replace(number, floor=floor, cap=cap)

@@ -63,23 +63,30 @@ def tree_importance(
     codes: np.ndarray, classes: np.ndarray, weight: np.ndarray, held_out: np.ndarray, criterion: str
 ) -> np.ndarray:
     """Each column's gain in the pruned tree. Missing values, in the top bin, go right."""
-    by_column, kinds, bins = np.ascontiguousarray(codes.T), classes.max() + 1, int(codes.max()) + 1
+    by_column = np.ascontiguousarray(codes.T)
+    kinds = classes.max() + 1
+    bins = int(codes.max()) + 1
 
     def grow(rows: np.ndarray, tested: np.ndarray, depth: int) -> Branch:
         whole, seen = (np.bincount(classes[each], weight[each], kinds) for each in (rows, tested))
-        chances = share(whole, whole.sum())
-        branch = Branch(float(_gini(whole)), float(seen @ (1 - 2 * chances + chances @ chances)))
+        probabilities = share(whole, whole.sum())
+        branch = Branch(
+            float(_gini(whole)),
+            float(seen @ (1 - 2 * probabilities + probabilities @ probabilities)),
+        )
         if depth == _DEPTH or len(rows) < 2 * _LEAST_ROWS:
             return branch
         counts = np.zeros((len(by_column), bins, kinds))
         count_by_class(by_column, rows, classes[rows], weight[rows], counts)
-        left, least = np.cumsum(counts, axis=1), _LEAST_ROWS * whole.sum() / len(rows)
+        left = np.cumsum(counts, axis=1)
+        least = _LEAST_ROWS * whole.sum() / len(rows)
         allowed = np.minimum(left.sum(axis=2), whole.sum() - left.sum(axis=2)) >= least
         gains = np.where(allowed, split_gains(left, whole, criterion), 0).round(9)
         column, last = np.unravel_index(gains.argmax(), gains.shape)
         if gains.max() > 0:
             goes_left = by_column[column] <= last
-            branch.column, branch.gain = int(column), float(gains.max())
+            branch.column = int(column)
+            branch.gain = float(gains.max())
             branch.children = [
                 grow(rows[side[rows]], tested[side[tested]], depth + 1)
                 for side in (goes_left, ~goes_left)

@@ -22,7 +22,8 @@ class Family:
 
     @staticmethod
     def of(profile: DataProfile, settings: FamilySettings) -> "Family":
-        name, label = settings.family, profile.label
+        name = settings.family
+        label = profile.label
         if label.least == label.most:
             raise ObligorError(
                 f"The target is {label.least:g} in every training row, so nothing can predict it."
@@ -64,8 +65,6 @@ class Family:
         if self.name == "gaussian":
             return mean - offset
         link = losses.log_odds(mean) if self.name == "binomial" else np.log(max(mean, 1e-300))
-        problem, alone = (
-            Problem(self.loss, np.zeros(0), np.zeros(0)),
-            replace(rows, x=rows.x[:, :0]),
-        )
+        problem = Problem(self.loss, np.zeros(0), np.zeros(0))
+        alone = replace(rows, x=rows.x[:, :0])
         return float(run(minimise(problem, np.array([link - offset]), 25), [alone]).beta[0])

@@ -73,7 +73,8 @@ class SampleFilters:
     @cached_property
     def _with_placebos(self) -> _WithPlacebos:
         real = self.rows.x.shape[1]
-        parts, twins = [self.rows.x.T], []
+        parts = [self.rows.x.T]
+        twins = []
         for draw in range(self.settings.draws):
             codes, copied = with_twins(self.rows.x, draw, self.settings.seed)
             parts.append(codes[:, real:].T.copy())
@@ -95,7 +96,8 @@ class SampleFilters:
         return (ranks * reciprocal(spread)[:, None]).astype(np.float32)
 
     def _chunks(self) -> Iterator[Block]:
-        codes, firsts = self._with_placebos.codes, range(0, len(self.rows), _CHUNK_ROWS)
+        codes = self._with_placebos.codes
+        firsts = range(0, len(self.rows), _CHUNK_ROWS)
         for first, part in zip(firsts, self.rows.slices(_CHUNK_ROWS), strict=True):
             own = codes[:, first : first + _CHUNK_ROWS]
             yield part.with_x(np.array(list(map(np.take, self._ranks, own))).T)
@@ -104,22 +106,23 @@ class SampleFilters:
     def moments(self) -> Moments:
         return reduce(Moments.__add__, map(Moments.of, self._chunks()))
 
-    def _entries(self, places: np.ndarray, objective: str) -> list[tuple[int, float]]:
+    def _entries(self, indices: np.ndarray, objective: str) -> list[tuple[int, float]]:
         prices = Prices(objective, self.labelled.weight.sum())
-        nothing = np.zeros(len(places), bool)
-        criterion = criterion_of({0: self.moments.select(places)}, prices, None, nothing)
+        nothing = np.zeros(len(indices), bool)
+        criterion = criterion_of({0: self.moments.select(indices)}, prices, None, nothing)
         return climb(criterion, nothing, BestSubset(nothing), only=True)
 
     def _stepwise(self, without_leaders: int) -> FilterScores:
         """A column's score is what it gains in AIC on entry."""
-        (_, draws, twins), scores = self._with_placebos, []
-        for places in draws:
-            left = np.arange(len(places))
+        (_, draws, twins) = self._with_placebos
+        scores = []
+        for indices in draws:
+            left = np.arange(len(indices))
             if without_leaders:
-                leaders = self._entries(places, "bic")[:without_leaders]
+                leaders = self._entries(indices, "bic")[:without_leaders]
                 left = np.delete(left, [term for term, _ in leaders])
-            scores.append(np.zeros(len(places)))
-            for term, gain in self._entries(places[left], "aic"):
+            scores.append(np.zeros(len(indices)))
+            for term, gain in self._entries(indices[left], "aic"):
                 scores[-1][left[term]] = gain
         return FilterScores.of(scores, twins, 0.0)
 
@@ -127,7 +130,8 @@ class SampleFilters:
     def pair_scores(self) -> np.ndarray:
         """The chi-square of every product, against what the columns by themselves leave."""
         strong = [term for term, _ in self._entries(np.arange(self.rows.x.shape[1]), "bic")]
-        line, size = least_squares(self.moments.select(strong)), len(self._ranks)
+        line = least_squares(self.moments.select(strong))
+        size = len(self._ranks)
         sums, variances = np.zeros((2, size, size))
         for part in self._chunks():
             residual = part.weight * (part.y - line.predict(part.x[:, strong]))
@@ -140,29 +144,34 @@ class SampleFilters:
 
     def _pairs(self) -> FilterScores:
         _, draws, twins = self._with_placebos
-        scores = [self.pair_scores[np.ix_(each, each)].max(axis=1) for each in draws]
+        scores = [self.pair_scores[np.ix_(columns, columns)].max(axis=1) for columns in draws]
         return FilterScores.of(scores, twins, float(chdtri(1, 0.1 / len(draws[0]) ** 2)))
 
     def _components(self) -> FilterScores:
         """A cluster's leading component is tested, and the score goes to its chief column."""
-        (_, draws, twins), correlation = self._with_placebos, self.moments.correlation
-        cluster, scores = clusters_of(correlation[:-1, :-1]), np.zeros(len(correlation) - 1)
+        (_, draws, twins) = self._with_placebos
+        correlation = self.moments.correlation
+        cluster = clusters_of(correlation[:-1, :-1])
+        scores = np.zeros(len(correlation) - 1)
         for members in (np.flatnonzero(cluster == each) for each in np.unique(cluster)):
             explained, loadings = leading_component(correlation[np.ix_(members, members)])
             r2 = (loadings @ correlation[members, -1]) ** 2 / (explained * len(members) or 1)
             scores[members[np.abs(loadings).argmax()]] = r2 * self.labelled.weight.sum()
-        return FilterScores.of([scores[each] for each in draws], twins, float(chdtri(1, 0.05)))
+        return FilterScores.of(
+            [scores[columns] for columns in draws], twins, float(chdtri(1, 0.05))
+        )
 
     def _tree(self, criterion: str) -> FilterScores:
         """An amount's classes are its quartiles."""
-        y, (codes, draws, twins) = self.labelled.y, self._with_placebos
+        y = self.labelled.y
+        (codes, draws, twins) = self._with_placebos
         edges = np.unique(np.append(np.quantile(y, [0.25, 0.5, 0.75], method="lower"), y.min()))
         classes = np.searchsorted(edges, y)
         codes = np.minimum(codes, np.where(codes == MISSING_BIN, 0, codes).max() + 1)
         weight = self.labelled.weight
         scores = [
-            tree_importance(codes[places].T, classes, weight, self._held_out(draw), criterion)
-            for draw, places in enumerate(draws)
+            tree_importance(codes[indices].T, classes, weight, self._held_out(draw), criterion)
+            for draw, indices in enumerate(draws)
         ]
         return FilterScores.of(scores, twins, 0.0)
 
@@ -171,16 +180,21 @@ class SampleFilters:
 
         Also counts how often each pair of columns is split on, one just under the other.
         """
-        scores, twins, pairs = [], [], Counter[tuple[int, int]]()
+        scores = []
+        twins = []
+        pairs = Counter[tuple[int, int]]()
         for draw in range(self.settings.draws):
             codes, copied = with_twins(self.rows.x, draw, self.settings.seed)
-            rows, held_out = self.rows.with_x(codes), self._held_out(draw)
+            rows = self.rows.with_x(codes)
+            held_out = self._held_out(draw)
             seed = self.settings.seed + draw
             forest = grow_on_codes(rows.take(~held_out), self.settings.trees, seed)
-            splits, rises = np.flatnonzero(~forest.is_leaf), np.zeros(codes.shape[1])
+            splits = np.flatnonzero(~forest.is_leaf)
+            rises = np.zeros(codes.shape[1])
             for part in rows.take(held_out).slices(_CHUNK_ROWS):
                 x = np.where(part.x == MISSING_BIN, np.nan, part.x)
-                steps, error = forest.contributions(x), part.y - forest.predict(x)
+                steps = forest.contributions(x)
+                error = part.y - forest.predict(x)
                 rises += part.weight @ steps**2 + 2 * (part.weight * error) @ steps
             scores.append(3 * rises)
             twins.append(copied)

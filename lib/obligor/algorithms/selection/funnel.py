@@ -79,14 +79,16 @@ def run_funnel(
     source_of: Mapping[str, str] = {},
 ) -> Fit[Selection]:
     """Runs on the raw columns that were profiled."""
-    family, coded = Family.of(profile, settings), profile.coded(levels)
+    family = Family.of(profile, settings)
+    coded = profile.coded(levels)
     ranked = yield from rank_columns(profile, coded, family, source_of, settings)
-    table, tables = ranked.columns, {"columns": ranked.columns} | ranked.tables
+    table = ranked.columns
+    tables = {"columns": ranked.columns} | ranked.tables
     finalists = np.flatnonzero(table["step"] == "")
     if not settings.searches or not len(finalists):
         return Selection.of(family, tables, ranked.notes)
 
-    own = Design(tuple(coded.terms[at] for at in finalists))
+    own = Design(tuple(coded.terms[index] for index in finalists))
     rows = yield from profile.sample(own, settings.max_rows, settings.seed)
     prices = Prices(settings.objective, profile.label.present, len(table), 0.0, settings.min_gain)
     trial = _Trial(family, ranked, finalists, rows, prices, settings)
@@ -116,7 +118,9 @@ def run_funnel(
 
     terms = _terms_table(proposals, best, errors)
     strength = (terms["z"].fillna(0).to_numpy() ** 2) @ owns
-    leaders = [at for at in np.argsort(-strength, kind="stable").tolist() if at in finalists]
+    leaders = [
+        index for index in np.argsort(-strength, kind="stable").tolist() if index in finalists
+    ]
     names = [*design.names, *(f"placebo {number + 1}" for number in range(count))]
     tables["columns"] = table.assign(chi_square=strength)
     tables |= {"terms": terms, "searches": compare(searched, real, owns)}
@@ -124,10 +128,10 @@ def run_funnel(
     tables |= trial.pictures(leaders, kept, proposals, best)
 
     mean = searched.products.mean[~real]
-    models = {"chosen": best} | {name: each.model for name, each in searched.outcomes.items()}
+    models = {"chosen": best} | {name: outcome.model for name, outcome in searched.outcomes.items()}
     lines = {
-        name: np.append(each.intercept + each.slopes[~real] @ mean, each.slopes[real])
-        for name, each in models.items()
+        name: np.append(model.intercept + model.slopes[~real] @ mean, model.slopes[real])
+        for name, model in models.items()
     }
     notes = list(ranked.notes)
     if family.has_dispersion:
@@ -165,15 +169,15 @@ def compare(searched: SearchResults, real: np.ndarray, owns: np.ndarray) -> pd.D
     return pd.DataFrame(
         {
             "method": name,
-            "objective": each.value,
-            "terms": int(each.model.subset[real].sum()),
-            "columns": int((each.model.subset[real] @ owns).sum()),
+            "objective": outcome.value,
+            "terms": int(outcome.model.subset[real].sum()),
+            "columns": int((outcome.model.subset[real] @ owns).sum()),
             "placebos": int((~real).sum()),
-            "placebos_let_through": int(each.model.subset[~real].sum()),
-            "subsets_tried": each.search.tried,
-            "seconds": each.seconds,
+            "placebos_let_through": int(outcome.model.subset[~real].sum()),
+            "subsets_tried": outcome.search.tried,
+            "seconds": outcome.seconds,
         }
-        for name, each in searched.outcomes.items()
+        for name, outcome in searched.outcomes.items()
     )
 
 
@@ -190,14 +194,14 @@ class _Trial:
 
     @property
     def names(self) -> list[str]:
-        return [self.ranked.bins[at].column for at in self.finalists]
+        return [self.ranked.bins[index].column for index in self.finalists]
 
     @property
     def columns(self) -> ColumnBatch:
         """The sample as raw columns again."""
         arrays = {}
-        for at, values in zip(self.finalists, self.rows.x.T, strict=True):
-            bins = self.ranked.bins[at]
+        for index, values in zip(self.finalists, self.rows.x.T, strict=True):
+            bins = self.ranked.bins[index]
             if bins.levels is not None:
                 spellings = np.array([*bins.levels, "\0", ""], object)
                 values = spellings[np.nan_to_num(values, nan=-1).astype(int)]
@@ -208,11 +212,11 @@ class _Trial:
         """The prices, and which terms are forced: each forced column's first."""
         table = self.ranked.columns
         firsts: dict[str, int] = {}
-        for place, each in enumerate(proposals):
-            firsts.setdefault(sources(each.term)[0], place)
+        for index, each in enumerate(proposals):
+            firsts.setdefault(sources(each.term)[0], index)
         forced = np.zeros(len(proposals) + placebos, bool)
         forced[[firsts[name] for name in table["column"][table["forced"]] if name in firsts]] = True
-        surcharges = np.pad([each.surcharge for each in proposals], (0, placebos))
+        surcharges = np.pad([proposal.surcharge for proposal in proposals], (0, placebos))
         return replace(self.prices, surcharges=surcharges), forced
 
     def prepare(self) -> tuple[list[Proposal], Model, list[int]]:
@@ -223,20 +227,20 @@ class _Trial:
         finalists = self.finalists.tolist()
         price = self.prices.each / 2
         by_column = {
-            at: propose(ranked.bins[at], ranked.profiles[at], values, rows.weight, price)
-            for at, values in zip(finalists, rows.x.T, strict=True)
+            index: propose(ranked.bins[index], ranked.profiles[index], values, rows.weight, price)
+            for index, values in zip(finalists, rows.x.T, strict=True)
         }
         surcharge = 2 * np.log(max(self.prices.searched / 2, 1))
 
         def products(pairs: Sequence[tuple[int, int]]) -> list[Proposal]:
-            whole = (pair for pair in pairs if all(by_column.get(at) for at in pair))
+            whole = (pair for pair in pairs if all(by_column.get(index) for index in pair))
             return [
                 product_of(by_column[a][0].term, by_column[b][0].term, columns, rows, surcharge)
                 for a, b in whole
             ]
 
         proposals = [*(each for own in by_column.values() for each in own), *products(ranked.pairs)]
-        terms = rows.with_x(Design(tuple(each.term for each in proposals)).matrix(columns))
+        terms = rows.with_x(Design(tuple(proposal.term for proposal in proposals)).matrix(columns))
         prices, forced = self.terms_of(proposals)
         nothing = Model(np.zeros(0, bool), self.family.intercept(rows), np.zeros(0))
         prices = replace(prices, rows=rows.weight.sum())
@@ -246,20 +250,20 @@ class _Trial:
         score = first.best.score(terms.x)
         working = self.family.working(score, rows)
         residuals = replace(working, y=(working.y - score) / np.sqrt(first.products.dispersion))
-        coded = BinCoder([ranked.bins[at] for at in finalists], 0)(rows).x[:, : len(finalists)]
+        coded = BinCoder([ranked.bins[index] for index in finalists], 0)(rows).x[
+            :, : len(finalists)
+        ]
         residuals = residuals.with_x(ranked.ordered_codes(coded, self.finalists))
         scores, counts = SampleFilters(residuals, rows, self.settings).boosted()
-        gains, price = (
-            scores.real.mean(axis=0),
-            self.prices.each + self.prices.of_sizes(len(forced) + 1)[1],
-        )
+        gains = scores.real.mean(axis=0)
+        price = self.prices.each + self.prices.of_sizes(len(forced) + 1)[1]
         useful = (scores.wins(1) > 0.5) & (gains > 0)
         pairs = [
             (finalists[a], finalists[b])
             for (a, b), _ in counts.most_common()
             if useful[a] and useful[b]
         ]
-        more = products([each for each in pairs if each not in ranked.pairs][:_RESIDUAL_PAIRS])
+        more = products([pair for pair in pairs if pair not in ranked.pairs][:_RESIDUAL_PAIRS])
         # Or boosting on the target itself leaned on it, and it still tells something here.
         vouched = ranked.columns["boosted_gain"].to_numpy()[finalists] > price
         needed = (useful & (gains > price)) | (vouched & (gains > 0))
@@ -268,13 +272,16 @@ class _Trial:
     def pictures(
         self, leaders: list[int], kept: np.ndarray, proposals: list[Proposal], best: Model
     ) -> dict[str, pd.DataFrame]:
-        names, chosen = self.ranked.columns["column"].tolist(), [at for at in leaders if kept[at]]
+        names = self.ranked.columns["column"].tolist()
+        chosen = [index for index in leaders if kept[index]]
         plain = {
-            each.term.column: each.term
-            for each in proposals
-            if each.kind == PLAIN and isinstance(each.term, Number)
+            proposal.term.column: proposal.term
+            for proposal in proposals
+            if proposal.kind == PLAIN and isinstance(proposal.term, Number)
         }
-        shaped = Design(tuple(plain[names[at]] for at in chosen if names[at] in plain)[:_SHAPES])
+        shaped = Design(
+            tuple(plain[names[index]] for index in chosen if names[index] in plain)[:_SHAPES]
+        )
         used = compress(proposals, best.subset)
         pairs = [sources(proposal.term) for proposal in used if isinstance(proposal.term, Product)]
         pairs += [(names[a], names[b]) for a, b in zip(chosen[:6:2], chosen[1:6:2], strict=False)]

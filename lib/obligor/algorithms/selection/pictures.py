@@ -29,9 +29,9 @@ def _stacked(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
 
 def profiles(ranked: RankedColumns, columns: Sequence[int]) -> pd.DataFrame:
     tables = []
-    for at in columns[:_PROFILES]:
-        bins = ranked.bins[at]
-        sums = ranked.profiles[at, : bins.size]
+    for index in columns[:_PROFILES]:
+        bins = ranked.bins[index]
+        sums = ranked.profiles[index, : bins.size]
         table = pd.DataFrame({"column": bins.column, "bin": bins.labels()})
         table = table.assign(rows=sums[:, WEIGHT], mean=sums[:, TARGET])
         table = table[table["rows"] >= LEAST_LEVEL_ROWS]
@@ -44,7 +44,7 @@ def scatters(rows: Block, names: Sequence[str], pairs: Sequence[tuple[int, int]]
     tables = []
     for first, second in pairs[:3]:
         x = rows.x[:, [first, second]]
-        across, up = bin_codes(x, [find_cuts(each, rows.weight, 6) for each in x.T]).T
+        across, up = bin_codes(x, [find_cuts(column, rows.weight, 6) for column in x.T]).T
         cells = pd.DataFrame({"across": across, "up": up, "rows": rows.weight})
         cells["mean"] = rows.weight * rows.y
         cells = cells[~np.isnan(x).any(axis=1)].groupby(["across", "up"], as_index=False).sum()
@@ -72,7 +72,8 @@ def structure(
     correlation: np.ndarray, names: Sequence[str], leaders: Sequence[int]
 ) -> dict[str, pd.DataFrame]:
     """Clusters with their leading components, all columns' components, and a map of the leaders."""
-    cluster, tables = clusters_of(correlation), []
+    cluster = clusters_of(correlation)
+    tables = []
     for number, label in enumerate(np.flatnonzero(np.bincount(cluster) > 1), 1):
         members = np.flatnonzero(cluster == label)
         explained, loadings = leading_component(correlation[np.ix_(members, members)])
@@ -81,7 +82,7 @@ def structure(
         )
         tables.append(table.assign(loading=loadings))
     shares = np.linalg.eigvalsh(correlation)[::-1][:_MAPPED] / max(len(names), 1)
-    shown = sorted(leaders[:_MAPPED], key=lambda at: cluster[at])
+    shown = sorted(leaders[:_MAPPED], key=lambda index: cluster[index])
     return {
         "clusters": _stacked(tables),
         "components": pd.DataFrame({"component": np.arange(len(shares)) + 1, "explained": shares}),
@@ -93,7 +94,8 @@ def structure(
 
 
 def search_tables(searched: SearchResults, names: Sequence[str]) -> dict[str, pd.DataFrame]:
-    traces, paths = [], []
+    traces = []
+    paths = []
     for method, outcome in searched.outcomes.items():
         if path := outcome.path:
             effects = path.slopes * searched.products.spread
@@ -101,8 +103,8 @@ def search_tables(searched: SearchResults, names: Sequence[str]) -> dict[str, pd
             columns = {"method": method, "l1_ratio": path.l1_ratio, "penalty": path.penalties}
             columns["chosen"] = path.penalties[path.chosen]
             paths += [
-                pd.DataFrame(columns | {"term": names[at], "standardised": effects[:, at]})
-                for at in entering
+                pd.DataFrame(columns | {"term": names[index], "standardised": effects[:, index]})
+                for index in entering
             ]
         else:
             trace = pd.DataFrame(outcome.search.trace, columns=["tried", "value", "best"])

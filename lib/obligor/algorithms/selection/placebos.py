@@ -29,15 +29,16 @@ class BinCoder:
 
     @property
     def sizes(self) -> list[int]:
-        return [*(each.size for each in self.bins), *[FINE_BINS + 1] * NOISE_COLUMNS]
+        return [*(binning.size for binning in self.bins), *[FINE_BINS + 1] * NOISE_COLUMNS]
 
     def __call__(self, block: Block) -> Block:
-        real, flags = len(self.bins), block.x[:, len(self.bins) :]
+        real = len(self.bins)
+        flags = block.x[:, len(self.bins) :]
         codes = np.empty((len(block), block.x.shape[1] + NOISE_COLUMNS), np.uint8, order="F")
-        for place, each in enumerate(self.bins):
-            codes[:, place] = each.index(block.x[:, place])
-        for place in range(NOISE_COLUMNS):
-            codes[:, real + place] = donors(block.key, 1000 + place, self.seed, FINE_BINS)
+        for index, each in enumerate(self.bins):
+            codes[:, index] = each.index(block.x[:, index])
+        for index in range(NOISE_COLUMNS):
+            codes[:, real + index] = donors(block.key, 1000 + index, self.seed, FINE_BINS)
         codes[:, real + NOISE_COLUMNS :] = flags > 0
         return block.with_x(codes)
 
@@ -58,7 +59,8 @@ class FilterTarget:
         target = self if self.above is None else replace(self, family=Family("binomial"))
         rows = target.rows(rows)
         target = replace(target, intercept=target.family.intercept(rows))
-        residuals, median = target.residuals(rows), np.median(rows.y)
+        residuals = target.residuals(rows)
+        median = np.median(rows.y)
         middle = median if median < rows.y.max() else np.nextafter(median, -np.inf)
         dispersion = residuals.weight @ residuals.y**2 / rows.weight.sum() or 1.0
         return replace(target, dispersion=dispersion, middle=middle)
@@ -109,6 +111,7 @@ class FilterScores:
 
 def with_twins(codes: np.ndarray, draw: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """The columns and then shuffled copies of some, and which those are."""
-    random, real = np.random.default_rng([seed, draw]), codes.shape[1]
+    random = np.random.default_rng([seed, draw])
+    real = codes.shape[1]
     twins = np.resize(random.permutation(real), int(np.clip(real, _LEAST_TWINS, _MOST_TWINS)))
-    return np.vstack([codes.T, *(random.permutation(codes[:, each]) for each in twins)]).T, twins
+    return np.vstack([codes.T, *(random.permutation(codes[:, twin]) for twin in twins)]).T, twins

@@ -25,7 +25,8 @@ _USUAL_IV = 0.02  # Under this, scorecard builders call a column useless.
 
 def _series(target: FilterTarget, rows: Block) -> np.ndarray:
     working = target.residuals(rows)
-    high, residual = rows.weight * (rows.y > target.middle), working.weight * working.y
+    high = rows.weight * (rows.y > target.middle)
+    residual = working.weight * working.y
     return np.column_stack([rows.weight, high, working.weight, residual, rows.weight * rows.y])
 
 
@@ -61,11 +62,13 @@ class Profiles:
 
     def _profile(self) -> tuple[np.ndarray, float]:
         """The stronger of two tests, as a normal score: any difference among bins, and a trend."""
-        weight, residual = self.sums[..., CURVATURE], self.sums[..., RESIDUAL]
+        weight = self.sums[..., CURVATURE]
+        residual = self.sums[..., RESIDUAL]
         mean = share(residual.sum(axis=2), weight.sum(axis=2))[..., None]
         squares = share((residual - mean * weight) ** 2, weight).sum(axis=2)
         freedom = np.maximum((weight > 0).sum(axis=2) - 1, 1)
-        weight, residual = self._ordered(CURVATURE), self._ordered(RESIDUAL)
+        weight = self._ordered(CURVATURE)
+        residual = self._ordered(RESIDUAL)
         rank = np.cumsum(weight, axis=2) - weight / 2 - weight.sum(axis=2, keepdims=True) / 2
         trend = share((rank * residual).sum(axis=2) ** 2, (weight * rank**2).sum(axis=2))
         stronger = np.maximum(_normal_score(squares, freedom), _normal_score(trend, 1))
@@ -91,7 +94,7 @@ class Profiles:
         real, *placebos = scores[:, columns]
         twins = [np.arange(len(columns))] * len(placebos)
         return FilterScores.of(
-            [np.append(real, each) for each in placebos], twins, float(usual_threshold)
+            [np.append(real, draw) for draw in placebos], twins, float(usual_threshold)
         )
 
 

@@ -48,11 +48,9 @@ def propose(
     bins: Bins, profile: np.ndarray, values: np.ndarray, weight: np.ndarray, price: float
 ) -> list[Proposal]:
     """`profile` is of all rows, and `values` are a sample's. The plain term comes first."""
-    name, information, residual = (
-        bins.column,
-        profile[: bins.size, CURVATURE],
-        profile[: bins.size, RESIDUAL],
-    )
+    name = bins.column
+    information = profile[: bins.size, CURVATURE]
+    residual = profile[: bins.size, RESIDUAL]
     seen = profile[: bins.size, WEIGHT] > 0
     if bins.levels is not None:
         gaps = residual - information * residual.sum() / information.sum()
@@ -61,11 +59,15 @@ def propose(
             IsOther(name, (*bins.levels, "")),
             IsLevel(name, ""),
         ]
-        places = [*bins.groups, bins.size - 1]
-        strength = (gaps**2 / np.maximum(information, 1e-300))[places].round(6)
-        order = [at for at in np.argsort(-strength, kind="stable") if seen[places[at]]]
+        indices = [*bins.groups, bins.size - 1]
+        strength = (gaps**2 / np.maximum(information, 1e-300))[indices].round(6)
+        order = [
+            position for position in np.argsort(-strength, kind="stable") if seen[indices[position]]
+        ]
         surcharge = 2 * np.log(np.clip(len(order), 2, _MOST_LEVELS) - 1)
-        return [Proposal(levels[at], "indicator", surcharge) for at in order[:_MOST_LEVELS]]
+        return [
+            Proposal(levels[position], "indicator", surcharge) for position in order[:_MOST_LEVELS]
+        ]
 
     index = bins.index(values)
     present = index < bins.ordinary
@@ -75,11 +77,9 @@ def propose(
         return [Proposal(Number(name, bins.special, 0.0), PLAIN), *proposals]
     plain = _fenced(bins, values[present], weight[present])
     options = _shapes(plain, bins, values[present], weight[present])
-    columns, index, weight = (
-        ColumnBatch.of({name: values[present]}),
-        index[present],
-        weight[present],
-    )
+    columns = ColumnBatch.of({name: values[present]})
+    index = index[present]
+    weight = weight[present]
     mass = np.bincount(index, weight, bins.ordinary)
     shapes = (option.term.values(columns) for option in options)
     means = np.array([np.bincount(index, weight * own, bins.ordinary) for own in shapes])
@@ -90,14 +90,16 @@ def propose(
     left_over = _net_of(centred[0], centred)
     prices = np.array([price + option.surcharge for option in options])
     chosen = [0, *forward_terms(left_over @ left_over.T, spanned, lambda _: prices, _MOST_SHAPES)]
-    return [*(options[at] for at in chosen), *proposals]
+    return [*(options[position] for position in chosen), *proposals]
 
 
 def _shapes(plain: Number, bins: Bins, values: np.ndarray, weight: np.ndarray) -> list[Proposal]:
-    shapes, kept = [Proposal(plain, PLAIN)], values.clip(plain.floor, plain.cap)
+    shapes = [Proposal(plain, PLAIN)]
+    kept = values.clip(plain.floor, plain.cap)
     if len(bins.cuts) < 2:
         return shapes
-    least, mean = float(kept.min()), float(np.average(kept, weights=weight))
+    least = float(kept.min())
+    mean = float(np.average(kept, weights=weight))
     for part in (0.01, 0.2):
         shift = part * (mean - least) - least
         shapes.append(Proposal(replace(plain, floor=least, transform="log", shift=shift), "log"))
@@ -108,7 +110,7 @@ def _shapes(plain: Number, bins: Bins, values: np.ndarray, weight: np.ndarray) -
         *(AtLeast(plain.column, cut, plain.special) for cut in bins.cuts),
         *(IsCode(plain.column, each) for each in spikes.tolist()),
     ]
-    return shapes + [Proposal(each, "indicator", _SEARCH_SURCHARGE) for each in steps]
+    return shapes + [Proposal(step, "indicator", _SEARCH_SURCHARGE) for step in steps]
 
 
 def _net_of(direction: np.ndarray, vectors: np.ndarray) -> np.ndarray:

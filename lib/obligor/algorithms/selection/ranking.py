@@ -40,8 +40,8 @@ _MOST_PAIRS = 20  # Each becomes a term, and the searches' cost grows with the t
 _LEAST_ROWS = 30  # A filter can rank nothing on fewer.
 
 
-def condition_column(place: int) -> str:
-    return f"_obligor_condition_{place}"
+def condition_column(index: int) -> str:
+    return f"_obligor_condition_{index}"
 
 
 @dataclass(frozen=True)
@@ -58,19 +58,19 @@ class RankedColumns:
     notes: tuple[str, ...]
 
     def ordered_codes(self, codes: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        return _ordered([self.bins[at] for at in columns], self.profiles[columns], codes)
+        return _ordered([self.bins[index] for index in columns], self.profiles[columns], codes)
 
 
 def _ordered(bins: list[Bins], profiles: np.ndarray, codes: np.ndarray) -> np.ndarray:
     """With categories in the order of their mean residual, and missing as `MISSING_BIN`."""
     codes = np.array(codes, order="F")
-    for place, (each, profile) in enumerate(zip(bins, profiles, strict=True)):
+    for index, (each, profile) in enumerate(zip(bins, profiles, strict=True)):
         table = np.append(np.arange(each.size - 1), MISSING_BIN).astype(np.uint8)
         if each.levels is not None:
             own = profile[: each.ordinary]
             means = own[:, RESIDUAL] / (own[:, CURVATURE] + profile[:, CURVATURE].sum() / 1000)
             table[: each.ordinary] = np.argsort(np.argsort(means.round(9), kind="stable"))
-        codes[:, place] = table[codes[:, place]]
+        codes[:, index] = table[codes[:, index]]
     return codes
 
 
@@ -110,13 +110,15 @@ def _bins_and_flags(
     profile: DataProfile, coded: Design, settings: FunnelSettings
 ) -> Fit[tuple[list[Bins], list[Term]]]:
     """Each column's bins; and a flag for each filter's condition, then for the later rows."""
-    flags: list[Term] = [Number(condition_column(at)) for at in range(len(settings.conditions()))]
+    flags: list[Term] = [
+        Number(condition_column(position)) for position in range(len(settings.conditions()))
+    ]
     dated = Design((*coded.terms, *[Number(PERIOD)] * bool(settings.date)))
     rows = yield from profile.sample(dated, CUT_SAMPLE_ROWS, settings.seed)
     bins = cut_columns(profile.shape(coded, False), rows, FINE_BINS)
-    for place, summary in enumerate(profile.numbers.values()):
-        if not bins[place].cuts and summary.least < summary.most:  # Too rare for the sample.
-            bins[place] = replace(bins[place], cuts=(summary.most,))
+    for index, summary in enumerate(profile.numbers.values()):
+        if not bins[index].cuts and summary.least < summary.most:  # Too rare for the sample.
+            bins[index] = replace(bins[index], cuts=(summary.most,))
     if settings.date:
         dates = np.sort(rows.x[:, -1][~np.isnan(rows.x[:, -1])])
         later = dates[dates > dates[0]] if len(dates) else dates
@@ -251,9 +253,9 @@ def _leaders(names: np.ndarray, scores: FilterScores) -> Iterator[dict[str, obje
     placebos = (f"{names[twin]} shuffled" if twin >= 0 else "noise" for twin in scores.twins[0])
     everyone = [*names, *placebos]
     first_draw = np.append(scores.real[0], scores.placebos[0])
-    for rank, at in enumerate(np.argsort(-first_draw, kind="stable")[:_GRID_RANKS], 1):
-        if first_draw[at] > 0:
-            yield {"rank": rank, "column": everyone[at], "placebo": bool(at >= len(names))}
+    for rank, index in enumerate(np.argsort(-first_draw, kind="stable")[:_GRID_RANKS], 1):
+        if first_draw[index] > 0:
+            yield {"rank": rank, "column": everyone[index], "placebo": bool(index >= len(names))}
 
 
 def _apply_filters(
@@ -263,7 +265,9 @@ def _apply_filters(
     settings: FunnelSettings,
 ) -> dict[str, pd.DataFrame]:
     """Drops the columns that no filter backs, or that are past a cap."""
-    records, methods, grid = [], [], []
+    records = []
+    methods = []
+    grid = []
     wins = np.zeros(len(table))
     best_rank = np.full(len(table), np.inf)
     table["boosted_gain"] = np.nan

@@ -30,7 +30,8 @@ class BestSubset:
     def note(self, subset: np.ndarray, value: float, tried: int) -> bool:
         better = value < self.value - _GAIN
         if better:
-            self.subset, self.value = subset.copy(), value
+            self.subset = subset.copy()
+            self.value = value
         self.tried += tried
         self.trace.append((self.tried, value, self.value))
         return better
@@ -41,7 +42,8 @@ def climb(
 ) -> list[tuple[int, float]]:
     """Moves while that gains: `only` adding, if true, or dropping. Returns moves and gains."""
     swept, inside = enter(criterion, start)
-    value, moves = value_after(criterion, swept, inside, -1), []
+    value = value_after(criterion, swept, inside, -1)
+    moves = []
     record.note(inside, value, 1)
     while len(inside):
         values = neighbours(criterion, swept, inside)
@@ -74,7 +76,8 @@ def backward(criterion: Criterion, settings: SearchSettings) -> BestSubset:
 
 
 def stepwise(criterion: Criterion, settings: SearchSettings) -> BestSubset:
-    record, random = BestSubset(_nothing(criterion)), np.random.default_rng(settings.seed)
+    record = BestSubset(_nothing(criterion))
+    random = np.random.default_rng(settings.seed)
     for share in [0, 1, *[0.5] * settings.starts][: settings.starts]:
         climb(criterion, random.random(len(criterion.forced)) < share, record)
     return record
@@ -86,22 +89,28 @@ def tabu(criterion: Criterion, settings: SearchSettings) -> BestSubset:
     When that best has stood for a while, the search restarts: in turn near it, to intensify, and
     from the terms that it has seldom held, to diversify.
     """
-    size, random = len(criterion.forced), np.random.default_rng(settings.seed)
+    size = len(criterion.forced)
+    random = np.random.default_rng(settings.seed)
     tenure = settings.tabu_tenure or max(int(np.sqrt(size)), 1)
-    record, held, tabu_until = BestSubset(_nothing(criterion)), np.zeros(size), np.zeros(size, int)
+    record = BestSubset(_nothing(criterion))
+    held = np.zeros(size)
+    tabu_until = np.zeros(size, int)
     swept, inside = enter(criterion, record.subset)
     record.note(inside, value_after(criterion, swept, inside, -1), 1)
     stale = restarts = 0
     for move in range(1, settings.tabu_moves + 1 if size else 0):
         values = neighbours(criterion, swept, inside)
         allowed = np.where((tabu_until < move) | (values < record.value - _GAIN), values, np.inf)
-        term, stale = int(allowed.argmin()), stale + 1
+        term = int(allowed.argmin())
+        stale = stale + 1
         if np.isfinite(allowed[term]):
             flip(swept, inside, term)
-            tabu_until[term], held = move + tenure + random.integers(2), held + inside
+            tabu_until[term] = move + tenure + random.integers(2)
+            held = held + inside
             stale *= not record.note(inside, values[term], int(np.isfinite(values).sum()))
         if stale > 10 + 4 * tenure:
-            restarts, stale = restarts + 1, 0
+            restarts = restarts + 1
+            stale = 0
             if restarts % 2:
                 start = record.subset ^ (random.random(size) < 3 / size)
             else:
@@ -127,14 +136,17 @@ def _stage(
             flip(swept, inside, terms[step])
             value = proposed
             if value < least:
-                best, least = inside.copy(), value
+                best = inside.copy()
+                least = value
     return inside, value, best, least
 
 
 def annealing(criterion: Criterion, settings: SearchSettings) -> BestSubset:
     """The temperature falls from three times a term's price to a fiftieth of it."""
-    size, random = len(criterion.forced), np.random.default_rng(settings.seed)
-    record, subset = BestSubset(_nothing(criterion)), _nothing(criterion)
+    size = len(criterion.forced)
+    random = np.random.default_rng(settings.seed)
+    record = BestSubset(_nothing(criterion))
+    subset = _nothing(criterion)
     price = max(np.median(criterion.prices), 2.0) if size else 1.0
     lengths = 1.1 ** np.arange(settings.annealing_stages)
     # A k-fold value costs about a thousand times as much as one that is read off.
@@ -152,12 +164,12 @@ def annealing(criterion: Criterion, settings: SearchSettings) -> BestSubset:
 
 def genetic(criterion: Criterion, settings: SearchSettings) -> BestSubset:
     """Fitness is rank. Children of two-point crossover and mutation replace the least fit."""
-    size, count = len(criterion.forced), settings.population
-    random, record = np.random.default_rng(settings.seed), BestSubset(_nothing(criterion))
-    births, mutation = (
-        max(round(settings.generation_gap * count), 1),
-        settings.mutation or 1 / max(size, 2),
-    )
+    size = len(criterion.forced)
+    count = settings.population
+    random = np.random.default_rng(settings.seed)
+    record = BestSubset(_nothing(criterion))
+    births = max(round(settings.generation_gap * count), 1)
+    mutation = settings.mutation or 1 / max(size, 2)
     population = random.random((count, size)) < random.uniform(
         0, min(1, 80 / (size or 1)), (count, 1)
     )
@@ -167,7 +179,8 @@ def genetic(criterion: Criterion, settings: SearchSettings) -> BestSubset:
         copy = np.ones(count, bool)
         copy[np.unique(values.round(7), return_index=True)[1]] = False
         order = np.lexsort((values, copy))
-        population, values = population[order], values[order]
+        population = population[order]
+        values = values[order]
         record.note(population[0], values[0], births)
         if settings.parents == "tournament":
             parents = random.integers(count, size=(2, 2, births)).min(axis=0)
@@ -179,7 +192,8 @@ def genetic(criterion: Criterion, settings: SearchSettings) -> BestSubset:
         children = np.where(crossed, *population[parents]) ^ (
             random.random((births, size)) < mutation
         )
-        values[-births:], population[-births:] = values_of(criterion, children), children
+        values[-births:] = values_of(criterion, children)
+        population[-births:] = children
     record.note(population[values.argmin()], values.min(), births)
     return record
 

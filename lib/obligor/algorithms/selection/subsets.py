@@ -33,14 +33,16 @@ class Criterion(NamedTuple):
 @compiled
 def sweep(matrix: np.ndarray, pivot: int) -> None:
     """Its own inverse. Afterwards the last column has the swept terms' slopes, then the RSS."""
-    divisor, column = matrix[pivot, pivot], matrix[:, pivot].copy()
+    divisor = matrix[pivot, pivot]
+    column = matrix[:, pivot].copy()
     matrix[pivot] /= divisor
     row = matrix[pivot].copy()
     for other in range(len(matrix)):
         if other != pivot:
-            own, factor = matrix[other], column[other]
-            for place in range(len(row)):
-                own[place] -= factor * row[place]
+            own = matrix[other]
+            factor = column[other]
+            for index in range(len(row)):
+                own[index] -= factor * row[index]
             own[pivot] = -factor / divisor
     matrix[pivot, pivot] = 1 / divisor
 
@@ -48,15 +50,18 @@ def sweep(matrix: np.ndarray, pivot: int) -> None:
 @compiled
 def value_after(criterion: Criterion, swept: np.ndarray, inside: np.ndarray, term: int) -> float:
     """The objective with `term` flipped, or as it stands for -1. Infinite for a barred move."""
-    size, price = 0, 0.0
+    size = 0
+    price = 0.0
     for each in range(len(inside)):
         if inside[each] != (each == term):
-            size, price = size + 1, price + criterion.prices[each]
+            size = size + 1
+            price = price + criterion.prices[each]
     if term >= 0 and criterion.forced[term] and inside[term]:
         return np.inf
     rss = 0.0
     for fold in range(len(swept)):
-        matrix, step = swept[fold], 0.0
+        matrix = swept[fold]
+        step = 0.0
         if term >= 0:
             if not inside[term] and matrix[term, term] < _SPANNED:
                 return np.inf
@@ -67,12 +72,12 @@ def value_after(criterion: Criterion, swept: np.ndarray, inside: np.ndarray, ter
         used = np.append(np.flatnonzero(inside), [len(inside), len(inside) + 1])
         used = np.append(used, term) if term >= 0 and not inside[term] else used
         slopes = np.empty(len(used))
-        for place, row in enumerate(used):
-            slopes[place] = matrix[row, -1] - step * matrix[row, term]
+        for index, row in enumerate(used):
+            slopes[index] = matrix[row, -1] - step * matrix[row, term]
             if row == term:
-                slopes[place] = 0.0 if inside[term] else step
+                slopes[index] = 0.0 if inside[term] else step
             if row == len(inside) + 1:
-                slopes[place] = -1.0
+                slopes[index] = -1.0
         for first in range(len(used)):
             for second in range(len(used)):
                 product = criterion.held_out[fold, used[first], used[second]]
@@ -91,7 +96,8 @@ def flip(swept: np.ndarray, inside: np.ndarray, term: int) -> None:
 @compiled
 def enter(criterion: Criterion, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Sweeps the forced terms, then the wanted ones, but for any that those before it span."""
-    swept, inside = criterion.products.copy(), np.zeros(len(wanted), np.bool_)
+    swept = criterion.products.copy()
+    inside = np.zeros(len(wanted), np.bool_)
     for term in np.append(np.flatnonzero(criterion.forced), np.flatnonzero(wanted)):
         if not inside[term] and swept[:, term, term].min() >= _SPANNED:
             flip(swept, inside, term)
@@ -117,8 +123,8 @@ def _among(matrices: np.ndarray, terms: np.ndarray) -> np.ndarray:
 def values_of(criterion: Criterion, subsets: np.ndarray) -> np.ndarray:
     """Each row's objective. Forced terms are added to it, and spanned ones taken out."""
     values = np.empty(len(subsets))
-    for place in range(len(subsets)):
-        terms = np.flatnonzero(subsets[place] | criterion.forced)
+    for index in range(len(subsets)):
+        terms = np.flatnonzero(subsets[index] | criterion.forced)
         kept = np.append(terms, [subsets.shape[1], subsets.shape[1] + 1])
         own = Criterion(
             _among(criterion.products, kept),
@@ -130,8 +136,8 @@ def values_of(criterion: Criterion, subsets: np.ndarray) -> np.ndarray:
             criterion.forced[terms],
         )
         swept, inside = enter(own, np.ones(len(terms), np.bool_))
-        subsets[place, terms] = inside
-        values[place] = value_after(own, swept, inside, -1)
+        subsets[index, terms] = inside
+        values[index] = value_after(own, swept, inside, -1)
     return values
 
 
@@ -169,7 +175,8 @@ def criterion_of(
 ) -> Criterion:
     """Without a `dispersion`, the objective is the Gaussian one: rows * log(RSS)."""
     whole = pooled(by_fold)
-    scale, size = reciprocal(whole.spread), len(forced)
+    scale = reciprocal(whole.spread)
+    size = len(forced)
     order = [*range(size), size + 1, size]
 
     def products(moments: Moments) -> np.ndarray:
@@ -181,7 +188,7 @@ def criterion_of(
     held_out = np.zeros((0, size + 2, size + 2))
     training = products(whole)[None].copy()
     if prices.objective == "kfold" and len(by_fold) > 1:
-        held_out = np.ascontiguousarray([products(each) for each in by_fold.values()])
+        held_out = np.ascontiguousarray([products(moments) for moments in by_fold.values()])
         training = np.ascontiguousarray(training - held_out)
     for matrix in training:
         sweep(matrix, size)

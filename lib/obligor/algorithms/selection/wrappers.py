@@ -80,10 +80,12 @@ class CrossProducts:
         return criterion_of(self.by_fold, prices, dispersion, forced)
 
     def refit(self, subset: np.ndarray, passes: int = 25) -> Fit[Model]:
-        terms, slopes = np.flatnonzero(subset), np.zeros(len(subset))
+        terms = np.flatnonzero(subset)
+        slopes = np.zeros(len(subset))
         moments = pooled(self.by_fold).select(terms)
         line = least_squares(moments)
-        intercept, slopes[terms] = line.intercept, line.slopes
+        intercept = line.intercept
+        slopes[terms] = line.slopes
         deviance = float(moments.squared_error(line.intercept, line.slopes))
         if self.family.name != "gaussian":
             scale = reciprocal(self.spread[terms])
@@ -91,10 +93,8 @@ class CrossProducts:
             start = np.append(moments.mean[-1], line.slopes * self.spread[terms])
             fitting = minimise(problem, start, passes, settled=0.01 * self.dispersion)
             solution = yield from through(lambda block: block.with_x(block.x[:, terms]), fitting)
-            (intercept, slopes[terms]), deviance = (
-                problem.in_user_units(solution.beta),
-                2 * solution.loss,
-            )
+            (intercept, slopes[terms]) = problem.in_user_units(solution.beta)
+            deviance = 2 * solution.loss
         return Model(subset, float(intercept), slopes, deviance)
 
     def value(self, model: Model, prices: Prices) -> float:
@@ -105,7 +105,9 @@ class CrossProducts:
 
     def fold_error(self, subset: np.ndarray) -> float:
         """Per row, in units of deviance. The subset itself was chosen on all the folds."""
-        by_fold = {at: each.select(np.flatnonzero(subset)) for at, each in self.by_fold.items()}
+        by_fold = {
+            index: moments.select(np.flatnonzero(subset)) for index, moments in self.by_fold.items()
+        }
         if len(by_fold) < 2:
             return np.nan
         error = 0.0
@@ -147,7 +149,8 @@ class PenaltyPath:
 
 def penalised_path(products: CrossProducts, settings: PenaltySettings) -> PenaltyPath:
     """That of the mix with the least k-fold error. For a GLM it is exact only near the weights."""
-    whole, paths = pooled(products.by_fold), []
+    whole = pooled(products.by_fold)
+    paths = []
     gaussian = products.family.name == "gaussian"
     working = None if gaussian else (products.spread, products.rows / whole.weight)
     for mix in settings.l1_ratios:
@@ -238,7 +241,7 @@ def search(
     methods: Sequence[str],
     settings: SearchSettings,
 ) -> Fit[SearchResults]:
-    subsets = [each for each in methods if each in SEARCHES]
+    subsets = [method for method in methods if method in SEARCHES]
     exact = family.name == "gaussian" or prices.objective == "kfold"
     leader = "stepwise" if "stepwise" in subsets or not subsets else subsets[0]
     model = start
@@ -248,7 +251,8 @@ def search(
         subset = SEARCHES[leader](criterion, settings).subset
         if family.name == "gaussian" or (model is not start and (subset == model.subset).all()):
             break
-        weighted_at, model = model, (yield from products.refit(subset))
+        weighted_at = model
+        model = yield from products.refit(subset)
         moved = (model.slopes - weighted_at.slopes) * products.spread
         if np.linalg.norm(moved) < _SAME_WEIGHTS:
             break
@@ -258,7 +262,7 @@ def search(
     if not exact and "stepwise" in subsets:
         leading = min((outcomes[name].search for name in subsets), key=lambda best: best.value)
         finalists += _close_calls(criterion, leading.subset)
-    distinct = {each.tobytes(): each for each in finalists}
+    distinct = {subset.tobytes(): subset for subset in finalists}
     models = {} if model is start else {model.subset.tobytes(): model}
     refits = {key: products.refit(subset) for key, subset in distinct.items() if key not in models}
     models |= yield from together(refits)
@@ -278,10 +282,8 @@ def resampled(
     products: CrossProducts, prices: Prices, forced: np.ndarray, count: int, seed: int
 ) -> np.ndarray:
     """Resamples by terms: what a stepwise search keeps in each bootstrap draw of the folds."""
-    random, folds = (
-        np.random.default_rng(seed),
-        [products.by_fold[at] for at in sorted(products.by_fold)],
-    )
+    random = np.random.default_rng(seed)
+    folds = [products.by_fold[index] for index in sorted(products.by_fold)]
     chosen = np.zeros((count, len(forced)), bool)
     prices = replace(prices, objective=prices.objective.replace("kfold", "aic"))
     for row in chosen:
