@@ -61,6 +61,7 @@ def count_rows(
         where = " at the chosen snapshots" if assembled.other_months else ""
         raise ObligorError(f"{config.data.label} has no rows{where}.")
     rows = int(counts["excluded"].sum() + counts["rows"].sum())
+    assembled.opened[0].reconcile(rows + assembled.other_months)
 
     lines = [("rows read", 0)]
     if assembled.other_months:

@@ -1,6 +1,7 @@
 """Where a job's tables are read from and written to."""
 
 import glob
+import posixpath
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
-from obligor.core.paths import is_address
+from obligor.core.paths import Remote, is_address
 from obligor.settings.base import Settings
 
 # Text that a spreadsheet would run as a formula. In CSV output it gets an apostrophe in front.
@@ -26,7 +27,12 @@ def _from_config_folder(path: str, info: ValidationInfo) -> str:
                 "settings."
             )
         return path
-    return str(((info.context or {}).get("folder", Path()) / Path(path).expanduser()).resolve())
+    folder = (info.context or {}).get("folder", Path())
+    local = Path(path).expanduser()
+    if isinstance(folder, Remote) and not local.is_absolute():
+        scheme, slashes, rest = re.split("(:/+)", f"{folder}/{path}", maxsplit=1)
+        return scheme + slashes + posixpath.normpath(rest)
+    return str((local if local.is_absolute() else folder / local).resolve())
 
 
 def _existing(path: str) -> str:
@@ -54,6 +60,11 @@ def _listed(names: Any) -> Any:
     return [names] if isinstance(names, str) else names
 
 
+def _split_at_commas(names: object) -> object:
+    """As a command's `--set header=a,b` gives them."""
+    return re.split(r"\s*,\s*", names.strip("[ ]")) if isinstance(names, str) else names
+
+
 Location = Annotated[str, BeforeValidator(str), AfterValidator(_from_config_folder)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 
@@ -77,7 +88,7 @@ class Source(Settings):
     """The Delta version to read. If unset, the latest when the run starts."""
     sheet: str | None = None
     """Of an Excel workbook that has several."""
-    header: Names = ()
+    header: Annotated[tuple[str, ...], BeforeValidator(_split_at_commas)] = ()
     """The column names of a CSV file or a sheet that has none."""
     separator: Annotated[str, AfterValidator(_one_character)] | None = None
     """Between a CSV file's fields. Needed unless it is a comma, semicolon, tab or bar."""

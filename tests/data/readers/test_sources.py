@@ -13,6 +13,7 @@ from obligor.data.readers.sources import open_source
 from obligor.data.readers.tables import ROW
 from obligor.errors import ObligorError
 from obligor.settings.sources import Source
+from obligor.workflows.common.config import load_config
 
 LOANS = pd.DataFrame({"id": range(1, 9), "home": ["a b", "own"] * 4})
 
@@ -72,6 +73,14 @@ def test_a_pattern_of_remote_csv_and_a_frame_keep_their_order(spark, tmp_path, r
     assert read(spark, tmp_path, path=f"{remote}/q*.csv")[0]["id"].tolist() == list("12345678")
     frame = spark.range(8, 0, -1, 3)
     assert read(spark, tmp_path, frame=frame)[0]["id"].tolist() == list(range(8, 0, -1))
+
+
+def test_a_config_at_an_address_finds_its_paths_there(tmp_path, remote):
+    (tmp_path / "conf").mkdir()
+    text = "{job: income, data: ../loans, target: a, features: b, output: /runs}"
+    (tmp_path / "conf" / "job.yaml").write_text(text)
+    config = load_config(f"{remote}/conf/job.yaml")
+    assert (config.data.path, config.output.path) == (f"{remote}/loans", "/runs")
 
 
 def test_a_pandas_time_without_a_zone_gets_none(spark):

@@ -6,6 +6,7 @@ from typing import Any
 
 import yaml
 
+from obligor.core.paths import Remote, StoragePath, fetched, is_address
 from obligor.data.columns import assign_columns, hints, history_columns, history_hints, label_of
 from obligor.data.readers.faults import Faults
 from obligor.data.readers.preview import preview
@@ -16,7 +17,7 @@ from obligor.workflows.registry import find_job
 
 
 class _Loader(yaml.SafeLoader):
-    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
         """PyYAML would keep the last of two equal keys, and lose an exclusion without a word."""
         seen = set()
         for key, _ in node.value:
@@ -42,23 +43,30 @@ def _overridden(values: Any, keys: Sequence[str], value: Any) -> Any:
     if not keys:
         return value
     if isinstance(values, list) and keys[0].isdigit() and int(keys[0]) < len(values):
-        at = int(keys[0])
-        return [*values[:at], _overridden(values[at], keys[1:], value), *values[at + 1 :]]
+        index = int(keys[0])
+        return [*values[:index], _overridden(values[index], keys[1:], value), *values[index + 1 :]]
     if not isinstance(values, Mapping):  # A source or an output that was given as just its path.
         values = {"path": values} if isinstance(values, str) else {}
     return {**values, keys[0]: _overridden(values.get(keys[0]), keys[1:], value)}
 
 
 def load_config(conf: str | Path | Mapping[str, Any], overrides: Sequence[str] = ()) -> JobConfig:
-    """`overrides` are `dotted.key=value`, with the value in YAML."""
+    """`overrides` are `dotted.key=value`, with the value in YAML.
+
+    A config at an address, such as s3a://..., is read through the running Spark session.
+    """
     values: Any = conf
-    where, folder = "The config", Path()
+    where = "The config"
+    folder: StoragePath = Path()
     if not isinstance(conf, Mapping):
-        where, folder = str(conf), Path(conf).parent
+        where = str(conf)
+        file = Remote(where) if is_address(where) else Path(where)
+        folder = file.parent
         try:
-            values = _parse(Path(conf).read_bytes(), where)
+            with fetched(file) as local:
+                values = _parse(local.read_bytes(), where)
         except OSError as failure:
-            raise ObligorError(f"{where} cannot be read: {failure.strerror}.") from None
+            raise ObligorError(f"{where} cannot be read: {failure.strerror or failure}.") from None
     if not isinstance(values, Mapping):
         raise ObligorError(f"{where} is not a config. `obligor init income` writes an example.")
     for override in overrides:
