@@ -321,12 +321,9 @@ class JobConfig(Settings):
             kinds[self.split.date] = "date" if is_date else "number"
         return kinds
 
-    def is_small(self) -> bool:
-        return all(each.is_small for each in (self.data, *self.joins, *self.histories))
-
-    def uses_delta(self) -> bool:
-        formats = [source.found_format() for source in (self.data, *self.joins, *self.histories)]
-        return "delta" in (self.output.format, *formats) or bool(self.output.table)
+    def sources(self) -> tuple[Source, ...]:
+        """The main table, then the joins, then the histories."""
+        return self.data, *self.joins, *self.histories
 
 
 def require_matches(setting: str, patterns: Iterable[str], names: Sequence[str], noun: str) -> None:

@@ -12,14 +12,14 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, mod
 from obligor.core.paths import Remote, is_address
 from obligor.settings.base import Settings
 
-# Text that a spreadsheet would run as a formula. In CSV output it gets an apostrophe in front.
 FORMULA_START = r"^([=@\t\r]|[+-].*[^0-9.])"
+"""Text that a spreadsheet would run as a formula. In CSV output it gets an apostrophe in front."""
 
 FileFormat: TypeAlias = Literal["delta", "parquet", "csv", "excel", "sas"]
 
 
 def _from_config_folder(path: str, info: ValidationInfo) -> str:
-    path = re.sub("^file:(//)?", "", path)
+    path = re.sub("^file:(//)?", "", path)  # Spark gets the scheme back, from `spark_address`.
     if is_address(path):
         if re.search(r"//[^/]*:[^/]*@|\?", path):  # It would be copied into every run and message.
             raise ValueError(
@@ -69,7 +69,8 @@ Location = Annotated[str, BeforeValidator(str), AfterValidator(_from_config_fold
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 
 
-def _is_frame(value: Any) -> bool:
+def _is_frame(value: object) -> bool:
+    """Told by its class's attributes, since settings import neither Spark nor pandas."""
     return hasattr(type(value), "columns")
 
 
@@ -105,7 +106,7 @@ class Source(Settings):
 
     @model_validator(mode="before")
     @classmethod
-    def _shorthand(cls, given: Any) -> Any:
+    def _shorthand(cls, given: object) -> object:
         if _is_frame(given):
             return {"frame": given}
         if isinstance(given, dict) and True in given:  # YAML reads a bare `on` as true.
@@ -113,8 +114,8 @@ class Source(Settings):
         return {"path": given} if isinstance(given, str | Path) else given
 
     @model_validator(mode="after")
-    def _one_place(self) -> Self:
-        if sum(each is not None for each in (self.path, self.table, self.frame)) != 1:
+    def _one_origin(self) -> Self:
+        if sum(given is not None for given in (self.path, self.table, self.frame)) != 1:
             raise ValueError("give either `path` or `table`.")
         if self.frame is not None and not _is_frame(self.frame):
             raise ValueError("`frame` must be a DataFrame.")
@@ -132,30 +133,17 @@ class Source(Settings):
 
     def with_layout(self, layout: Mapping[str, Any]) -> Self:
         """With another source's `layout` where this one states nothing. It stays unstated."""
-        stated = {name: value for name, value in self if name in self.model_fields_set}
-        return self.model_construct(self.model_fields_set, **{**layout, **stated})
+        unstated = layout.keys() - self.model_fields_set
+        source = self.model_copy(update={name: layout[name] for name in unstated})
+        source.model_fields_set.difference_update(unstated)
+        return source
 
     def inherits(self, setting: str) -> bool:
         """Whether this setting came `with_layout`, so that a file of another form may differ."""
         return setting in self.layout() and setting not in self.model_fields_set
 
-    @property
-    def is_small(self) -> bool:
-        """Known to be under 20 MB."""
-        if self.path is None or is_address(self.path):
-            return False
-        files = [Path(self.path), *Path(self.path).rglob("*"), *map(Path, glob.glob(self.path))]
-        return sum(each.stat().st_size for each in set(files) if each.is_file()) < 20_000_000
 
-    def found_format(self) -> str | None:
-        if self.format or not self.path:
-            return self.format
-        if is_address(self.path):
-            return None if re.search(r"\.(parquet|csv|gz|xlsx)/?$", self.path) else "delta"
-        return "delta" if Path(self.path, "_delta_log").is_dir() else None
-
-
-def _key_pairs(key: Any) -> Any:
+def _key_pairs(key: object) -> object:
     return {name: name for name in _listed(key)} if isinstance(key, str | list | tuple) else key
 
 
@@ -173,9 +161,8 @@ class Linked(Source):
 
     @property
     def title(self) -> str:
-        return self.name or (
-            Path(self.path).name.split(".")[0] if self.path else self.table or "frame"
-        )
+        file_name = Path(self.path or "").name.split(".")[0]
+        return self.name or file_name or self.table or "frame"
 
 
 class Join(Linked):
@@ -207,5 +194,5 @@ class Output(Settings):
 
     @model_validator(mode="before")
     @classmethod
-    def _shorthand(cls, given: Any) -> Any:
+    def _shorthand(cls, given: object) -> object:
         return {"path": given} if isinstance(given, str | Path) else given

@@ -90,7 +90,7 @@ def check_columns(config: JobConfig) -> bool:
     for history, features in zip(config.histories, needs.long, strict=True):
         columns = history_columns(history, features, label_of(history, config.outcome()))
         wanted.append(history_hints(history, columns))
-    sources = (config.data, *config.joins, *config.histories)
+    sources = config.sources()
     joined = 1 + len(config.joins)
     headers: dict[int, list[str]] = {}
     with Faults() as faults:
