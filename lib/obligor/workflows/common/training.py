@@ -7,11 +7,12 @@ from typing import Any
 from pyspark.sql import SparkSession
 
 from obligor import __version__
-from obligor.core.paths import StoragePath, storage_path
+from obligor.core.paths import StoragePath, is_address, storage_path
 from obligor.core.progress import Steps, log
 from obligor.core.stored import FORMAT_VERSION
 from obligor.data.features import with_listed_features
 from obligor.data.population import PREPARED
+from obligor.data.readers.listing import is_delta, is_small
 from obligor.data.scoring_inputs import ScoringInputs
 from obligor.data.writers.delta import CatalogScores
 from obligor.engine.session import session_for, translate_spark_errors
@@ -34,14 +35,18 @@ def run(
     overrides: Sequence[str] = (),
 ) -> Run:
     """Prepares, trains, validates, and writes a new run under the config's `output`."""
+    if spark is None and isinstance(conf, str) and is_address(conf):  # Only Spark can read it.
+        with session_for(None, delta=True) as session:
+            return run(conf, session, overrides)
     config = load_config(conf, overrides)
     check_columns(config)  # A misspelt column should not cost Spark's start-up.
     if config.mlflow:
         require_mlflow()
     output = storage_path(config.output.path)
     table = CatalogScores(config.output.table) if config.output.table else None
+    delta = bool(table) or config.output.format == "delta" or any(map(is_delta, config.sources()))
     with (
-        session_for(spark, config.uses_delta(), config.is_small()) as session,
+        session_for(spark, delta, all(map(is_small, config.sources()))) as session,
         translate_spark_errors("Spark failed"),
         scratch_folder(output, PREPARED) as scratch,
     ):
