@@ -28,6 +28,11 @@ _TAIL_ROWS = 10
 """The usual range leaves out 1% at each end, and at least this many, so it is nobody's own."""
 _FAR = 2
 """Twice the range's end is beyond any segment, and well short of the 12 between year and month."""
+_FAR_SHARE = 0.3
+"""Finds one broken file among three, and is more than the tail of a top segment."""
+_MOST = 0.8
+_FEW_FRACTIONS = 0.05
+"""A column in per cent has some values below 1 of its own, but not most of a batch."""
 
 
 class Counts(NamedTuple):
@@ -158,21 +163,22 @@ def _collapsed(then: float, now: float, rows: int, always_expected: bool = False
 
 def _wrong_values(then: Counts, now: Counts) -> str | None:
     """Signs of other units, or of a filler in place of the data."""
-    # Each is: the wording, the rows now and in training, the share that is a break, and the share
-    # in training above which a segment could be like that.
-    signs = [
-        ("is far too large, as per cent for a fraction is,", now.far_above, 0, 0.3, 0),
-        ("is far too small, as years for months are,", now.far_below, 0, 0.3, 0),
-        ("is below 1, as a fraction for per cent is,", now.fraction, then.fraction, 0.8, 0.05),
-        ("is negative", now.negative, then.negative, 0.8, 0.01),
-    ]
-    for wording, rows, rows_then, broken, rare in signs:
-        unusual = now.nonzero >= LEAST_ROWS and rows_then <= rare * then.nonzero
-        if unusual and rows >= broken * now.nonzero:
-            return f"{wording} in {rows:,} of {now.rows:,} rows"
-    zeroed = now.filled >= LEAST_ROWS and now.zero >= 0.8 * now.filled
-    if zeroed and then.zero <= 0.01 * then.filled:
-        return f"is 0 in {now.zero:,} of {now.rows:,} rows"
+
+    def common(rows: int, share: float) -> bool:
+        return now.nonzero >= LEAST_ROWS and rows >= share * now.nonzero
+
+    of_all = f"of {now.rows:,} rows"
+    if common(now.far_above, _FAR_SHARE):
+        return f"is far too large in {now.far_above:,} {of_all}, as with per cent for a fraction"
+    if common(now.far_below, _FAR_SHARE):
+        return f"is far too small in {now.far_below:,} {of_all}, as with years for months"
+    if common(now.fraction, _MOST) and then.fraction <= _FEW_FRACTIONS * then.nonzero:
+        return f"is below 1 in {now.fraction:,} {of_all}, as with a fraction for per cent"
+    if common(now.negative, _MOST) and then.negative <= _TAIL_SHARE * then.nonzero:
+        return f"is negative in {now.negative:,} {of_all}"
+    zeroed = now.filled >= LEAST_ROWS and now.zero >= _MOST * now.filled
+    if zeroed and then.zero <= _TAIL_SHARE * then.filled:
+        return f"is 0 in {now.zero:,} {of_all}"
     return None
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 
 from obligor.report.charts import BLUE, GREY, ORANGE, chart, in_percent, short
 from obligor.report.layout import (
@@ -21,6 +22,8 @@ from obligor.report.layout import (
     words,
 )
 
+_LINES = 5
+"""Of the columns that moved most. More lines than this cannot be told apart."""
 _COLUMNS: dict[str, tuple[str, Format]] = {
     "column": ("Column", str),
     "psi": ("PSI", THREE),
@@ -44,33 +47,42 @@ _RANGES: dict[str, tuple[str, Format]] = {
 }
 
 
-def _draw(trend: Any, shares: Any, history: Sequence[Mapping[str, Any]]) -> None:
-    latest, months = history[-1], [each["month"] for each in history]
-    trend.plot(
-        months,
-        [each["score_psi"] for each in history],
-        "o-",
-        color="black",
-        linewidth=2,
-        label="score",
+def _draw(trend: Axes, deciles: Axes, history: Sequence[Mapping[str, Any]]) -> None:
+    latest = history[-1]
+    months = [month["month"] for month in history]
+    score_psi = [month["score_psi"] for month in history]
+    trend.plot(months, score_psi, "o-", color="black", linewidth=2, label="score")
+    psi = pd.DataFrame(
+        {line["column"]: line["psi"] for line in month["columns"]} for month in history
     )
-    for name in [each["column"] for each in latest["columns"][:5]]:
-        values = [
-            next(own["psi"] for own in each["columns"] if own["column"] == name) for each in history
-        ]
-        trend.plot(months, values, ".-", linewidth=1, label=short(name, 24).lstrip("_"))
+    for name in [line["column"] for line in latest["columns"][:_LINES]]:
+        trend.plot(months, psi[name], ".-", linewidth=1, label=short(name, 24).lstrip("_"))
     trend.axhline(latest["limit"], color=ORANGE, linestyle="--", linewidth=0.8)
-    trend.set(
-        title="PSI, with the limit dashed", ylim=(0, None), xticks=months[:: len(months) // 8 + 1]
-    )
+    ticks = months[:: len(months) // 8 + 1]
+    trend.set(title="PSI, with the limit dashed", ylim=(0, None), xticks=ticks)
     trend.legend(fontsize=7)
-    places = np.arange(len(latest["score_shares"]["now"])) + 1
-    shares.bar(places - 0.2, latest["score_shares"]["before"], 0.4, color=GREY, label="In training")
-    shares.bar(places + 0.2, latest["score_shares"]["now"], 0.4, color=BLUE, label=latest["month"])
-    shares.set(title=f"Rows by training decile of {words(latest['score'])}", xticks=places)
-    shares.margins(y=0.25)
-    in_percent(shares.yaxis)
-    shares.legend(fontsize=7, ncols=2, loc="upper left")
+
+    shares = latest["score_shares"]
+    numbers = np.arange(len(shares["now"])) + 1
+    deciles.bar(numbers - 0.2, shares["before"], 0.4, color=GREY, label="In training")
+    deciles.bar(numbers + 0.2, shares["now"], 0.4, color=BLUE, label=latest["month"])
+    deciles.set(title=f"Rows by training decile of {words(latest['score'])}", xticks=numbers)
+    deciles.margins(y=0.25)
+    in_percent(deciles.yaxis)
+    deciles.legend(fontsize=7, ncols=2, loc="upper left")
+
+
+def _accuracy(history: Sequence[Mapping[str, Any]], tested: Mapping[str, Any]) -> Section:
+    latest = history[-1]
+    parts: Section = []
+    if not latest["accuracy"]:
+        parts.append(f"None for {latest['month']}: {latest['no_accuracy_because']}")
+    lines = [{"month": past["month"], **past["accuracy"]} for past in history if past["accuracy"]]
+    if lines:
+        columns = {name: (words(name), general) for line in lines for name in line}
+        lines = [{"month": "test sample", **tested}, *lines] if tested else lines
+        parts.append(table(pd.DataFrame(lines), columns | {"month": ("Month", str)}))
+    return parts
 
 
 def _input_checks(month: Mapping[str, Any]) -> Section:
@@ -90,7 +102,7 @@ def page(
     latest = history[-1]
     moved = ", ".join(latest["alerts"]) or "nothing"
     lead = f"In {latest['month']}, {moved} has a PSI above {latest['limit']:g} or fails a check."
-    months = pd.DataFrame(history).assign(alerts=[", ".join(each["alerts"]) for each in history])
+    months = pd.DataFrame(history).assign(alerts=lambda rows: rows["alerts"].map(", ".join))
     columns: dict[str, tuple[str, Format]] = {
         "month": ("Month", str),
         "rows": ("Rows", WHOLE),
@@ -99,27 +111,9 @@ def page(
         "score_psi": ("Score's PSI", THREE),
         "alerts": ("Alerts", str),
     }
-    measured = pd.DataFrame(
-        {"month": each["month"], **each["accuracy"]} for each in history if each["accuracy"]
-    )
-    accuracy: Section = (
-        [f"None for {latest['month']}: {latest['no_accuracy_because']}"]
-        if not latest["accuracy"]
-        else []
-    )
-    if len(measured):
-        names = list(measured.columns[1:])
-        rows = pd.DataFrame(
-            [{"month": "test sample", **tested}] * bool(tested) + measured.to_dict("records")
-        )
-        accuracy.append(
-            table(
-                rows, {"month": ("Month", str)} | {name: (words(name), general) for name in names}
-            )
-        )
     sections: dict[str, Section] = {
         "History": [chart("Drift by month", _draw, history, panels=2), table(months, columns)],
-        "Accuracy": accuracy,
+        "Accuracy": _accuracy(history, tested),
         f"Columns in {latest['month']}": [table(pd.DataFrame(latest["columns"]), _COLUMNS)],
         "Input checks": _input_checks(latest),
     }

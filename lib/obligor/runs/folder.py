@@ -9,7 +9,7 @@ from html import escape
 from typing import TYPE_CHECKING, Any
 
 from obligor.core.moving import move
-from obligor.core.paths import StoragePath, remove, storage_path
+from obligor.core.paths import StoragePath, children, remove, storage_path
 from obligor.errors import ObligorError
 
 if TYPE_CHECKING:
@@ -64,12 +64,9 @@ def read_json(path: StoragePath) -> Any:
 
 def finished_runs(output: StoragePath) -> list[Run]:
     """Oldest first."""
-    folders = (
-        [each for each in output.iterdir() if _RUN_NAME.fullmatch(each.name)]
-        if output.is_dir()
-        else []
-    )
-    return [Run(each) for each in sorted(folders, key=str) if (each / RESULTS).exists()]
+    folders = sorted(children(output), key=str) if output.is_dir() else []
+    named = (folder for folder in folders if _RUN_NAME.fullmatch(folder.name))
+    return [Run(folder) for folder in named if (folder / RESULTS).exists()]
 
 
 def load_run(path: str | StoragePath | Run) -> Run:

@@ -12,8 +12,12 @@ from threading import Event, Thread
 from obligor.core.paths import StoragePath, children, remove
 from obligor.errors import ObligorError
 
-_PREFIX, _OWNER = ".pending-", "owner.json"
-_HEARTBEAT_SECONDS, _SILENT_SECONDS = 60, 3600
+_PREFIX = ".pending-"
+_OWNER = "owner.json"
+_HEARTBEAT_SECONDS = 60
+"""Seldom enough to cost nothing on object storage."""
+_SILENT_SECONDS = 3600
+"""Longer than any pause of a live driver, and than two machines' clocks are apart."""
 
 
 def _abandoned(folder: StoragePath) -> bool:
@@ -30,8 +34,8 @@ def _abandoned(folder: StoragePath) -> bool:
 
 
 def _take_over(parent: StoragePath, own: StoragePath, keep: str | None) -> None:
-    for folder in [each for each in children(parent) if each.name.startswith(_PREFIX)]:
-        if folder != own and _abandoned(folder):
+    for folder in children(parent):
+        if folder.name.startswith(_PREFIX) and folder != own and _abandoned(folder):
             with suppress(OSError):  # Another process may be doing the same.
                 for part in children(folder):
                     if keep and part.name.startswith(keep) and (part / "_SUCCESS").exists():
@@ -42,7 +46,8 @@ def _take_over(parent: StoragePath, own: StoragePath, keep: str | None) -> None:
 @contextmanager
 def scratch_folder(parent: StoragePath, keep: str | None = None) -> Iterator[StoragePath]:
     """Gone afterwards. It inherits abandoned whole tables whose names start with `keep`."""
-    folder, finished = parent / f"{_PREFIX}{token_hex(4)}", Event()
+    folder = parent / f"{_PREFIX}{token_hex(4)}"
+    finished = Event()
 
     def sign() -> None:
         owner = {"host": socket.gethostname(), "process": os.getpid(), "seen": time.time()}
@@ -60,9 +65,8 @@ def scratch_folder(parent: StoragePath, keep: str | None = None) -> Iterator[Sto
             folder.mkdir(parents=True)
             sign()
         except OSError as failure:
-            raise ObligorError(
-                f"Nothing can be written in {parent}: {failure.strerror or failure}."
-            ) from None
+            cause = failure.strerror or failure
+            raise ObligorError(f"Nothing can be written in {parent}: {cause}.") from None
         _take_over(parent, folder, keep)
         yield folder
     finally:

@@ -25,12 +25,11 @@ def as_json(value: Any) -> Any:
         return [as_json(item) for item in value]
     if isinstance(value, np.generic):
         return as_json(value.item())
-    return (
-        None if value is pd.NA or (isinstance(value, float) and not np.isfinite(value)) else value
-    )
+    undefined = value is pd.NA or (isinstance(value, float) and not np.isfinite(value))
+    return None if undefined else value
 
 
-def _as_text(cell: Any) -> Any:
+def _no_formula(cell: object) -> object:
     return re.sub(FORMULA_START, r"'\1", cell) if isinstance(cell, str) else cell
 
 
@@ -42,16 +41,15 @@ def write_results(
 ) -> None:
     everything = as_json({**results, "tables": dict(tables)})
     (folder / RESULTS).write_text(json.dumps(everything, indent=1, allow_nan=False) + "\n", "utf-8")
-    (folder / CONFIG).write_text(
-        yaml.safe_dump(dict(config), sort_keys=False, allow_unicode=True), "utf-8"
-    )
+    settings = yaml.safe_dump(dict(config), sort_keys=False, allow_unicode=True)
+    (folder / CONFIG).write_text(settings, "utf-8")
     (folder / "tables").mkdir()
     for name, table in tables.items():
-        guarded = table.apply(lambda column: column.map(_as_text)).rename(columns=_as_text)
+        guarded = table.apply(lambda column: column.map(_no_formula)).rename(columns=_no_formula)
         (folder / "tables" / f"{name}.csv").write_text(guarded.to_csv(index=False), "utf-8")
 
 
-def write_model(folder: StoragePath, model: Any, outcomes: Any) -> None:
+def write_model(folder: StoragePath, model: object, outcomes: object) -> None:
     (folder / MODEL).mkdir(exist_ok=True)
     for name, value in {"model": model, "outcomes": outcomes}.items():
         saved = {"format_version": FORMAT_VERSION, name: encode(value)}
@@ -59,7 +57,7 @@ def write_model(folder: StoragePath, model: Any, outcomes: Any) -> None:
 
 
 def read_model(run: Run, part: str = "model") -> Any:
-    """Or with `outcomes`, the `Preparation` that also reads what `obligor monitor` judges by."""
+    """Or with `outcomes`, the `ScoringInputs` that also reads what `obligor monitor` judges by."""
     saved = read_json(run.path / MODEL / f"{part}.json")
     check_format(saved.get("format_version"), f"The model in {run.path}")
     return decode(saved[part], saved["format_version"])

@@ -1,5 +1,6 @@
 """A batch of raw rows through a run's model, counted and checked in the same pass."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import chain
@@ -17,8 +18,9 @@ from obligor.data.assembly import Assembled
 from obligor.data.input_checks import LEAST_ROWS, Break, InputBaseline, InputColumn
 from obligor.data.joins import match_flag
 from obligor.data.scoring_inputs import REASON
-from obligor.engine.frames import col, literal_path, require_numbers
+from obligor.engine.frames import col, require_numbers
 from obligor.engine.scoring import with_outputs
+from obligor.engine.transfer import read_scratch
 from obligor.errors import ObligorError
 from obligor.models.spark_members import load_members, with_member_scores
 from obligor.runs.folder import MODEL, Run
@@ -54,7 +56,7 @@ def score_batch(
     baseline = model.input_baseline.only(rows.columns)
     folder = scratch / "scored"
     _with_scores(rows, run, model, baseline, carried).write.parquet(spark_address(folder))
-    scored = rows.sparkSession.read.parquet(literal_path(folder))
+    scored = read_scratch(rows.sparkSession, folder)
 
     by_reason, counted = _add_up(scored)
     row_count = sum(by_reason.values())
@@ -136,17 +138,12 @@ def _with_scores(
 def _add_up(scored: DataFrame) -> tuple[dict[str | None, int], np.ndarray]:
     """The rows with each unscorable reason, and the sum of the blocks' counts."""
     items = scored.select(col(REASON), F.posexplode_outer(_COUNTS).alias("item", "value"))
-    sums = items.groupBy(REASON, "item").agg(
-        F.count("*").alias("rows"), F.sum("value").alias("sum")
-    )
-    lines = sums.collect()
-    by_reason: dict[str | None, int] = {}
-    counted = np.zeros(
-        max((line.item + 1 for line in lines if line.item is not None), default=0), int
-    )
-    for line in lines:
+    sums = [F.count("*").alias("rows"), F.sum("value").alias("sum")]
+    by_reason = Counter[str | None]()
+    by_item = Counter[int]()
+    for line in items.groupBy(REASON, "item").agg(*sums).collect():
         if not line.item:  # A row with counts is there once for each item, so only item 0 counts.
-            by_reason[line[REASON]] = by_reason.get(line[REASON], 0) + line.rows
+            by_reason[line[REASON]] += line.rows
         if line.item is not None:
-            counted[line.item] += line.sum
-    return by_reason, counted
+            by_item[line.item] += line.sum
+    return by_reason, np.array([by_item[item] for item in sorted(by_item)], np.int64)

@@ -19,17 +19,19 @@ from obligor.data.writers.delta import delta_writer
 from obligor.engine.compat import to_arrow_type
 from obligor.engine.frames import field, literal_path
 from obligor.engine.table import Derivation, Table, open_table
+from obligor.engine.transfer import read_scratch
 from obligor.runs.folder import SCORES, Run
 from obligor.settings.job import JobConfig
 
 T = TypeVar("T")
-SEGMENT, SCORE = "_obligor_segment", "_obligor_score"
+SEGMENT = "_obligor_segment"
+SCORE = "_obligor_score"
 SAMPLE_WEIGHT = "sample_weight"
 """In the scores of a run that was trained with weights."""
 
 
-def option_score(place: int) -> str:
-    return f"_obligor_option_{place}"
+def option_score(index: int) -> str:
+    return f"_obligor_option_{index}"
 
 
 def carried_columns(config: JobConfig, population: Population) -> list[str]:
@@ -114,7 +116,7 @@ def read_scores(spark: SparkSession, run: Run) -> DataFrame:
     return spark.read.parquet(literal_path(path))
 
 
-def arrow_fields(frame: DataFrame, names: Any) -> list[tuple[str, pa.DataType]]:
+def arrow_fields(frame: DataFrame, names: Sequence[str]) -> list[tuple[str, pa.DataType]]:
     return [(name, to_arrow_type(field(frame, name).dataType)) for name in names]
 
 
@@ -126,21 +128,18 @@ def score_rows(
     config: JobConfig,
     scratch: StoragePath,
 ) -> ScoredRows:
-    carried, names = (
-        carried_columns(config, population),
-        [SCORE, *map(option_score, range(len(also)))],
-    )
+    carried = carried_columns(config, population)
+    names = [SCORE, *map(option_score, range(len(also)))]
 
     def derive(rows: ColumnBatch) -> dict[str, Any]:
         rows = rows.take(rows.integer(PART) >= 0)
         segment, scores = ensemble.predict(rows, also)
         scores[:, ~rows.text(REASON).among([""])] = np.nan
-        made = {SEGMENT: segment} | dict(zip(names, scores, strict=True))
-        return {name: rows.arrow(name) for name in carried} | made
+        predicted = {SEGMENT: segment} | dict(zip(names, scores, strict=True))
+        return {name: rows.arrow(name) for name in carried} | predicted
 
-    made = [(SEGMENT, pa.int32()), *((name, pa.float64()) for name in names)]
-    table.derive(
-        derive, pa.schema([*arrow_fields(population.frame, carried), *made]), scratch / "scored"
-    )
-    frame = population.frame.sparkSession.read.parquet(literal_path(scratch / "scored"))
-    return ScoredRows(frame, config, scratch)
+    fields = [*arrow_fields(population.frame, carried), (SEGMENT, pa.int32())]
+    fields += [(name, pa.float64()) for name in names]
+    folder = scratch / "scored"
+    table.derive(derive, pa.schema(fields), folder)
+    return ScoredRows(read_scratch(population.frame.sparkSession, folder), config, scratch)
