@@ -52,7 +52,9 @@ InputOptions = Annotated[
     ),
 ]
 Month = Annotated[str | None, typer.Option(help="The month of these rows, as in 2026-03.")]
-DRIFT_EXIT_CODE = 3
+ALERT_EXIT_CODE = 3
+"""A scheduler can tell it from a mistake, which gives 1, and from wrong usage, which gives 2."""
+_NEEDS_SPARK = 'This command needs Spark. On a laptop, run: pip install "obligor[local]"'
 
 
 class ExportFormat(StrEnum):
@@ -73,9 +75,8 @@ class _Progress(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         minutes, seconds = divmod(int(time.monotonic() - self.started), 60)
-        typer.echo(
-            typer.style(f"{minutes:2d}:{seconds:02d}  ", dim=True) + record.getMessage(), err=True
-        )
+        clock = typer.style(f"{minutes:2d}:{seconds:02d}  ", dim=True)
+        typer.echo(clock + record.getMessage(), err=True)
 
 
 @contextmanager
@@ -94,13 +95,9 @@ def _as_command() -> Iterator[None]:
         if os.environ.get("OBLIGOR_DEBUG"):
             raise
         message = str(failure)
-        if isinstance(failure, ModuleNotFoundError) and str(failure.name).startswith(
-            ("pyspark", "py4j")
-        ):
-            message = (
-                "This command needs Spark. On a laptop, install it with: pip install "
-                '"obligor[local]"'
-            )
+        lacking = failure.name if isinstance(failure, ModuleNotFoundError) else None
+        if str(lacking).startswith(("pyspark", "py4j")):
+            message = _NEEDS_SPARK
         typer.echo(typer.style("error: ", fg="red") + message, err=True)
         raise typer.Exit(1) from None
     finally:
@@ -129,9 +126,8 @@ def run(conf: Conf, overrides: Overrides = None) -> None:
         from obligor.workflows.common import training
 
         finished = training.run(conf, overrides=overrides or ())
-        typer.echo(
-            f"{finished.results['summary']}\nRun:    {finished.path}\nReport: {finished.report}"
-        )
+        typer.echo(finished.results["summary"])
+        typer.echo(f"Run:    {finished.path}\nReport: {finished.report}")
 
 
 @app.command()
@@ -159,7 +155,8 @@ def score(
     with _as_command():
         from obligor.workflows.common import scoring
 
-        rows, sources = _input(data, options), _pairs("--source", source)
+        rows = _input(data, options)
+        sources = _pairs("--source", source)
         counts = scoring.score(run, rows, output, None, sources, challenger, month, grid, accept)
         typer.echo(json.dumps(counts, indent=1))
 
@@ -178,13 +175,13 @@ def monitor(
     with _as_command():
         from obligor.workflows.common import monitoring
 
-        found = monitoring.monitor(
-            run, _input(data, options), None, month, limit, _pairs("--source", source), output
-        )
-        typer.echo(json.dumps(found, indent=1))
-    if found["alerts"]:
-        typer.echo(f"Alerts: {', '.join(found['alerts'])}.", err=True)
-        raise typer.Exit(DRIFT_EXIT_CODE)
+        rows = _input(data, options)
+        sources = _pairs("--source", source)
+        results = monitoring.monitor(run, rows, None, month, limit, sources, output)
+        typer.echo(json.dumps(results, indent=1))
+    if results["alerts"]:
+        typer.echo(f"Alerts: {', '.join(results['alerts'])}.", err=True)
+        raise typer.Exit(ALERT_EXIT_CODE)
 
 
 @app.command()
@@ -198,8 +195,8 @@ def compare(
         from obligor.runs import comparison
         from obligor.runs.folder import load_run
 
-        found = comparison.compare(load_run(first), load_run(second))
-        typer.echo(json.dumps(found, indent=1) if as_json else comparison.as_text(found))
+        compared = comparison.compare(load_run(first), load_run(second))
+        typer.echo(json.dumps(compared, indent=1) if as_json else comparison.as_text(compared))
 
 
 def _spark_if_remote(*runs: str) -> AbstractContextManager:
@@ -211,15 +208,15 @@ def _spark_if_remote(*runs: str) -> AbstractContextManager:
 
 
 def _input(data: str, options: list[str] | None) -> dict[str, str]:
-    place = {"table": data.removeprefix("table:")} if data.startswith("table:") else {"path": data}
-    return place | _pairs("--set", options)
+    source = {"table": data.removeprefix("table:")} if data.startswith("table:") else {"path": data}
+    return source | _pairs("--set", options)
 
 
 def _pairs(option: str, given: list[str] | None) -> dict[str, str]:
-    for each in given or ():
-        if "=" not in each:
-            raise ObligorError(f"{option} takes name=value, not {each!r}.")
-    return dict(each.split("=", 1) for each in given or ())
+    for pair in given or ():
+        if "=" not in pair:
+            raise ObligorError(f"{option} takes name=value, not {pair!r}.")
+    return dict(pair.split("=", 1) for pair in given or ())
 
 
 @app.command()
@@ -265,12 +262,12 @@ def init(job: JobName, folder: Annotated[Path, typer.Argument(metavar="[DIR]")] 
     with _as_command():
         from obligor.workflows.registry import find_job
 
-        found = find_job(job)
-        path = folder / f"{found.name}.yaml"
+        chosen = find_job(job)
+        path = folder / f"{chosen.name}.yaml"
         if path.exists():
             raise ObligorError(f"{path} exists already. Remove it or choose another folder.")
         folder.mkdir(parents=True, exist_ok=True)
-        path.write_text(found.read_file("example.yaml"), "utf-8")
+        path.write_text(chosen.read_file("example.yaml"), "utf-8")
         typer.echo(f"Wrote {path}. Point it at your data, then: obligor run {path}")
 
 
