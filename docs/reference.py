@@ -67,7 +67,7 @@ SECTIONS: list[tuple[str, type[Settings], type[Settings]]] = [
     *(
         (f"Learner `{name}`", kind, Settings)
         for name, kind in (
-            {each.name: each.settings for each in LEARNERS} | lifetime.FORECASTERS
+            {each.name: each.settings for each in LEARNERS} | lifetime.ForecasterCandidate.own
         ).items()
     ),
     ("Every learner's estimator", columns.PredictorColumns, Settings),

@@ -13,6 +13,7 @@ from obligor.core.blocks import scramble
 from obligor.core.columns import ColumnBatch
 from obligor.core.passes import run
 from obligor.lending import book as columns
+from obligor.lending.arrears import with_arrears
 from obligor.lending.book import Book
 from obligor.lending.cash_flows import CashRules, Loans, payment
 from obligor.lending.forecasters import from_subdistribution
@@ -28,7 +29,7 @@ def project(charge_off=0.0, payoff=0.0, age=0, balance=np.nan, rate=0.12, term=1
     rules = CashRules(**rules)
     chances = np.array([charge_off, payoff])[:, None, None] * np.ones(rules.months_left(loans)[0])
     totals, flows = rules.project(loans, chances)
-    return totals[:, 0], flows[:, 0]
+    return np.array(totals)[:, 0], np.array(flows)[:, 0]
 
 
 def test_a_safe_loan_earns_its_interest_and_is_worth_nothing_at_its_own_rate():
@@ -50,6 +51,27 @@ def test_exposure_stops_at_the_last_payment_and_outlasts_maturity():
         project(0.1, age=10, rate=0, lag=3, balance=500)[1][1], defaults * [500, 500, 500, 250]
     )
     assert project(0.1, age=20)[0][0] == 0 < project(0.1, age=20, balance=50)[0][1]
+
+
+@pytest.mark.parametrize("months_behind", [0, 2])
+def test_arrears_on_a_stated_balance_are_beyond_what_open_loans_show(months_behind):
+    """Interest-free loans of 1,200 repay 100 a month, and every borrower owes 70% of that."""
+    age = np.tile(np.arange(2.0, 12), 8)
+    failed = np.arange(80) < 40
+    loans = {
+        columns.STOP: age,
+        columns.STATUS: failed * 1.0,
+        columns.BALANCE: np.where(failed, 0, 0.7 * (1200 - 100 * age)),
+        columns.LOST: 0.7 * (1200 - 100 * (age - 1 - months_behind)),
+    }
+    same = {columns.AMOUNT: 1200, columns.RATE: 0, columns.TERM: 12, columns.START: 0}
+    same |= {columns.FIRST: 1, columns.UNTIL: np.nan}
+    rows = ColumnBatch.of(loans | {name: np.full(80, value, float) for name, value in same.items()})
+    rules = run(with_arrears(Book(np.inf, np.inf, False, 1), CashRules()), [rows])
+    assert rules.stated_arrears == pytest.approx(months_behind, abs=1e-6)
+    assert rules.arrears == pytest.approx(0.7 * months_behind - 0.3 * 6.5)
+    flows = project(0.1, age=6, rate=0, balance=420, arrears=-2, stated_arrears=months_behind)[1]
+    assert flows[1, 1] == pytest.approx(0.09 * (350 + 70 * months_behind))
 
 
 def test_a_loan_that_fails_pays_no_interest_after_its_last_payment():

@@ -1,5 +1,7 @@
 """The stages against a hand-worked case and statsmodels, and pricing against closed forms."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -131,3 +133,10 @@ def test_the_best_offer_is_supported_and_within_the_limits():
     assert not between["supported"].any()
     assert not dear["supported"].any()
     assert_allclose(pricer.best(rows)["best_rate"], [0.25, 0.12, np.nan, np.nan])
+
+    # The target's window is 12 months whatever the term, and each limit binds its own PD.
+    windowed = replace(pricer, outcome=flat)
+    longer = list(windowed.price(rows))[2]
+    assert (longer["pd"][0], longer["lifetime_pd"][0]) == pytest.approx((0.05, 0.0975), rel=1e-4)
+    assert windowed.best(rows)["best_term"][0] == 24
+    assert replace(windowed, limits=Limits(max_lifetime_pd=0.06)).best(rows)["best_term"][0] == 12

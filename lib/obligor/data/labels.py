@@ -83,7 +83,10 @@ def purge_rule(assembled: Assembled, split: Split, months: int) -> list[tuple[st
 
 
 def coded_labels(name: str, labels: Mapping[int, Sequence[str]]) -> tuple[Column, Column]:
-    """The first code that lists a row's label, and whether that is blank. `*` is any text."""
+    """The first code that lists a row's label, and whether that is a blank that none lists.
+
+    `*` is any text, but not a blank.
+    """
     text = F.regexp_replace(F.lower(F.trim(col(name).cast("string"))), r"\.0*$", "")
     text, codes = F.regexp_replace(text, _GAP, " "), []
     for code, own in labels.items():
@@ -91,4 +94,7 @@ def coded_labels(name: str, labels: Mapping[int, Sequence[str]]) -> tuple[Column
         pattern = "|".join(spelled).replace(r"\*", ".*")
         codes.append(F.when(text.rlike(f"^({pattern})$"), float(code)))
     blank = F.coalesce(text, F.lit("")).isin("", "nan")
+    for code, own in labels.items():
+        if "" in map(str.strip, own):
+            return F.when(blank, float(code)).otherwise(F.coalesce(*codes)), F.lit(False)
     return F.when(~blank, F.coalesce(*codes)), blank

@@ -5,7 +5,8 @@ and pays no interest after it. So a charge-off can come up to lag - 1 months aft
 is still open then pays off.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,21 +15,44 @@ from obligor.core.stored import stored
 
 OVERDUE_MONTHS = 6
 """How long a loan that still has a balance past that end stays at risk."""
-_REVOLVING_REMAINDER, _MOST_REVOLVING_MONTHS = 0.01, 360
-TOTALS = ("lifetime_pd", "expected_loss", "discounted_loss", "lifetime_value")
-FLOWS = ("defaults", "charge_off", "payoff", "balance")
+_REVOLVING_REMAINDER = 0.01  # A balance that falls by a share never ends, so it stops at this one.
+_MOST_REVOLVING_MONTHS = 360  # As long as a mortgage.
+_LEAST_RATE = 1e-12  # Stands in for 0, at which the annuity formula is 0 / 0.
+
+
+class Totals(NamedTuple):
+    """Each loan's expected figures over the rest of its life."""
+
+    lifetime_pd: np.ndarray
+    expected_loss: np.ndarray
+    discounted_loss: np.ndarray
+    lifetime_value: np.ndarray
+
+
+class Flows(NamedTuple):
+    """Loans by months ahead: the probability of charge-off, and three sums of principal."""
+
+    defaults: np.ndarray
+    charge_off: np.ndarray
+    payoff: np.ndarray
+    balance: np.ndarray
+
+
+class Projection(NamedTuple):
+    totals: Totals
+    flows: Flows
 
 
 def scheduled_share(rate: np.ndarray, term: np.ndarray, age: np.ndarray) -> np.ndarray:
     """Of the amount, still owed after `age` level payments. Without a term, all of it."""
-    growth, revolving = np.log1p(np.maximum(rate, 1e-12) / 12), np.isinf(term)
+    growth, revolving = np.log1p(np.maximum(rate, _LEAST_RATE) / 12), np.isinf(term)
     term = np.where(revolving, 1, term)
     owed = np.expm1(-growth * (term - np.clip(age, 0, term))) / np.expm1(-growth * term)
     return np.where(revolving, 1, owed)
 
 
 def payment(amount: np.ndarray, rate: np.ndarray, term: np.ndarray) -> np.ndarray:
-    monthly = np.maximum(rate, 1e-12) / 12
+    monthly = np.maximum(rate, _LEAST_RATE) / 12
     return amount * monthly / -np.expm1(-np.log1p(monthly) * term)
 
 
@@ -44,11 +68,24 @@ class Loans:
     lgd: np.ndarray
 
     def take(self, rows: np.ndarray) -> "Loans":
-        return Loans(*(getattr(self, each.name)[rows] for each in fields(self)))
+        return Loans(*(values[rows] for values in vars(self).values()))
 
     def owed(self) -> np.ndarray:
         scheduled = self.amount * scheduled_share(self.rate, self.term, self.age)
         return np.where(np.isnan(self.balance), scheduled, np.maximum(self.balance, 0))
+
+
+class _Schedule(NamedTuple):
+    """How each loan's balance runs down, from lag - 1 months ago."""
+
+    opening: np.ndarray
+    growth: np.ndarray
+    payment: np.ndarray
+    waiting: np.ndarray
+    """The months for which it first stands still."""
+    arrears: np.ndarray
+    arrears_from: np.ndarray
+    """The first month ahead, from 0, in which a charge-off adds arrears."""
 
 
 @stored("cash_rules")
@@ -61,6 +98,8 @@ class CashRules:
     servicing: float = 0.0
     funding_rate: float = 0.0
     discount_rate: float = 0.0
+    stated_arrears: float | None = None
+    """`arrears` for a stated balance, which already shows how far the loan is from schedule."""
 
     def months_left(self, loans: Loans) -> np.ndarray:
         months = loans.term + self.lag - 1 - loans.age
@@ -70,78 +109,90 @@ class CashRules:
             months = np.where(np.isinf(months), min(np.ceil(life), _MOST_REVOLVING_MONTHS), months)
         return months.astype(np.int64)
 
-    def project(self, loans: Loans, chances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """`TOTALS` by loans, and `FLOWS` by loans by months, for as many months as `chances`."""
-        known = ~np.isnan(loans.balance) | np.isinf(loans.term)
+    def _schedule(self, loans: Loans) -> _Schedule:
+        revolving = np.isinf(loans.term)
+        stated = ~np.isnan(loans.balance) | revolving
         owed_share = scheduled_share(loans.rate, loans.term, loans.age)
-        # A known balance runs down in proportion to the schedule, or stays if that has ended.
-        amount = np.where(
-            known, loans.owed() / np.where(owed_share > 0, owed_share, np.inf), loans.amount
-        )
+        # A stated balance runs down in proportion to the schedule, or stays if that has ended.
+        implied_amount = loans.owed() / np.where(owed_share > 0, owed_share, np.inf)
+        amount = np.where(stated, implied_amount, loans.amount)
+        amortises = ~revolving & ((owed_share > 0) | ~stated)
         first_age = loans.age + 1 - self.lag
-        opening = amount * scheduled_share(
-            loans.rate, loans.term, np.where(known, loans.age, first_age)
+        earlier = amount * scheduled_share(loans.rate, loans.term, first_age)
+        stated_arrears = self.arrears if self.stated_arrears is None else self.stated_arrears
+        return _Schedule(
+            opening=np.where(stated, loans.owed(), earlier),
+            growth=np.where(amortises, 1 + loans.rate / 12, 1.0 - revolving * (self.paydown or 0)),
+            payment=np.where(amortises, payment(amount, loans.rate, loans.term), 0.0),
+            waiting=np.where(stated, self.lag - 1.0, np.maximum(-first_age, 0)),
+            arrears=np.where(stated, float(stated_arrears), self.arrears),
+            arrears_from=stated * self.lag,
         )
-        fixed_term = np.isfinite(loans.term) & ((owed_share > 0) | ~known)
-        growth = np.where(
-            fixed_term, 1 + loans.rate / 12, 1 - np.isinf(loans.term) * (self.paydown or 0)
-        )
-        paid = np.where(fixed_term, payment(amount, loans.rate, loans.term), 0)
-        waiting = np.where(known, self.lag - 1, np.maximum(-first_age, 0))
-        opening = np.where(fixed_term, opening, loans.owed())
-        schedule = np.column_stack([opening, growth, paid, waiting, known])
-        months = np.minimum(self.months_left(loans), chances.shape[2])
-        costs = (
-            self.arrears,
-            self.servicing,
-            self.funding_rate / 12,
-            self.discount_rate / 12,
-        )
-        return _run_off(chances, months, schedule, loans.rate / 12, loans.lgd, self.lag, costs)
+
+    def project(self, loans: Loans, probabilities: np.ndarray) -> Projection:
+        """From causes by loans by months: each one's probability for a loan that is still open."""
+        totals = Totals(*np.zeros((len(Totals._fields), len(loans.age))))
+        flows = Flows(*np.zeros((len(Flows._fields), *probabilities.shape[1:])))
+        months = np.minimum(self.months_left(loans), probabilities.shape[2])
+        costs = float(self.servicing), self.funding_rate / 12, self.discount_rate / 12
+        terms = self._schedule(loans), loans.rate / 12, loans.lgd, self.lag
+        _run_off(probabilities, months, *terms, *costs, totals, flows)
+        return Projection(totals, flows)
 
 
 @compiled
 def _run_off(
-    chances: np.ndarray,
+    probabilities: np.ndarray,
     months: np.ndarray,
-    schedule: np.ndarray,
+    schedule: _Schedule,
     rate: np.ndarray,
     lgd: np.ndarray,
     lag: int,
-    costs: tuple[float, float, float, float],
-) -> tuple[np.ndarray, np.ndarray]:
-    """A row of `schedule` gives the balance from lag - 1 months ago: its first value, its growth
-    and payment each month, the months for which it first stands still, and whether it is known.
-    """
-    arrears, servicing, funding, discount = costs
-    totals, flows = np.zeros((4, len(months))), np.zeros((4, len(months), chances.shape[2]))
-    balances, earned = np.zeros(chances.shape[2] + lag), np.zeros(chances.shape[2] + 1)
+    servicing: float,
+    funding_rate: float,
+    discount_rate: float,
+    totals: Totals,
+    flows: Flows,
+) -> None:
+    """Fills `totals` and `flows`. Every rate is monthly."""
+    balances = np.zeros(probabilities.shape[2] + lag)
+    earned = np.zeros(probabilities.shape[2] + 1)
+    discount_step = 1 / (1 + discount_rate)
     for loan in range(len(months)):
-        balances[0], growth, paid, waiting, known = schedule[loan]
+        growth = schedule.growth[loan]
+        paid = schedule.payment[loan]
+        balances[0] = schedule.opening[loan]
         for step in range(1, months[loan] + lag):
             following = max(balances[step - 1] * growth - paid, 0.0)
-            balances[step] = following if step > waiting else balances[0]
-        alive, at_cost, at_own_rate = 1.0, 1.0, 1.0
-        cost_step, own_step = 1 / (1 + discount), 1 / (1 + rate[loan])
-        defaults, losses, discounted, value = 0.0, 0.0, 0.0, 0.0
+            balances[step] = following if step > schedule.waiting[loan] else balances[0]
+        own_step = 1 / (1 + rate[loan])
+        survival = discount = own_discount = 1.0
+        defaults = losses = discounted_losses = value = 0.0
         for month in range(months[loan]):
-            at_cost, at_own_rate = at_cost * cost_step, at_own_rate * own_step
-            default, payoff = alive * chances[0, loan, month], alive * chances[1, loan, month]
+            discount *= discount_step
+            own_discount *= own_step
+            default = survival * probabilities[0, loan, month]
+            payoff = survival * probabilities[1, loan, month]
             exposure = balances[month]
-            if paid and not (known and month < lag):
-                exposure = max(exposure + arrears * ((exposure + paid) / growth - exposure), 0.0)
-            loss, owed = default * exposure * lgd[loan], balances[month + lag - 1]
-            interest = owed * rate[loan] * at_cost
+            if paid and month >= schedule.arrears_from[loan]:
+                principal = (exposure + paid) / growth - exposure
+                exposure = max(exposure + schedule.arrears[loan] * principal, 0.0)
+            loss = default * exposure * lgd[loan]
+            owed = balances[month + lag - 1]
+            interest = owed * rate[loan] * discount
             earned[month + 1] = earned[month] + interest
             never_paid = earned[month + 1] - earned[max(month + 1 - lag, 0)]
-            value += alive * interest - default * never_paid
-            value -= at_cost * (alive * (servicing + funding * owed) + loss)
-            alive -= default + payoff
-            defaults, losses = defaults + default, losses + loss
-            discounted += loss * at_own_rate
-            flows[0, loan, month], flows[1, loan, month] = default, default * exposure
-            flows[2, loan, month] = payoff * balances[month + lag]
-            flows[3, loan, month] = alive * balances[month + lag]
-        totals[0, loan], totals[1, loan] = defaults, losses
-        totals[2, loan], totals[3, loan] = discounted, value
-    return totals, flows
+            value += survival * interest - default * never_paid
+            value -= discount * (survival * (servicing + funding_rate * owed) + loss)
+            survival -= default + payoff
+            defaults += default
+            losses += loss
+            discounted_losses += loss * own_discount
+            flows.defaults[loan, month] = default
+            flows.charge_off[loan, month] = default * exposure
+            flows.payoff[loan, month] = payoff * balances[month + lag]
+            flows.balance[loan, month] = survival * balances[month + lag]
+        totals.lifetime_pd[loan] = defaults
+        totals.expected_loss[loan] = losses
+        totals.discounted_loss[loan] = discounted_losses
+        totals.lifetime_value[loan] = value

@@ -1,7 +1,7 @@
 """A fitted forecaster with its cash rules: from raw rows of open loans to their expected money."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -15,27 +15,16 @@ from obligor.algorithms.training_rows import TrainingSchema
 from obligor.core.columns import ColumnBatch
 from obligor.core.passes import Fit, through, total
 from obligor.core.stored import stored
-from obligor.lending.book import (
-    AMOUNT,
-    CHARGED_OFF,
-    GROUP,
-    LOST,
-    ORIGIN,
-    RATE,
-    STATUS,
-    STOP,
-    Book,
-    loans_of,
-    spells_of,
-    term_of,
-)
-from obligor.lending.cash_flows import TOTALS, CashRules, Loans, payment
-from obligor.lending.forecasters import Setting, fit_forecaster
+from obligor.lending import book as columns
+from obligor.lending.book import Book, loans_of, spells_of
+from obligor.lending.cash_flows import CashRules, Flows, Loans, Totals
+from obligor.lending.forecasters import HazardFitter, Hazards
+from obligor.lending.registry import FORECASTERS
 from obligor.lending.scenarios import Scenario
 from obligor.settings.segments import Candidate
 
-_CHUNK_MONTHS = 100_000
-_LEAST_GROUP_EVENTS, _LEAST_EXPOSURE_LOANS = 30, 30
+_CHUNK_MONTHS = 100_000  # Loans by months, so that a chunk's arrays stay in the processor's cache.
+_LEAST_SEGMENT_EVENTS = 30  # With fewer charge-offs, a segment's own level is off by over a sixth.
 
 
 @dataclass(frozen=True)
@@ -45,8 +34,8 @@ class Projected:
     rows: np.ndarray
     loans: Loans
     scenario: Scenario
-    totals: np.ndarray
-    flows: np.ndarray
+    totals: Totals
+    flows: Flows
 
 
 @stored("forecast")
@@ -64,7 +53,10 @@ class Forecast:
         """In chunks of loans with about as long to run, so no array is rows by months."""
         loans = loans_of(rows, self.lgd)
         spells = Spells.of(
-            self.design.matrix(rows), start=loans.age, term=loans.term, origin=rows.number(ORIGIN)
+            self.design.matrix(rows),
+            start=loans.age,
+            term=loans.term,
+            origin=rows.number(columns.ORIGIN),
         )
         months = np.minimum(self.rules.months_left(loans), horizon or np.inf).astype(int)
         for index, model in self.grouped.split(rows):
@@ -72,65 +64,47 @@ class Forecast:
             while len(index):
                 longest = max(months[index[0]], 1)
                 chunk, index = np.split(index, [_CHUNK_MONTHS // longest + 1])
-                own_spells, own_loans = spells.take(chunk), loans.take(chunk)
+                chunk_spells = spells.take(chunk)
+                chunk_loans = loans.take(chunk)
                 for scenario in scenarios:
-                    chances = model.chances(own_spells, longest, scenario.economy)
-                    money = self.rules.project(own_loans, np.ascontiguousarray(chances))
-                    yield Projected(chunk, own_loans, scenario, *money)
+                    chances = model.chances(chunk_spells, longest, scenario.economy)
+                    projection = self.rules.project(chunk_loans, np.ascontiguousarray(chances))
+                    yield Projected(chunk, chunk_loans, scenario, *projection)
 
     def totals(self, rows: ColumnBatch, scenarios: Sequence[Scenario]) -> dict[str, np.ndarray]:
-        """The scenarios' losses are weighted, not their inputs."""
-        totals = np.zeros((len(TOTALS), len(rows)))
+        """`Totals` by name. The scenarios' losses are weighted, not their inputs."""
+        totals = np.zeros((len(Totals._fields), len(rows)))
         for part in self.parts(rows, scenarios):
-            totals[:, part.rows] += part.scenario.weight * part.totals
-        return dict(zip(TOTALS, totals, strict=True))
+            totals[:, part.rows] += part.scenario.weight * np.array(part.totals)
+        return Totals(*totals)._asdict()
 
 
 def fit_forecast(
     treatments: FittedTreatments,
     candidate: Candidate,
-    setting: Setting,
+    fitter: HazardFitter,
     rules: CashRules,
     segmented: bool,
-    alive: bool,
 ) -> Fit[Forecast]:
     """Runs on the rows of `Book.seen`."""
-    trees = candidate.learner in ("boosted_hazards", "survival_forest")
-    design, column = treatments.raw if trees else treatments.treated, GROUP if segmented else None
+    forecaster = FORECASTERS[candidate.learner]
+    design = treatments.raw if forecaster.reads_raw_columns else treatments.treated
+    column = columns.GROUP if segmented else None
 
-    def fit(rows: int) -> Fit[object]:
-        return fit_forecaster(
-            TrainingSchema(design.names, rows), candidate.settings, setting, alive
-        )
+    def fit(rows: int) -> Fit[Hazards]:
+        return forecaster.fit(fitter, TrainingSchema(design.names, rows), candidate.settings)
 
-    groups = yield from categories(column)
+    segments = yield from categories(column)
     reading = partial(spells_of, design)
-    return Forecast(
-        design, (yield from fit_groups(column, groups, reading, fit, _LEAST_GROUP_EVENTS)), rules
-    )
-
-
-def with_arrears(book: Book, rules: CashRules) -> Fit[CashRules]:
-    """Borrowers who fail have often fallen behind first, so they owe more than the schedule."""
-
-    def sums(rows: ColumnBatch) -> np.ndarray:
-        known = (rows.number(STATUS) == CHARGED_OFF) & ~np.isnan(rows.number(LOST))
-        rows = rows.take(known & np.isfinite(term_of(rows)))
-        owed, rate = book.scheduled_loss(rows), rows.number(RATE)
-        month_before = (owed + payment(rows.number(AMOUNT), rate, term_of(rows))) / (1 + rate / 12)
-        return np.array([len(rows), (rows.number(LOST) - owed).sum(), (month_before - owed).sum()])
-
-    found = yield from through(book.histories, total(sums))
-    if found is None or found[0] < _LEAST_EXPOSURE_LOANS or not found[2]:
-        return rules
-    return replace(rules, arrears=float(found[1] / found[2]))
+    grouped = yield from fit_groups(column, segments, reading, fit, _LEAST_SEGMENT_EVENTS)
+    return Forecast(design, grouped, rules)
 
 
 def oldest_ages(book: Book) -> Fit[dict[float, float]]:
     """For each term, the greatest age that any loan had reached."""
 
     def ages(rows: ColumnBatch) -> dict[tuple[float, float], int]:
-        pairs = np.unique(np.column_stack([term_of(rows), rows.number(STOP)]), axis=0)
-        return dict.fromkeys(map(tuple, pairs.tolist()), 1)
+        pairs = np.column_stack([columns.term_of(rows), rows.number(columns.STOP)])
+        return dict.fromkeys(map(tuple, np.unique(pairs, axis=0).tolist()), 1)
 
     return dict(sorted((yield from through(book.histories, total(ages))) or ()))

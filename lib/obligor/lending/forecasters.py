@@ -1,15 +1,16 @@
 """Each survival model as a forecaster: the monthly chances of charge-off and payoff from now on."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from obligor.algorithms.survival.boosted_hazards import fit_boosted_hazards
 from obligor.algorithms.survival.cox import Cox, fit_cox
-from obligor.algorithms.survival.fitted import chances_of
+from obligor.algorithms.survival.fitted import FittedSurvival, chances_of
 from obligor.algorithms.survival.forest import SurvivalTrees, fit_survival_forest
 from obligor.algorithms.survival.hazards import fit_logistic_hazards
 from obligor.algorithms.survival.months import MAX_MONTHS, Economy, MonthlyModel
@@ -19,9 +20,9 @@ from obligor.core.passes import Fit, through, together, total
 from obligor.core.stored import stored
 from obligor.errors import ObligorError
 from obligor.settings import survival
-from obligor.settings.base import Settings
 
-_TAIL_MONTHS, _LEAST_AT_RISK = 6, 50
+_TAIL_MONTHS = 6  # One month's hazard is too noisy to hold for years.
+_LEAST_AT_RISK = 50  # An age with fewer loans at risk counts as past the data.
 
 
 def from_subdistribution(hazard: np.ndarray, payoff: np.ndarray) -> np.ndarray:
@@ -46,30 +47,24 @@ def _from_age(chances: np.ndarray, skipped: np.ndarray, months: int) -> np.ndarr
     return np.take_along_axis(chances, month[None], axis=2)
 
 
-class _Wrapper:
-    @property
-    def described(self) -> Any:
-        raise NotImplementedError
+class _DescribedByChargeOffs:
+    charge_offs: FittedSurvival
 
     def summary(self) -> pd.DataFrame:
-        return self.described.summary()
+        return self.charge_offs.summary()
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return self.described.notes
+        return self.charge_offs.notes
 
 
 @stored("payoffs_alive")
 @dataclass(frozen=True)
-class PayoffsAlive(_Wrapper):
+class PayoffsAlive(_DescribedByChargeOffs):
     charge_offs: MonthlyModel
     payoffs: MonthlyModel
     first_age: float | None
     """Where the paths start. None: at the snapshot."""
-
-    @property
-    def described(self) -> MonthlyModel:
-        return self.charge_offs
 
     def chances(self, spells: Spells, months: int, economy: Economy) -> np.ndarray:
         first = spells.start if self.first_age is None else np.minimum(spells.start, self.first_age)
@@ -90,7 +85,7 @@ def _on_clock(from_snapshots: bool, spells: Spells) -> Spells:
 
 @stored("clocked")
 @dataclass(frozen=True)
-class Clocked(_Wrapper):
+class Clocked(_DescribedByChargeOffs):
     """Cox, Fine-Gray or a forest. Past `last_month`, the mean of the months before it holds."""
 
     charge_offs: Cox | SurvivalTrees
@@ -98,10 +93,6 @@ class Clocked(_Wrapper):
     subdistribution: bool
     from_snapshots: bool
     last_month: int
-
-    @property
-    def described(self) -> Cox | SurvivalTrees:
-        return self.charge_offs
 
     def _rates(self, model: Cox | SurvivalTrees | None, spells: Spells) -> np.ndarray:
         months = np.arange(self.last_month + 1.0)
@@ -113,37 +104,25 @@ class Clocked(_Wrapper):
         chances = model.bin_chances(spells)
         either = chances.sum(axis=0).clip(1e-12, 1 - 1e-6)
         per_month = chances / either * -np.log1p(-either) / np.diff(model.edges)
-        return per_month[
-            ..., (np.searchsorted(model.edges, months[1:]) - 1).clip(0, len(model.edges) - 2)
-        ]
+        time_bin = np.searchsorted(model.edges, months[1:]) - 1
+        return per_month[..., time_bin.clip(0, len(model.edges) - 2)]
 
     def chances(self, spells: Spells, months: int, economy: Economy) -> np.ndarray:
         spells = _on_clock(self.from_snapshots, spells)
         rates = self._rates(self.charge_offs, spells)
         if rates.ndim == 2:
             rates = np.array([rates, self._rates(self.payoffs, spells)])
-        span = (
-            max(int(spells.start.max()) + months - self.last_month, 0)
-            if self.subdistribution
-            else 1
-        )
+        beyond = max(int(spells.start.max()) + months - self.last_month, 0)
         tail = rates[..., -_TAIL_MONTHS:].mean(axis=2, keepdims=True)
-        rates = np.concatenate([rates, np.repeat(tail, span, axis=2)], axis=2)
+        rates = np.concatenate(
+            [rates, np.repeat(tail, beyond if self.subdistribution else 1, axis=2)], axis=2
+        )
         if self.subdistribution:
             return _from_age(from_subdistribution(*-np.expm1(-rates)), spells.start, months)
         return chances_of(_from_age(rates, spells.start, months))
 
 
-@dataclass(frozen=True)
-class Setting:
-    """What a forecaster is told about its book."""
-
-    economy: Economy
-    from_snapshots: bool
-    keyed: bool
-    lag: int
-    month: float
-    """The last that is known, or infinity."""
+Hazards: TypeAlias = MonthlyModel | PayoffsAlive | Clocked
 
 
 def kept_alive(month: float, lag: int, spells: Spells) -> Spells:
@@ -153,29 +132,6 @@ def kept_alive(month: float, lag: int, spells: Spells) -> Spells:
         paid, np.maximum(spells.stop, np.fmin(month - spells.origin, last)), spells.stop
     )
     return replace(spells, stop=stop, status=np.where(paid, CENSORED, spells.status))
-
-
-def fit_forecaster(
-    shape: TrainingSchema, settings: Settings, book: Setting, alive: bool = False
-) -> Fit[Any]:
-    if isinstance(settings, survival.LogisticHazardSettings):
-        monthly: Any = partial(fit_logistic_hazards, keyed=book.keyed and book.from_snapshots)
-    elif isinstance(settings, survival.BoostedHazardSettings):
-        monthly = fit_boosted_hazards
-    else:
-        return (yield from _fit_clocked(shape, settings, book))
-    fit = partial(monthly, shape, settings, book.economy, book.from_snapshots)
-    if not alive:
-        return (yield from fit())
-    found = yield from together(
-        {
-            "charge_offs": through(partial(kept_alive, book.month, book.lag), fit(causes=(1,))),
-            "payoffs": fit(causes=(2,)),
-            "starts": total(lambda spells: _by_month(spells.start)),
-        }
-    )
-    first_age = None if book.from_snapshots else float(np.flatnonzero(found["starts"])[0])
-    return PayoffsAlive(found["charge_offs"], found["payoffs"], first_age)
 
 
 def _by_month(ages: np.ndarray) -> np.ndarray:
@@ -188,29 +144,80 @@ def before_maturity(from_snapshots: bool, spells: Spells) -> Spells:
     return spells.censored_at(spells.term - 1)
 
 
-def _fit_clocked(shape: TrainingSchema, settings: Any, book: Setting) -> Fit[Clocked]:
-    def fit() -> Fit[Clocked]:
-        counts = yield from total(
+@dataclass(frozen=True)
+class HazardFitter:
+    """Fits each survival model to one book. `lending.registry` gives the methods their names."""
+
+    economy: Economy
+    from_snapshots: bool
+    keyed: bool
+    lag: int
+    month: float
+    """The last that is known, or infinity."""
+    payoffs_alive: bool
+
+    def logistic_hazards(
+        self, schema: TrainingSchema, settings: survival.LogisticHazardSettings
+    ) -> Fit[Hazards]:
+        fit = partial(fit_logistic_hazards, schema, settings)
+        return self._monthly(partial(fit, keyed=self.keyed and self.from_snapshots))
+
+    def boosted_hazards(
+        self, schema: TrainingSchema, settings: survival.BoostedHazardSettings
+    ) -> Fit[Hazards]:
+        return self._monthly(partial(fit_boosted_hazards, schema, settings))
+
+    def cox(self, schema: TrainingSchema, settings: survival.CoxSettings) -> Fit[Hazards]:
+        """Also Fine-Gray, by the settings' class. Payoffs have a plain Cox model either way."""
+        clustered = settings.model_copy(update={"robust": settings.robust or self.from_snapshots})
+        plain = survival.CoxSettings(**settings.model_dump() | {"cause": 2, "robust": False})
+        return self._continuous(
+            schema,
+            partial(fit_cox, settings=clustered, keyed=self.keyed),
+            partial(fit_cox, settings=plain),
+            subdistribution=isinstance(settings, survival.FineGraySettings),
+        )
+
+    def survival_forest(
+        self, schema: TrainingSchema, settings: survival.SurvivalForestSettings
+    ) -> Fit[Hazards]:
+        return self._continuous(schema, partial(fit_survival_forest, settings=settings))
+
+    def _monthly(self, fit: Callable[..., Fit[MonthlyModel]]) -> Fit[Hazards]:
+        fit = partial(fit, self.economy, self.from_snapshots)
+        if not self.payoffs_alive:
+            return (yield from fit())
+        fits = {
+            "charge_offs": through(partial(kept_alive, self.month, self.lag), fit(causes=(1,))),
+            "payoffs": fit(causes=(2,)),
+            "starts": total(lambda spells: _by_month(spells.start)),
+        }
+        charge_offs, payoffs, starts = (yield from together(fits)).values()
+        first_age = None if self.from_snapshots else float(np.flatnonzero(starts)[0])
+        return PayoffsAlive(charge_offs, payoffs, first_age)
+
+    def _continuous(
+        self,
+        schema: TrainingSchema,
+        fit_charge_offs: Callable[[TrainingSchema], Fit[Cox | SurvivalTrees]],
+        fit_payoffs: Callable[[TrainingSchema], Fit[Cox]] | None = None,
+        subdistribution: bool = False,
+    ) -> Fit[Hazards]:
+        view = partial(before_maturity, self.from_snapshots)
+        counting = total(
             lambda spells: (_by_month(spells.stop), (spells.status == COMPETING).sum())
         )
+        counts = yield from through(view, counting)
         if counts is None:
-            raise ObligorError(
-                "No loan has a month before its maturity, so there is nothing to fit."
-            )
+            raise ObligorError("No loan has a month before its maturity, so nothing can be fitted.")
         stops, payoffs = counts
-        own = TrainingSchema((*shape.names, *["(age)"] * book.from_snapshots), int(stops.sum()))
+        schema = TrainingSchema((*schema.names, *["(age)"] * self.from_snapshots), int(stops.sum()))
         at_risk = np.cumsum(stops[::-1])[::-1]
-        last = max(int(np.flatnonzero(at_risk >= min(_LEAST_AT_RISK, own.rows / 2))[-1]), 1)
-        if isinstance(settings, survival.SurvivalForestSettings):
-            fits: dict[int, Fit[Any]] = {1: fit_survival_forest(own, settings)}
-        else:
-            update = {"cause": 1, "robust": settings.robust or book.from_snapshots}
-            fits = {1: fit_cox(own, settings.model_copy(update=update), keyed=book.keyed)}
-            if payoffs:
-                plain = settings.model_dump() | {"cause": 2, "robust": False}
-                fits[2] = fit_cox(own, survival.CoxSettings(**plain))
-        found = yield from together(fits)
-        subdistribution = isinstance(settings, survival.FineGraySettings)
-        return Clocked(found[1], found.get(2), subdistribution, book.from_snapshots, last)
-
-    return through(partial(before_maturity, book.from_snapshots), fit())
+        last = max(int(np.flatnonzero(at_risk >= min(_LEAST_AT_RISK, schema.rows / 2))[-1]), 1)
+        fits: dict[str, Fit[Any]] = {"charge_offs": fit_charge_offs(schema)}
+        if fit_payoffs and payoffs:
+            fits["payoffs"] = fit_payoffs(schema)
+        models = yield from through(view, together(fits))
+        return Clocked(
+            models["charge_offs"], models.get("payoffs"), subdistribution, self.from_snapshots, last
+        )

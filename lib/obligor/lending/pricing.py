@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit
@@ -13,7 +13,7 @@ from obligor.core.columns import ColumnBatch
 from obligor.core.stored import stored
 from obligor.lending import book
 from obligor.lending.book import AMOUNT, RATE, TERM
-from obligor.lending.cash_flows import CashRules, Loans, payment
+from obligor.lending.cash_flows import CashRules, Loans, Totals, payment
 from obligor.lending.forecast import Forecast
 from obligor.lending.scenarios import Scenario
 from obligor.lending.support import Support
@@ -22,8 +22,20 @@ OFFER = {"amount": AMOUNT, "term": TERM, "rate": RATE}
 PART_OF = {column: part for part, column in OFFER.items()}
 FIGURES = ("pd", "take_up", "payment", "expected_loss", "expected_profit")
 BEST = tuple(f"best_{name}" for name in (*OFFER, *FIGURES))
-_REACH, _STEP = 14.0, 0.01
+_REACH = 14.0  # Log odds beyond this are a PD within a millionth of 0 or 1.
+_STEP = 0.01  # Fine enough that a straight line between steps errs by a part in 100,000.
 _LOG_ODDS = np.arange(-_REACH, _REACH + 2 * _STEP, _STEP)
+
+
+class Offer(NamedTuple):
+    amount: float
+    term: float
+    rate: float
+
+    def effect(self, model: Staged) -> float:
+        """What the offer adds to an applicant's log odds."""
+        values = dict(zip(OFFER.values(), np.array(self), strict=True))
+        return float(sum(stage.effect(values[stage.column]) for stage in model.stages))
 
 
 @stored("flat_hazard")
@@ -35,20 +47,29 @@ class FlatHazard:
     lgd: float
     window: int | None
 
-    def curves(self, term: float, rate: float) -> np.ndarray:
-        """By log odds: lifetime PD, then loss and value for each unit lent, then servicing cost."""
-        count, months = len(_LOG_ODDS), int(term)
+    @cached_property
+    def _curves(self) -> dict[tuple[float, float], tuple[Totals, Totals]]:
+        return {}
+
+    def _by_log_odds(self, amount: float, term: float, rate: float) -> Totals:
+        months = int(term)
         hazard = -np.expm1(-np.logaddexp(0, _LOG_ODDS) / min(self.window or months, months))
         chances = np.array([hazard, 0 * hazard])[:, :, None] * np.ones(months)
+        loans = Loans(*np.outer([0, amount, rate, term, np.nan, self.lgd], np.ones(len(hazard))))
+        return self.rules.project(loans, chances).totals
 
-        def lent(amount: float) -> np.ndarray:
-            loans = Loans(
-                *(np.full(count, each, float) for each in (0, amount, rate, term, np.nan, self.lgd))
-            )
-            return self.rules.project(loans, chances)[0]
-
-        one, nothing = lent(1), lent(0)
-        return np.array([one[0], one[1], one[3] - nothing[3], nothing[3]])
+    def money(self, log_odds: np.ndarray, offer: Offer) -> np.ndarray:
+        """Lifetime PD, loss and value, read off a table, since they depend on nothing else."""
+        key = offer.term, offer.rate
+        if key not in self._curves:
+            self._curves[key] = self._by_log_odds(1, *key), self._by_log_odds(0, *key)
+        unit, nothing_lent = self._curves[key]
+        servicing = nothing_lent.lifetime_value
+        value = offer.amount * (unit.lifetime_value - servicing) + servicing
+        table = np.array([unit.lifetime_pd, offer.amount * unit.expected_loss, value])
+        steps = (np.nan_to_num(log_odds).clip(-_REACH, _REACH) + _REACH) / _STEP
+        below = steps.astype(int)
+        return table.take(below, axis=1) + np.diff(table).take(below, axis=1) * (steps - below)
 
 
 @stored("over_life")
@@ -63,19 +84,16 @@ class OverLife:
     """Its features that are parts of the offer: each one's part, and the factor into its units."""
     segment: str | None
 
-    def money(self, rows: ColumnBatch, offer: dict[str, float]) -> np.ndarray:
-        values = {OFFER[part]: each for part, each in offer.items()}
-        values |= {name: offer[part] * factor for name, (part, factor) in self.own_names.items()}
+    def money(self, rows: ColumnBatch, offer: Offer) -> np.ndarray:
+        """Lifetime PD, loss and value."""
+        parts = offer._asdict()
+        values = {OFFER[part]: value for part, value in parts.items()}
+        values |= {name: parts[part] * factor for name, (part, factor) in self.own_names.items()}
         values |= {book.AGE: 0, book.BALANCE: np.nan, book.ORIGIN: self.month}
-        rows = rows.with_numbers(
-            **{name: np.full(len(rows), each, float) for name, each in values.items()}
-        )
-        totals = self.forecast.totals(
-            rows.with_alias(book.GROUP, self.segment or ""), self.scenarios
-        )
-        return np.array(
-            [totals[name] for name in ("lifetime_pd", "expected_loss", "lifetime_value")]
-        )
+        filled = {name: np.full(len(rows), value, float) for name, value in values.items()}
+        rows = rows.with_numbers(**filled).with_alias(book.GROUP, self.segment or "")
+        totals = Totals(**self.forecast.totals(rows, self.scenarios))
+        return np.array([totals.lifetime_pd, totals.expected_loss, totals.lifetime_value])
 
 
 @stored("offer_limits")
@@ -86,18 +104,21 @@ class Limits:
     max_payment_to_income: float | None = None
     income: str | None = None
     max_amount: str | None = None
+    max_lifetime_pd: float | None = None
 
-    def allow(
-        self, rows: ColumnBatch, offer: dict[str, float], chance: np.ndarray, monthly: float
-    ) -> np.ndarray:
+    def allow(self, rows: ColumnBatch, offer: Offer, figures: dict[str, Any]) -> np.ndarray:
         """An applicant whose income or cap is missing is within no limit on it."""
-        allowed = (chance <= (self.max_pd or 1)) & (
-            self.max_rate is None or offer["rate"] <= self.max_rate + 1e-12
-        )
+        allowed = figures["pd"] <= (self.max_pd or 1)
+        if self.max_lifetime_pd:
+            allowed &= figures["lifetime_pd"] <= self.max_lifetime_pd
+        if self.max_rate is not None:
+            allowed &= offer.rate <= self.max_rate + 1e-12
         if self.income and self.max_payment_to_income:
-            allowed &= 12 * monthly <= self.max_payment_to_income * rows.number(self.income)
+            allowed &= 12 * figures["payment"] <= self.max_payment_to_income * rows.number(
+                self.income
+            )
         if self.max_amount:
-            allowed &= offer["amount"] <= rows.number(self.max_amount)
+            allowed &= offer.amount <= rows.number(self.max_amount)
         return allowed
 
 
@@ -113,74 +134,55 @@ class Pricer:
     limits: Limits
     grid: np.ndarray
     """Offers by amount, term and rate."""
-
-    @cached_property
-    def _curves(self) -> dict[tuple[float, float], np.ndarray]:
-        return {}
-
-    def _flat(self, money: FlatHazard, log_odds: np.ndarray, offer: dict[str, float]) -> np.ndarray:
-        """Read off a table by log odds, since the cash flows depend on nothing else."""
-        key = offer["term"], offer["rate"]
-        if key not in self._curves:
-            self._curves[key] = money.curves(*key)
-        chance, loss, value, servicing = self._curves[key]
-        table = np.array([chance, offer["amount"] * loss, offer["amount"] * value + servicing])
-        place = (np.nan_to_num(log_odds).clip(-_REACH, _REACH) + _REACH) / _STEP
-        below = place.astype(int)
-        return table.take(below, axis=1) + np.diff(table).take(below, axis=1) * (place - below)
+    outcome: Staged | None = None
+    """The model of the target, which gives `pd`. Without one, `pd` is over the loan's life."""
 
     def price(self, rows: ColumnBatch, supported_only: bool = False) -> Iterator[dict[str, Any]]:
-        """For each offer: its parts, the row numbers priced, their `FIGURES` and two flags."""
-        band, supported = self.support.bins(0, self.personal.personal(rows)), self.support.supported
-        risk, keenness = (
-            self.risk.personal(rows),
-            self.take_up.personal(rows) if self.take_up else None,
-        )
-        for parts in self.grid:
-            offer = dict(zip(OFFER, parts.tolist(), strict=True))
-            amount, term, rate = (
-                self.support.bins(axis, each) for axis, each in enumerate(parts, 1)
-            )
-            inside = supported[band, amount, term, rate]
+        """For each offer: its parts, the row numbers priced, their figures and two flags."""
+        band = self.support.bins(0, self.personal.personal(rows))
+        supported = self.support.supported
+        risk = self.risk.personal(rows)
+        take_up = self.take_up.personal(rows) if self.take_up else np.zeros(len(rows))
+        outcome = self.outcome.personal(rows) if self.outcome else risk
+        for offer in map(Offer._make, self.grid.tolist()):
+            bins = (self.support.bins(axis, np.array(part)) for axis, part in enumerate(offer, 1))
+            inside = supported[(band, *bins)]
             priced = inside | (not supported_only)
-            own, index = rows.take(priced), np.flatnonzero(priced)
+            index = np.flatnonzero(priced)
             if not len(index):
                 continue
+            applicants = rows.take(priced)
             if isinstance(self.money, OverLife):
-                chance, loss, value = self.money.money(own, offer)
+                money = self.money.money(applicants, offer)
             else:
-                chance, loss, value = self._flat(
-                    self.money, risk[index] + _shift(self.risk, offer), offer
-                )
-            taken = np.ones(len(index))
-            if self.take_up and keenness is not None:
-                taken = expit(keenness[index] + _shift(self.take_up, offer))
-            monthly = float(
-                payment(*(np.array(offer[part]) for part in ("amount", "rate", "term")))
-            )
-            figures = dict(zip(FIGURES, (chance, taken, monthly, loss, taken * value), strict=True))
-            flags = {
+                money = self.money.money(risk[index] + offer.effect(self.risk), offer)
+            lifetime_pd, loss, value = money
+            figures: dict[str, Any] = {
+                "pd": lifetime_pd,
+                "lifetime_pd": lifetime_pd,
+                "take_up": np.ones(len(index)),
+                "payment": float(payment(*np.array([offer.amount, offer.rate, offer.term]))),
+                "expected_loss": loss,
                 "supported": inside[index],
-                "within_limits": self.limits.allow(own, offer, chance, monthly),
             }
-            yield offer | figures | flags | {"rows": index}
+            if self.outcome:
+                figures["pd"] = expit(outcome[index] + offer.effect(self.outcome))
+            if self.take_up:
+                figures["take_up"] = expit(take_up[index] + offer.effect(self.take_up))
+            figures["expected_profit"] = figures["take_up"] * value
+            figures["within_limits"] = self.limits.allow(applicants, offer, figures)
+            yield offer._asdict() | figures | {"rows": index}
 
     def best(self, rows: ColumnBatch) -> dict[str, np.ndarray]:
         """The most profitable supported offer within the limits; missing if none profits."""
         best = {name: np.full(len(rows), np.nan) for name in BEST}
         most = np.zeros(len(rows))
         for priced in self.price(rows, supported_only=True):
-            better = np.flatnonzero(
-                priced["within_limits"] & (priced["expected_profit"] > most[priced["rows"]])
-            )
+            profits_more = priced["expected_profit"] > most[priced["rows"]]
+            better = np.flatnonzero(priced["within_limits"] & profits_more)
             index = priced["rows"][better]
             most[index] = priced["expected_profit"][better]
             for name, values in best.items():
-                own = priced[name.removeprefix("best_")]
-                values[index] = own[better] if np.ndim(own) else own
+                figure = priced[name.removeprefix("best_")]
+                values[index] = figure[better] if np.ndim(figure) else figure
         return best
-
-
-def _shift(model: Staged, offer: dict[str, float]) -> float:
-    values = {OFFER[part]: np.array(each) for part, each in offer.items()}
-    return float(sum(each.effect(values[each.column]) for each in model.stages))

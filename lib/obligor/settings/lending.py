@@ -10,6 +10,7 @@ from obligor.settings.segments import Classifier, SparkLearner
 Part = Literal["amount", "term", "rate"]
 
 PARTS: tuple[Part, ...] = ("amount", "term", "rate")
+MAX_LGD = 1.5  # The costs of collection can take a loss past the balance, but not far.
 
 
 class StageSettings(Settings):

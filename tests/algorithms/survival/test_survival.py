@@ -250,6 +250,29 @@ def test_a_stump_that_sees_every_row_gives_the_aalen_johansen_curves():
     )
 
 
+@pytest.mark.parametrize("payoff", [0, 0.03])
+def test_past_follow_up_each_cause_keeps_its_hazard(payoff):
+    """With level hazards, the incidence by t is a / (a + b) * (1 - exp(-(a + b) t))."""
+    random = np.random.default_rng(0)
+    size, default = 40_000, 0.02
+    time = np.ceil(random.exponential(1 / (default + payoff), size))
+    cause = np.where(random.random(size) < default / (default + payoff), 1, 2)
+    stratum = np.arange(size) % 2
+    end = np.where(stratum, 7, 12)
+    rows = spells(np.zeros(size), np.minimum(time, end), cause * (time <= end), stratum=stratum)
+    schema, times = TrainingSchema(("x",), size), np.array([6.0, 12, 60])
+    stump = survival.SurvivalForestSettings(trees=1, row_share=1, oob_rows=0)
+    models = [
+        curves(rows, groups=("long", "short")),
+        run(forest.fit_survival_forest(schema, stump), [rows]),
+    ]
+    if not payoff:
+        models.append(run(fit_cox(schema, survival.CoxSettings(), strata=2), [rows]))
+    expected = default / (default + payoff) * -np.expm1(-(default + payoff) * times)
+    for model in models:
+        assert_allclose(model.incidence(rows.take(np.arange(2)), times), [expected] * 2, rtol=0.05)
+
+
 def test_the_forest_finds_an_interaction_in_any_blocks(monkeypatch):
     random = np.random.default_rng(0)
     x = random.integers(0, 8, (4000, 4)).astype(float)

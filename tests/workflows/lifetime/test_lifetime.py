@@ -50,7 +50,9 @@ def test_the_notebook(spark, tmp_path):
     )
     assert losses["expected_loss"].idxmax() == "adverse"
     assert tables["backtest"].groupby("date")["model"].nunique().tolist() == [6, 6, 6]
-    assert tables["backtest"].groupby("model")["ratio"].median().between(0.6, 1.5).all()
+    # Three dates have about 550 charge-offs, so chance alone moves a ratio by about 5%.
+    events = tables["backtest"].groupby("model")[["forecast_events", "actual_events"]].sum()
+    assert_allclose(events["forecast_events"], events["actual_events"], rtol=0.12)
     assert done.scores["expected_loss"].sum() == pytest.approx(results["expected_loss"], rel=1e-5)
     assert "Back-test" in done.page
 
@@ -73,6 +75,9 @@ def test_the_least_config_and_scores_from_each_rows_age(spark, tmp_path):
     losses = pd.read_csv(tmp_path / "scored.csv").sort_values("loan_id")["expected_loss"].tolist()
     assert losses[0] > losses[1] > losses[2] > losses[3] == 0
     assert counts["unscorable"] == {"has no age from 0 on": 1}
+    odd_rate = obligor.load_model(run).predict(one[:2].assign(rate=[0.1, 13.5]))
+    assert odd_rate["expected_loss"].notna().tolist() == [True, False]
+    assert "may be a percentage" in odd_rate["unscorable_reason"].iloc[1]
 
 
 @pytest.fixture(scope="module")
@@ -92,7 +97,14 @@ def test_rules_1_and_2_no_bias_and_no_memory_of_earlier_rows(panel):
     valued = scores(run).query("status == 'open'").join(later["days_past_due"])
     by_arrears = valued.groupby("days_past_due")["lifetime_pd"].mean()
     assert 0.02 < by_arrears[0] < 0.1 < 0.8 < by_arrears[90]
-    assert run.tables["backtest"]["ratio"][0] == pytest.approx(1, abs=0.35)  # About 70 events.
+    # So few events would hide a bias, which the tests of `lending` measure on far more loans.
+    tested = run.tables["backtest"].iloc[0]
+    month = pd.to_datetime(rows["month"]).dt.strftime("%Y-%m")
+    then_open = rows.loc[(month == "2025-06") & (rows["status"] == "Current"), "loan_id"]
+    followed = rows[rows["loan_id"].isin(then_open) & (month <= "2026-06")]
+    lost = followed.query("status == 'Charged Off'")["balance"].sum()
+    assert (tested["loans"], tested["months"]) == (len(then_open), 12)
+    assert lost < tested["actual_principal"] < lost / 0.997**12  # Weighted up for sales.
     assert "&lt;b&gt;new" in run.report.read_text()
 
 
@@ -136,7 +148,8 @@ def test_rule_5_features_from_later_are_refused(tmp_path):
 
 def test_the_next_run_rolls_forward_to_the_cent(spark, panel):
     folder, rows, first = panel
-    run = obligor.run(config(rows, folder, **PANEL, as_of="2026-07"), spark)
+    unscorable = {"unscorable": {"no file": "loan_id % 20 = 0 AND month >= '2026-07-01'"}}
+    run = obligor.run(config(rows, folder, **PANEL, **unscorable, as_of="2026-07"), spark)
     lines = run.tables["roll_forward"].set_index("line")["amount"]
     cents = (100 * lines).round()
     assert (lines["opening"], lines["closing"]) == (
@@ -148,6 +161,11 @@ def test_the_next_run_rolls_forward_to_the_cent(spark, panel):
     assert -lines["charge-offs"] == pytest.approx(
         july.query("status == 'Charged Off'")["balance"].sum()
     )
+    still_open = july.query("status == 'Current'")
+    assert run.results["balance_read"] == pytest.approx(still_open["balance"].sum())
+    assert run.results["unscorable_loans"] == (still_open["loan_id"] % 20 == 0).sum()
+    paid = july.query("status in ('Paid Off', 'Sold')")["loan_id"]
+    assert -lines["payoffs and sales"] == pytest.approx(scores(first)["allowance"][paid].sum())
     assert (lines["overlay changes"], lines["scenario changes"]) == (-1000.01, 0)
     assert lines["new loans"] > 0 > lines["payoffs and sales"]
     assert 0 < abs(lines["model changes"]) < 0.1 * lines["closing"]
@@ -157,6 +175,8 @@ def test_the_next_run_rolls_forward_to_the_cent(spark, panel):
     ("changes", "settings", "message"),
     [
         ({"term": 0}, {}, r"rows have no positive 'term' \(first: loan_id 7000000000.*paydown"),
+        ({"term": 3}, {}, "outlived their term, 'term'.*in years"),
+        ({"status": ["Paid Off", "Charged Off", None, None] * 50}, {}, "If blank means open"),
         ({"rate": 13.5}, {}, "loan.rate_unit"),
         ({"status": "Late"}, {}, "status Late.*Add it there"),
         ({"entered": 99}, {"entry": "entered"}, "do not enter before they end"),
@@ -167,6 +187,69 @@ def test_bad_loans_are_refused(spark, tmp_path, changes, settings, message):
     with pytest.raises(ObligorError, match=message):
         obligor.run(config(loans, tmp_path, **TAPE, **settings), spark)
     assert not list((tmp_path / "runs").iterdir())
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"landmark_months": 3}, "landmark_months"),
+        ({"recovery_months": 6}, "recovery_months"),
+        ({"model": {"learner": "cox", "cause": 2}}, "takes no `cause`"),
+        ({"dates": {"origination": "a", "end": "b", "last_payment": "c"}}, "not both"),
+    ],
+)
+def test_a_setting_that_would_be_ignored_is_refused(tmp_path, settings, message):
+    with pytest.raises(ObligorError, match=message):
+        load_config(config(simulated("loans", 10), tmp_path, **TAPE, **settings))
+
+
+def test_every_open_dollar_is_reserved_for_or_accounted_for(spark, tmp_path):
+    loans = simulated("loans", 3000).assign(thin=False, disputed=False)
+    is_open = loans["status"] == "Current"
+    loans["status"] = loans["status"].mask(is_open, None)
+    loans["owed"] = (0.6 * loans["amount"] * is_open).round(2)
+    settings = TAPE | {
+        "loan": LOAN | {"balance": "owed"},
+        "statuses": {"open": [""]},
+        "pool": "product",
+        "unscorable": {"thin file": "thin"},
+        "exclude": {"disputed": "disputed"},
+    }
+    first = obligor.run(config(loans, tmp_path, **settings), spark)
+    before = scores(first)["allowance"]
+
+    group = loans["loan_id"] % 10
+    loans = loans.assign(thin=group < 2, disputed=group == 2)
+    loans.loc[group == 3, "age"] = np.nan
+    loans.loc[group == 0, "product"] = "new"
+    run = obligor.run(config(loans, tmp_path, **settings, previous=first.path), spark)
+    lines = run.tables["reconciliation"].set_index("line")
+    assert lines["balance"].to_dict() == pytest.approx(
+        {
+            "read": loans["owed"].sum(),
+            "excluded: disputed": loans["owed"][group == 2].sum(),
+            "unscorable: no age or date": loans["owed"][group == 3].sum(),
+            "unscorable: thin file": loans["owed"][group < 2].sum(),
+            "measured": loans["owed"][group > 3].sum(),
+        }
+    )
+    valued = scores(run).query("status == 'open'")
+    measured = valued[valued["unscorable_reason"].isna()]
+    unscorable = valued.drop(measured.index)
+    sums = measured.groupby("pool")[["allowance", "balance"]].sum()
+    sums.loc["new"] = sums.sum()
+    coverage = unscorable["pool"].map(sums["allowance"] / sums["balance"])
+    assert_allclose(unscorable["allowance"], unscorable["balance"] * coverage, atol=0.0051)
+    assert run.results["allowance"] == pytest.approx(valued["allowance"].sum())
+    assert run.tables["pools"]["allowance"].sum() == pytest.approx(run.results["allowance"])
+
+    moves = run.tables["roll_forward"].set_index("line")["amount"]
+    assert (moves["payoffs and sales"], moves["new loans"], moves["ageing"]) == (0, 0, 0)
+    assert moves["exclusions"] == pytest.approx(-before[before.index % 10 == 2].sum())
+    assert moves["unscorable loans"] == pytest.approx(
+        unscorable["allowance"].sum() - before[unscorable.index].sum()
+    )
+    assert "unscorable: thin file" in run.report.read_text()
 
 
 def test_revolving_accounts_run_down_by_their_rule(spark, tmp_path):

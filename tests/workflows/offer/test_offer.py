@@ -70,6 +70,7 @@ def test_another_first_stage_missing_offers_and_a_lifetime_run(spark, tmp_path):
     config = {
         "job": "offer",
         "data": rows,
+        "key": "application_id",
         "target": "bad",
         "features": ["bureau_score", "home"],
         "offer": OFFER,
@@ -77,6 +78,7 @@ def test_another_first_stage_missing_offers_and_a_lifetime_run(spark, tmp_path):
     config |= {
         "applications": {"status": "status", "correction": "fuzzy"},
         "lifetime": output["path"],
+        "outcome_months": 12,
         "refit": True,
     }
     config |= {
@@ -93,5 +95,17 @@ def test_another_first_stage_missing_offers_and_a_lifetime_run(spark, tmp_path):
     assert run.results["metrics"]["test"]["auc"] > 0.6
     obligor.score(run, rows[:200], tmp_path / "scores.csv", spark)
     scores = pd.read_csv(tmp_path / "scores.csv")
+    assert run.results["lgd"] == 0.8
     assert scores["best_pd"].between(0.001, 0.5).mean() > 0.5
     assert (scores["log_odds_rate"].isna() == scores["pd"].isna()).all()
+
+    # A row whose own offer is its best one has one PD, and an impossible offer has none.
+    model = obligor.load_model(run)
+    best = model.predict(rows[:200]).dropna(subset="best_pd")
+    offered = rows.loc[best.index].assign(
+        amount=best["best_amount"], term=best["best_term"], rate=100 * best["best_rate"]
+    )
+    assert model.predict(offered)["pd"].tolist() == pytest.approx(best["best_pd"].tolist())
+    refused = model.predict(offered[:1].assign(amount=-5.0))
+    assert refused["unscorable_reason"].tolist() == ["has no positive 'amount'"]
+    assert refused["pd"].isna().all()

@@ -24,6 +24,7 @@ from obligor.algorithms.survival.grid import (
     Events,
     TimeGrid,
     event_times,
+    find_follow_up,
     risk_table,
     with_risk_sets,
 )
@@ -59,9 +60,9 @@ class Cox(FittedSurvival):
     def relative_hazard(self, spells: Spells) -> np.ndarray:
         return np.exp(self.risk(spells).clip(-LARGEST_SCORE, LARGEST_SCORE))
 
-    def incidence(self, spells: Spells, times: np.ndarray) -> np.ndarray:
-        slots = [self.grid.slot(spells.stratum, np.full(len(spells), time)) for time in times]
-        return -np.expm1(-self.baseline[np.array(slots)] * self.relative_hazard(spells)).T
+    def observed_incidence(self, spells: Spells, times: np.ndarray) -> np.ndarray:
+        baseline = self.baseline[self.grid.slots(spells, times)]
+        return -np.expm1(-baseline * self.relative_hazard(spells)[:, None])[None]
 
     def summary(self) -> pd.DataFrame:
         with np.errstate(over="ignore"):
@@ -166,9 +167,10 @@ def fit_cox(
             "moments": total(lambda spells: Spreads.of(spells.as_block())),
             "rows": sample(shape, _START_ROWS, 0, Spells),
             "events": _events(strata, settings),
+            "follow_up": find_follow_up(strata),
         }
     )
-    moments, rows, events = first.values()
+    moments, rows, events, follow_up = first.values()
     if not events.weight[:, settings.cause - 1].any():
         raise ObligorError(f"No row has the event {settings.cause}, so there is nothing to fit.")
     # Medians, since one extreme row would drag a mean far away.
@@ -217,6 +219,7 @@ def fit_cox(
         names=shape.names,
         dropped=why_dropped(shape.names, moments.spread, kept),
         notes=notes,
+        follow_up=follow_up,
         slopes=slopes,
         centre=centre,
         standard_errors=errors,

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.special import chdtrc, ndtri
 
 from obligor.algorithms.survival.fitted import FittedSurvival
-from obligor.algorithms.survival.grid import RiskTable, TimeGrid, risk_table, share
+from obligor.algorithms.survival.grid import RiskTable, TimeGrid, find_follow_up, risk_table, share
 from obligor.algorithms.survival.spells import Spells
 from obligor.core.passes import Fit, through, together, total
 from obligor.core.stored import stored
@@ -54,11 +54,10 @@ class Curves(FittedSurvival):
         return self.grid.so_far(self.grid.previous(table.survival)[:, None] * table.hazard)
 
     def risk(self, spells: Spells) -> np.ndarray:
-        return self.incidence(spells, np.array([np.inf]))[:, 0]
+        return self.observed_incidence(spells, np.full((len(spells), 1), np.inf))[0, :, 0]
 
-    def incidence(self, spells: Spells, times: np.ndarray) -> np.ndarray:
-        slots = [self.grid.slot(spells.stratum, np.full(len(spells), time)) for time in times]
-        return self._incidences()[np.array(slots).T, 0]
+    def observed_incidence(self, spells: Spells, times: np.ndarray) -> np.ndarray:
+        return self._incidences().T[:, self.grid.slots(spells, times)]
 
     def summary(self) -> pd.DataFrame:
         table, grid, reach = self._table, self.grid, ndtri((1 + self.confidence) / 2)
@@ -123,20 +122,23 @@ def pooled(spells: Spells) -> Spells:
 
 def fit_curves(groups: tuple[str, ...], settings: CurveSettings) -> Fit[Curves]:
     """A spell's stratum is its place among `groups`."""
-    fits = {"all": through(pooled, risk_table())}
-    found = yield from together(({"groups": risk_table(len(groups))} if groups else {}) | fits)
-    tables = list(found.values())
+    by_group = {"groups": risk_table(len(groups))} if groups else {}
+    everyone = {"all": through(pooled, risk_table())}
+    results = yield from together(by_group | everyone | {"end": find_follow_up(len(groups) or 1)})
+    follow_up = results.pop("end")
+    tables = list(results.values())
     times = np.concatenate([each.grid.times for each in tables])
     tested = 1 < len(groups) <= _LOG_RANK_GROUPS
     return Curves(
         names=(),
+        follow_up=np.append(follow_up[: len(groups)], follow_up.max()),
         groups=groups,
         grid=TimeGrid(times, np.append(np.flatnonzero(times == -np.inf), len(times))),
         events=np.concatenate([each.events for each in tables]),
         at_risk=np.concatenate([each.at_risk for each in tables]),
         confidence=settings.confidence,
         band=settings.band,
-        log_rank=(yield from _log_rank(found["groups"], found["all"])) if tested else None,
+        log_rank=(yield from _log_rank(*tables)) if tested else None,
     )
 
 

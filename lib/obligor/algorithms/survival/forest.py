@@ -16,7 +16,7 @@ from obligor.algorithms.preprocessing.bins import bin_codes, find_cuts, spread_v
 from obligor.algorithms.survival import forest_loops as loops
 from obligor.algorithms.survival.accuracy import comparable_pairs
 from obligor.algorithms.survival.fitted import FittedSurvival, cumulative_incidence
-from obligor.algorithms.survival.grid import share
+from obligor.algorithms.survival.grid import find_follow_up, share
 from obligor.algorithms.survival.spells import CENSORED, EVENT, Spells
 from obligor.algorithms.training_rows import TrainingSchema, sample
 from obligor.core.blocks import scramble
@@ -70,10 +70,12 @@ class SurvivalTrees(FittedSurvival):
         pooled = loops.sum_leaves(self._leaves(self._codes(spells.x)), self._per_row)
         return _chances(pooled.reshape(len(spells), -1, 3))
 
-    def incidence(self, spells: Spells, times: np.ndarray) -> np.ndarray:
-        reached = np.interp(times, self.edges, np.arange(len(self.edges)))
-        shares = np.maximum(1 - np.abs(np.arange(1, len(self.edges))[:, None] - reached), 0)
-        return cumulative_incidence(self.bin_chances(spells))[0] @ shares
+    def observed_incidence(self, spells: Spells, times: np.ndarray) -> np.ndarray:
+        by_edge = np.pad(cumulative_incidence(self.bin_chances(spells)), ((0, 0), (0, 0), (1, 0)))
+        reached = np.interp(times, self.edges, np.arange(len(self.edges)))[None]
+        before = np.take_along_axis(by_edge, np.floor(reached).astype(int), axis=2)
+        after = np.take_along_axis(by_edge, np.ceil(reached).astype(int), axis=2)
+        return before + (after - before) * (reached % 1)
 
     def summary(self) -> pd.DataFrame:
         splits = np.bincount(self.nodes[self.nodes[:, 0] > 0, 1], minlength=len(self.names))
@@ -205,9 +207,10 @@ def fit_survival_forest(
         {
             "rows": sample(shape, max(_CUT_ROWS, settings.oob_rows), settings.seed, Spells),
             "sums": total(lambda spells: (spells.weight.sum(), (spells.status == EVENT).sum())),
+            "follow_up": find_follow_up(),
         }
     )
-    rows, (weight, events) = first.values()
+    rows, (weight, events), follow_up = first.values()
     if not events:
         raise ObligorError("No row has the event 1, so there is nothing to fit.")
     cuts = tuple(find_cuts(column, rows.weight, settings.bins) for column in rows.x.T)
@@ -232,6 +235,7 @@ def fit_survival_forest(
             name: "constant" for name, used in zip(shape.names, varies, strict=True) if not used
         },
         notes=() if whole else (note,),
+        follow_up=follow_up,
         cuts=cuts,
         edges=binner.edges,
         nodes=nodes,

@@ -56,6 +56,10 @@ class TimeGrid:
         slots[order] = np.searchsorted(grid, time[order], side="right") - 1
         return slots
 
+    def slots(self, spells: Spells, times: np.ndarray) -> np.ndarray:
+        """Rows by times, each row in its own stratum."""
+        return np.column_stack([self.slot(spells.stratum, column) for column in times.T])
+
     def so_far(self, values: np.ndarray, operation: np.ufunc = np.add) -> np.ndarray:
         """Running totals within each stratum, with each slot's own value."""
         runs = (values[first:end] for first, end in pairwise(self.firsts))
@@ -123,6 +127,27 @@ def event_times(
     ((keys, sums),) = _Tally(parts).merged().parts
     firsts = np.searchsorted(keys.real, np.arange(strata + 1))
     return Events(TimeGrid(keys.imag.copy(), firsts), sums[:, :2], sums[:, 2:])
+
+
+@dataclass(frozen=True)
+class _Latest:
+    """Times whose sum over blocks is their maximum."""
+
+    times: np.ndarray
+
+    def __add__(self, other: "_Latest") -> "_Latest":
+        return _Latest(np.maximum(self.times, other.times))
+
+
+def find_follow_up(strata: int = 1) -> Fit[np.ndarray]:
+    """For each stratum, the last time at which a row is at risk."""
+
+    def latest(spells: Spells) -> _Latest:
+        times = np.zeros(strata)
+        np.maximum.at(times, spells.stratum * (strata > 1), spells.stop)
+        return _Latest(times)
+
+    return ((yield from total(latest)) or _Latest(np.zeros(strata))).times
 
 
 def share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:

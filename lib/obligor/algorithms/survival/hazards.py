@@ -24,7 +24,7 @@ from obligor.algorithms.survival.hazard_loops import (
     sum_influence,
     sum_months,
 )
-from obligor.algorithms.survival.months import MAX_MONTHS, Economy, MonthlyModel, in_months
+from obligor.algorithms.survival.months import MAX_MONTHS, NO_TERM, Economy, MonthlyModel, in_months
 from obligor.algorithms.survival.spells import Spells
 from obligor.algorithms.training_rows import TrainingSchema, sample
 from obligor.core.passes import Fit, run, through, together, total
@@ -47,7 +47,7 @@ class Layout:
     ages: int
 
     def spans(self, spells: Spells, economy: Economy) -> np.ndarray:
-        term = np.minimum(spells.term, 2 * MAX_MONTHS)
+        term = np.minimum(spells.term, NO_TERM)
         curve = np.searchsorted((self.terms[1:] + self.terms[:-1]) / 2, term)
         stop = np.minimum(spells.stop, MAX_MONTHS)
         columns = (np.maximum(spells.start, 0), stop, spells.status, curve, economy.offsets(spells))
@@ -201,10 +201,10 @@ def _between(first: int, last: float, spells: Spells) -> Spells:
 def _census(spells: Spells) -> tuple[np.ndarray, ...]:
     """Weights of months at risk by term, of stops by age, and of each cause by horizon."""
     months = np.ceil(spells.stop) - np.floor(np.maximum(spells.start, 0))
-    term = np.minimum(spells.term, 2 * MAX_MONTHS).round().astype(int)
+    term = np.minimum(spells.term, NO_TERM).round().astype(int)
     horizon = np.searchsorted(HORIZONS[1:], months, side="right")
     return (
-        np.bincount(term, spells.weight * months, 2 * MAX_MONTHS + 1),
+        np.bincount(term, spells.weight * months, NO_TERM + 1),
         np.bincount(np.ceil(spells.stop).clip(1, MAX_MONTHS).astype(int), None, MAX_MONTHS + 1),
         np.array([np.bincount(horizon, spells.status == each, len(HORIZONS)) for each in CAUSES]),
     )

@@ -9,8 +9,10 @@ from obligor.algorithms.survival.spells import CENSORED, EVENT, Spells
 from obligor.core.stored import stored
 from obligor.errors import ObligorError
 
-MAX_MONTHS = 1200
-BEFORE_MATURITY, AFTER_MATURITY = 2, 8
+MAX_MONTHS = 1200  # A century: a longer duration is in days.
+NO_TERM = 2 * MAX_MONTHS  # A revolving account's infinite term, where a whole number is needed.
+BEFORE_MATURITY = 2
+AFTER_MATURITY = 8
 """In these months around its term, a loan's hazards follow the term and not its age."""
 
 

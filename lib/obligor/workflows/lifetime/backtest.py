@@ -6,7 +6,6 @@ Every trial fits its own treatments and models. No trial chooses anything.
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,19 +18,21 @@ from obligor.algorithms.survival.months import MAX_MONTHS
 from obligor.algorithms.survival.spells import Spells
 from obligor.core.calendar import month_index, month_name
 from obligor.core.columns import ColumnBatch
-from obligor.core.passes import Fit, Stack, run, through, total
+from obligor.core.passes import Fit, Stack, run, through, together, total
 from obligor.data.population import PART, TEST
 from obligor.errors import ObligorError
 from obligor.lending import book as columns
 from obligor.lending.book import Book, loans_of, spells_of
 from obligor.lending.forecast import Forecast
 from obligor.lending.forecasters import before_maturity
+from obligor.lending.registry import FORECASTERS
 from obligor.lending.scenarios import NO_SCENARIOS, Scenario, known_by, without_foresight
 from obligor.workflows.lifetime.fitting import Fitter
 from obligor.workflows.lifetime.loans import LoanReader
 
 HELD_OUT = "held-out loans"
-_DATES, _LEAST_OBSERVED = 3, 0.5
+_DATES = 3  # Each refits every model, and three show whether an error persists.
+_LEAST_OBSERVED = 0.5  # Past this, censoring weights above 2 make the actual loss too noisy.
 
 
 def past_months(reader: LoanReader) -> list[float]:
@@ -51,7 +52,7 @@ def past_months(reader: LoanReader) -> list[float]:
         return months
     step = min(12, (latest - reader.first_month) // (2 * _DATES))
     months = [latest - step * back for back in range(_DATES, -1, -1)]
-    return sorted({each for each in months if each < reader.last_month})[-_DATES:]
+    return sorted({month for month in months if month < reader.last_month})[-_DATES:]
 
 
 @dataclass(frozen=True)
@@ -99,27 +100,24 @@ def back_test(fitter: Fitter, trial: Trial) -> Fit[dict[str, pd.DataFrame] | str
         return "no open loan was followed for a month"
     try:
         treatments = yield from through(trial.training, fitter.treat(trial.book))
-        fitted = yield from through(
-            trial.training, fitter.forecasts(trial.book, treatments, fitter.everyone())
-        )
+        fitting = fitter.forecasts(trial.book, treatments, fitter.everyone())
+        fitted = yield from through(trial.training, fitting)
     except ObligorError as failure:
         return str(failure)
-    forecasts = {name: each for name, each in fitted.items() if isinstance(each, Forecast)}
-    scenarios, macro = NO_SCENARIOS, fitter.config.macro
-    if macro:
-        scenarios = without_foresight(
-            known_by(fitter.history, trial.book.month), macro.reversion_months
-        )
+    forecasts = {name: result for name, result in fitted.items() if isinstance(result, Forecast)}
+    scenarios = NO_SCENARIOS
+    if macro := fitter.config.macro:
+        history = known_by(fitter.history, trial.book.month)
+        scenarios = without_foresight(history, macro.reversion_months)
 
     def forecast(rows: ColumnBatch) -> tuple[Stack, np.ndarray]:
-        by_loan, by_month = (
-            np.zeros((len(forecasts), 2, len(rows))),
-            np.zeros((len(forecasts), horizon)),
-        )
-        for place, each in enumerate(forecasts.values()):
-            for part in each.parts(rows, scenarios, horizon):
-                by_loan[place][:, part.rows] = part.totals[:2]
-                by_month[place, : part.flows.shape[2]] += part.flows[1].sum(axis=0)
+        by_loan = np.zeros((len(forecasts), 2, len(rows)))
+        by_month = np.zeros((len(forecasts), horizon))
+        for index, model in enumerate(forecasts.values()):
+            for part in model.parts(rows, scenarios, horizon):
+                by_loan[index][:, part.rows] = part.totals.lifetime_pd, part.totals.expected_loss
+                charge_off = part.flows.charge_off.sum(axis=0)
+                by_month[index, : len(charge_off)] += charge_off
         outcomes = trial.outcomes(rows)
         x = np.vstack([outcomes.x.T, *by_loan]).T
         return replace(outcomes, x=x).stacked(), by_month
@@ -129,32 +127,46 @@ def back_test(fitter: Fitter, trial: Trial) -> Fit[dict[str, pd.DataFrame] | str
     return {name: table.assign(date=trial.name) for name, table in tables.items()}
 
 
+def back_test_all(
+    fitter: Fitter, trials: list[Trial]
+) -> Fit[tuple[dict[str, pd.DataFrame], list[str]]]:
+    """The trials' tables, stacked, and a note on each trial that could not be run."""
+    results = yield from together({trial.name: back_test(fitter, trial) for trial in trials})
+    done = [tables for tables in results.values() if isinstance(tables, dict)]
+    stacked = {
+        name: pd.concat(tables[name] for tables in done) for name in (done[0] if done else ())
+    }
+    failed = {name: why for name, why in results.items() if isinstance(why, str)}
+    return stacked, [f"No back-test on {name}: {why}" for name, why in failed.items()]
+
+
 def _judge(
     loans: Spells, names: list[str], by_month: np.ndarray, horizon: int
 ) -> dict[str, pd.DataFrame]:
+    """The loans' columns are the principal lost, and then each model's PD and loss."""
     happened, weight = run(accuracy.Censoring.fit([horizon]), [loans]).weights(horizon, loans)
     lost = weight * happened * loans.x[:, 0]
     actual = np.bincount(loans.stop.clip(0, horizon).astype(int), lost, horizon + 1)[1:]
     figures, bands = [], []
-    for place, name in enumerate(names):
-        own = [replace(loans, x=loans.x[:, [1 + 2 * place, 2 + 2 * place, 0]])]
-        chance = replace(own[0], x=own[0].x[:, :1])
+    for index, name in enumerate(names):
+        judged = replace(loans, x=loans.x[:, [1 + 2 * index, 2 + 2 * index, 0]])
+        probability = replace(judged, x=judged.x[:, :1])
         figures.append(
             {
                 "model": name,
                 "months": horizon,
                 "loans": len(loans),
-                "forecast_events": chance.x.sum(),
+                "forecast_events": probability.x.sum(),
                 "actual_events": weight @ happened,
-                "forecast_principal": by_month[place].sum(),
+                "forecast_principal": by_month[index].sum(),
                 "actual_principal": lost.sum(),
-                "ratio": by_month[place].sum() / (lost.sum() or np.nan),
-                "auc": run(accuracy.horizon_ranking(horizon), own).auc,
-                "brier": run(accuracy.brier_scores([horizon]), [chance])[0],
-                "concordance": run(exact_concordance(accuracy.comparable_pairs), own).value,
+                "ratio": by_month[index].sum() / (lost.sum() or np.nan),
+                "auc": run(accuracy.horizon_ranking(horizon), [judged]).auc,
+                "brier": run(accuracy.brier_scores([horizon]), [probability])[0],
+                "concordance": run(exact_concordance(accuracy.comparable_pairs), [judged]).value,
             }
         )
-        bands.append(run(accuracy.calibration(horizon), own).assign(model=name))
+        bands.append(run(accuracy.calibration(horizon), [judged]).assign(model=name))
     paths = pd.DataFrame(np.cumsum([*by_month, actual], axis=1).T, columns=[*names, "actual"])
     paths = paths.assign(month=np.arange(1, horizon + 1)).melt(
         "month", var_name="model", value_name="principal"
@@ -168,44 +180,42 @@ def _judge(
 
 def compare_today(
     fitter: Fitter, book: Book, scenarios: tuple[Scenario, ...], lgd: float | None
-) -> Fit[dict[str, Any]]:
+) -> Fit[dict[str, pd.DataFrame]]:
     """Every model's loss on today's loans, its terms, and the test of proportional hazards."""
-    treatments = yield from fitter.treat(book)
-    fitted = yield from fitter.forecasts(book, treatments, fitter.everyone())
+    contenders = fitter.everyone()
+    fitted = yield from fitter.forecasts(book, (yield from fitter.treat(book)), contenders)
     forecasts = {
-        name: replace(each, lgd=lgd) for name, each in fitted.items() if isinstance(each, Forecast)
+        name: replace(result, lgd=lgd)
+        for name, result in fitted.items()
+        if isinstance(result, Forecast)
     }
 
     def sums(rows: ColumnBatch) -> tuple[np.ndarray, np.ndarray]:
-        totals = (each.totals(rows, scenarios) for each in forecasts.values())
-        losses = [[each["lifetime_pd"].sum(), each["expected_loss"].sum()] for each in totals]
+        by_model = (forecast.totals(rows, scenarios) for forecast in forecasts.values())
+        losses = [[sums["lifetime_pd"].sum(), sums["expected_loss"].sum()] for sums in by_model]
         return np.array(losses), np.array([len(rows), loans_of(rows, lgd).owed().sum()])
 
-    found = yield from through(book.followed, total(sums))
-    rates = share(*found) if found else np.full((len(forecasts), 2), np.nan)
-    table = pd.DataFrame(rates, list(forecasts), ["mean_lifetime_pd", "loss_rate"]).reindex(
-        list(fitted)
-    )
+    summed = yield from through(book.followed, total(sums))
+    rates = share(*summed) if summed else np.full((len(forecasts), 2), np.nan)
+    table = pd.DataFrame(rates, list(forecasts), ["mean_lifetime_pd", "loss_rate"])
+    table = table.reindex(list(fitted))
     table["notes"] = [
-        each if isinstance(each, str) else " ".join(each.grouped.pooled.notes)
-        for each in fitted.values()
+        result if isinstance(result, str) else " ".join(result.grouped.pooled.notes)
+        for result in fitted.values()
     ]
-    terms = {name: each.grouped.pooled.summary() for name, each in forecasts.items()}
+    terms = {name: forecast.grouped.pooled.summary() for name, forecast in forecasts.items()}
     tables = {
         "challengers": table.rename_axis("model").reset_index(),
         "challenger_terms": pd.concat(terms, names=["model"]).reset_index(),
     }
-    for name, each in forecasts.items():
-        candidate, model = fitter.everyone()[name][0], each.grouped.pooled
-        if candidate.learner == "cox" and len(model.charge_offs.names) > len(
-            model.charge_offs.dropped
-        ):
-            view = partial(before_maturity, book.panel)
-            testing = through(
-                view, check_proportional_hazards(model.charge_offs, candidate.settings)
-            )
-            tested = yield from through(
-                book.seen, through(partial(spells_of, each.design), testing)
-            )
-            tables["proportional_hazards"] = tested.reset_index()
+    for name, forecast in forecasts.items():
+        candidate = contenders[name].candidate
+        if not FORECASTERS[candidate.learner].assumes_proportional_hazards:
+            continue
+        cox = forecast.grouped.pooled.charge_offs
+        if len(cox.names) > len(cox.dropped):
+            testing = check_proportional_hazards(cox, candidate.settings)
+            testing = through(partial(before_maturity, book.panel), testing)
+            testing = through(partial(spells_of, forecast.design), testing)
+            tables["proportional_hazards"] = (yield from through(book.seen, testing)).reset_index()
     return tables

@@ -12,23 +12,16 @@ from pydantic import (
     model_validator,
 )
 
-from obligor.settings import survival
+from obligor.lending.registry import FORECASTERS
 from obligor.settings.base import Fraction, Settings
 from obligor.settings.features import TreatmentSettings
 from obligor.settings.histories import Month
 from obligor.settings.job import JobConfig
-from obligor.settings.lending import Costs, RateUnit
+from obligor.settings.lending import MAX_LGD, Costs, RateUnit
 from obligor.settings.segments import Candidate, distinct_names
 from obligor.settings.sources import Location, Names, Source
 
-FORECASTERS: dict[str, type[Settings]] = {
-    "logistic_hazards": survival.LogisticHazardSettings,
-    "boosted_hazards": survival.BoostedHazardSettings,
-    "cox": survival.CoxSettings,
-    "fine_gray": survival.FineGraySettings,
-    "survival_forest": survival.SurvivalForestSettings,
-}
-MONTHLY = ("logistic_hazards", "boosted_hazards")
+# Smaller than the estimators' own defaults, since each is fitted again for every back-test.
 DEFAULT_CHALLENGERS = (
     {"learner": "boosted_hazards", "trees": 50, "learning_rate": 0.25, "max_months": 30_000},
     "cox",
@@ -40,13 +33,13 @@ _TREATMENTS: dict[str, Any] = {"transforms": False, "interactions": 0, "max_vif"
 LGD_FROM_RECOVERIES = "recoveries"
 
 
-class _Forecaster(Candidate):
-    own: ClassVar = FORECASTERS
+class ForecasterCandidate(Candidate):
+    own: ClassVar = {name: forecaster.settings for name, forecaster in FORECASTERS.items()}
     spark: ClassVar = {}
 
 
-Forecaster = Annotated[
-    Candidate, PlainValidator(_Forecaster.parse), PlainSerializer(Candidate.written)
+ForecasterChoice = Annotated[
+    Candidate, PlainValidator(ForecasterCandidate.parse), PlainSerializer(Candidate.written)
 ]
 
 
@@ -84,7 +77,7 @@ class Loan(Settings):
 
 
 class Statuses(Settings):
-    """The labels of each status, in any letter case. `*` stands for any text."""
+    """The labels of each status, in any letter case. `*` is any text, and `""` a blank."""
 
     open: Names = ("0", "open", "current")
     """Still on the book."""
@@ -107,6 +100,12 @@ class Dates(Settings):
     """In place of `end`: a charge-off then comes `default_lag` months later."""
     entry: str | None = None
     """When the loan was first seen, in place of `entry`."""
+
+    @model_validator(mode="after")
+    def _one_end(self) -> Self:
+        if self.end and self.last_payment:
+            raise ValueError("give `end` or `last_payment`, not both.")
+        return self
 
 
 class Macro(Settings):
@@ -195,17 +194,17 @@ class LifetimeConfig(JobConfig):
     """Amount, rate and term."""
     loan_features: bool = True
     """Use amount, rate and term as features too."""
-    lgd: Annotated[float, Field(ge=0, le=1.5)] | str = Field(union_mode="left_to_right")
+    lgd: Annotated[float, Field(ge=0, le=MAX_LGD)] | str = Field(union_mode="left_to_right")
     """Loss given default: a number, a column, or `recoveries` to estimate it."""
     recovery_months: int = Field(12, ge=0)
     """With dates, only charge-offs at least this old enter that estimate."""
     default_lag: int = Field(1, ge=0, le=24)
     """Months from the last payment to charge-off. 0 counts as 1."""
-    model: Forecaster = Field("logistic_hazards", validate_default=True)  # type: ignore[assignment]
+    model: ForecasterChoice = Field("logistic_hazards", validate_default=True)  # type: ignore[assignment]
     """The forecaster that sets the allowance."""
     payoffs: Literal["competing", "alive"] = "competing"
     """`alive` keeps paid-off loans at risk of charge-off until `as_of` or maturity."""
-    challengers: Annotated[tuple[Forecaster, ...], AfterValidator(distinct_names)] = Field(
+    challengers: Annotated[tuple[ForecasterChoice, ...], AfterValidator(distinct_names)] = Field(
         DEFAULT_CHALLENGERS, validate_default=True
     )
     """Back-tested beside the model and the other treatment of payoffs."""
@@ -247,7 +246,9 @@ class LifetimeConfig(JobConfig):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        dates, monthly = self.dates, self.model.learner in MONTHLY
+        dates = self.dates
+        monthly = FORECASTERS[self.model.learner].monthly
+        causes = {dict(model.settings).get("cause", 1) for model in (self.model, *self.challengers)}
         ends = bool(dates and (dates.end or dates.last_payment))
         rules = {
             "give `duration`, or `dates` with `end` or `last_payment`.": not (
@@ -266,6 +267,7 @@ class LifetimeConfig(JobConfig):
             and (self.macro or self.payoffs == "alive"),
             "`lgd: recoveries` needs `loan.recovered`.": self.lgd == LGD_FROM_RECOVERIES
             and not self.loan.recovered,
+            "a forecaster models both causes, and takes no `cause`.": causes != {1},
             "lgd is a share, such as 0.9.": isinstance(self.lgd, str)
             and self.lgd.replace(".", "").replace("-", "").rstrip("%").isdigit(),
             "this job is tested by `backtest`, and takes no `split.date` or `benchmark`.": (
@@ -295,6 +297,14 @@ class LifetimeConfig(JobConfig):
     @property
     def lgd_column(self) -> str | None:
         return self.lgd if isinstance(self.lgd, str) and self.lgd != LGD_FROM_RECOVERIES else None
+
+    def idle_settings(self) -> dict[str, str]:
+        idle = super().idle_settings()
+        if not self.is_panel:
+            idle["landmark_months"] = "without a panel"
+        if self.lgd != LGD_FROM_RECOVERIES or not self.is_dated:
+            idle["recovery_months"] = "without `lgd: recoveries` and dates"
+        return idle
 
     def implied_features(self) -> list[str]:
         loan = self.loan

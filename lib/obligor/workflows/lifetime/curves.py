@@ -16,7 +16,8 @@ from obligor.lending.book import Book, spells_of
 from obligor.lending.forecasters import kept_alive
 from obligor.settings.survival import CurveSettings
 
-_QUARTERLY_UP_TO, _LEAST_AT_RISK = 36, 20
+_QUARTERLY_UP_TO = 36  # Months of history, which make too few years to compare.
+_LEAST_AT_RISK = 20  # With fewer loans, one charge-off moves a curve by over five points.
 
 
 class Vintages:
@@ -36,7 +37,7 @@ class Vintages:
             return f"from month {month:g}"
         return year if self.width == 12 else f"{year} Q{month % 12 // 3 + 1:.0f}"
 
-    def place(self, origin: np.ndarray) -> np.ndarray:
+    def index(self, origin: np.ndarray) -> np.ndarray:
         if not self.names:
             return np.zeros(len(origin), int)
         return (origin // self.width - self.first).clip(0, len(self.names) - 1).astype(int)
@@ -44,7 +45,7 @@ class Vintages:
 
 def book_curves(book: Book, vintages: Vintages) -> Fit[dict[str, pd.DataFrame]]:
     def by_vintage(spells: Spells) -> Spells:
-        return replace(spells, stratum=vintages.place(spells.origin))
+        return replace(spells, stratum=vintages.index(spells.origin))
 
     def censored(spells: Spells) -> Spells:
         return replace(spells, status=spells.status % COMPETING)
@@ -59,16 +60,16 @@ def book_curves(book: Book, vintages: Vintages) -> Fit[dict[str, pd.DataFrame]]:
         )
     fits = {name: through(view, fit_curves((), CurveSettings())) for name, view in views.items()}
     fits["a competing risk"] = through(by_vintage, fit_curves(vintages.names, CurveSettings()))
-    found = yield from through(
-        book.histories, through(partial(spells_of, Design(())), together(fits))
-    )
+    on_spells = through(partial(spells_of, Design(())), together(fits))
+    treatments = yield from through(book.histories, on_spells)
 
-    curves = found["a competing risk"].summary()
+    curves = treatments["a competing risk"].summary()
     steady = curves.loc[(curves["group"] == "all") & (curves["at_risk"] >= _LEAST_AT_RISK), "time"]
-    age, rates = steady.max(), []
-    for name, each in found.items():
-        own = each.summary().query("group == 'all'")
-        rates.append((name, age, own.loc[own["time"] <= age, "incidence"].max()))
+    age = steady.max()
+    rates = []
+    for name, treatment in treatments.items():
+        whole = treatment.summary().query("group == 'all'")
+        rates.append((name, age, whole.loc[whole["time"] <= age, "incidence"].max()))
     return {
         "curves": curves[curves["at_risk"] >= _LEAST_AT_RISK].rename(columns={"group": "vintage"}),
         "payoff_treatments": pd.DataFrame(rates, columns=["payoffs", "age", "default_rate"]),

@@ -1,7 +1,7 @@
 """Fits a book's treatments and forecasters with only what was known in one month."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,16 +12,27 @@ from obligor.core.columns import ColumnBatch
 from obligor.core.passes import Fit, through, together, total
 from obligor.errors import ObligorError
 from obligor.lending import book as columns
+from obligor.lending.arrears import with_arrears
 from obligor.lending.book import Book
 from obligor.lending.cash_flows import CashRules
-from obligor.lending.forecast import Forecast, fit_forecast, with_arrears
-from obligor.lending.forecasters import Setting
+from obligor.lending.forecast import Forecast, fit_forecast
+from obligor.lending.forecasters import HazardFitter
+from obligor.lending.registry import FORECASTERS
 from obligor.lending.scenarios import known_by
 from obligor.settings.segments import Candidate
-from obligor.workflows.lifetime.config import LGD_FROM_RECOVERIES, MONTHLY, LifetimeConfig
+from obligor.workflows.lifetime.config import LGD_FROM_RECOVERIES, LifetimeConfig
 
-_CHARGED_OFF, _LOG_MONTHS = "_obligor_charged_off", "_obligor_log_months"
-COUNT_ROLES = (_CHARGED_OFF, None, _LOG_MONTHS)
+CHARGE_OFF_FLAG = "_obligor_charged_off"
+LOG_MONTHS = "_obligor_log_months"
+
+
+class Contender(NamedTuple):
+    candidate: Candidate
+    payoffs_alive: bool
+
+    @property
+    def name(self) -> str:
+        return self.candidate.name + ", payoffs alive" * self.payoffs_alive
 
 
 def as_counts(book: Book, rows: ColumnBatch) -> ColumnBatch:
@@ -29,7 +40,7 @@ def as_counts(book: Book, rows: ColumnBatch) -> ColumnBatch:
     rows = book.histories(rows)
     months = rows.number(columns.STOP) - rows.number(columns.START)
     flag = (rows.number(columns.STATUS) == columns.CHARGED_OFF).astype(float)
-    return rows.with_numbers(**{_CHARGED_OFF: flag, _LOG_MONTHS: np.log(months)})
+    return rows.with_numbers(**{CHARGE_OFF_FLAG: flag, LOG_MONTHS: np.log(months)})
 
 
 @dataclass(frozen=True)
@@ -39,61 +50,59 @@ class Fitter:
     texts: tuple[str, ...]
     history: Economy
 
-    def champion(self) -> dict[str, tuple[Candidate, bool]]:
-        """By name: the candidate, and whether its paid-off loans stay alive."""
-        return dict([_entry(self.config.model, self.config.payoffs == "alive")])
+    def champion(self) -> dict[str, Contender]:
+        champion = Contender(self.config.model, self.config.payoffs == "alive")
+        return {champion.name: champion}
 
-    def everyone(self) -> dict[str, tuple[Candidate, bool]]:
-        model, champion = self.config.model, self.champion()
-        others = [_entry(each, False) for each in self.config.challengers]
-        if model.learner in MONTHLY:
-            others.append(_entry(model, self.config.payoffs != "alive"))
-        return champion | {
-            f"{name} (challenger)" if name in champion else name: entry
-            for name, entry in others
-            if entry not in champion.values()
+    def everyone(self) -> dict[str, Contender]:
+        """The champion, the challengers, and the champion under the other treatment of payoffs."""
+        ((name, champion),) = self.champion().items()
+        others = [Contender(challenger, False) for challenger in self.config.challengers]
+        if FORECASTERS[champion.candidate.learner].monthly:
+            others.append(Contender(champion.candidate, not champion.payoffs_alive))
+        return {name: champion} | {
+            other.name + " (challenger)" * (other.name == name): other
+            for other in others
+            if other != champion
         }
 
     def treat(self, book: Book) -> Fit[FittedTreatments]:
         def flagged(rows: ColumnBatch) -> ColumnBatch:
             rows = book.seen(rows)
             flag = rows.number(columns.STATUS) == columns.CHARGED_OFF
-            return rows.with_numbers(**{_CHARGED_OFF: flag.astype(float)})
+            return rows.with_numbers(**{CHARGE_OFF_FLAG: flag.astype(float)})
 
         def fit() -> Fit[FittedTreatments]:
-            if not (yield from total(lambda rows: rows.number(_CHARGED_OFF).sum())):
+            if not (yield from total(lambda rows: rows.number(CHARGE_OFF_FLAG).sum())):
                 raise ObligorError("No loan had been charged off, so there is nothing to fit.")
-            roles = Roles(self.numbers, self.texts, _CHARGED_OFF, key=columns.KEY)
-            found = yield from profile_data(roles, self.config.treatments.special_codes)
-            return (yield from fit_treatments(found, self.config.treatments))
+            roles = Roles(self.numbers, self.texts, CHARGE_OFF_FLAG, key=columns.KEY)
+            profile = yield from profile_data(roles, self.config.treatments.special_codes)
+            return (yield from fit_treatments(profile, self.config.treatments))
 
         return through(flagged, fit())
 
     def forecasts(
-        self, book: Book, treatments: FittedTreatments, entries: dict[str, tuple[Candidate, bool]]
-    ) -> Fit[dict[str, Any]]:
-        """Each one's `Forecast`. One after the first that cannot be fitted gives the reason."""
+        self, book: Book, treatments: FittedTreatments, contenders: dict[str, Contender]
+    ) -> Fit[dict[str, Forecast | str]]:
+        """Each one's forecast. A challenger that cannot be fitted gives the reason."""
         config = self.config
-        rules = CashRules(config.lag, config.loan.paydown, 0.0, *config.costs.model_dump().values())
+        rules = CashRules(config.lag, config.loan.paydown, **config.costs.model_dump())
         if config.loan.charged_off:
             rules = yield from with_arrears(book, rules)
         economy = known_by(self.history, book.month)
         month = min(book.month, book.last_month)
-        setting = Setting(economy, config.is_panel, bool(config.key), config.lag, month)
 
-        def fit(place: int, candidate: Candidate, alive: bool) -> Fit[Forecast | str]:
+        def fit(name: str, candidate: Candidate, alive: bool) -> Fit[Forecast | str]:
+            fitter = HazardFitter(economy, book.panel, bool(config.key), book.lag, month, alive)
+            segmented = bool(config.segment)
             try:
-                return (
-                    yield from fit_forecast(
-                        treatments, candidate, setting, rules, bool(config.segment), alive
-                    )
-                )
+                return (yield from fit_forecast(treatments, candidate, fitter, rules, segmented))
             except ObligorError as failure:
-                if not place:
+                if name in self.champion():
                     raise
                 return str(failure)
 
-        fits = {name: fit(place, *entry) for place, (name, entry) in enumerate(entries.items())}
+        fits = {name: fit(name, *contender) for name, contender in contenders.items()}
         return (yield from through(book.seen, together(fits)))
 
     def lgd(self, book: Book) -> Fit[float | None]:
@@ -112,9 +121,8 @@ class Fitter:
             rows = book.current(rows)
             recent = rows.number(columns.ORIGIN) + rows.number(columns.STOP) > settled
             rows = rows.take((rows.number(columns.STATUS) == columns.CHARGED_OFF) & ~recent)
-            return np.array(
-                [book.principal_lost(rows).sum(), np.nansum(rows.number(columns.RECOVERED))]
-            )
+            recovered = np.nansum(rows.number(columns.RECOVERED))
+            return np.array([book.principal_lost(rows).sum(), recovered])
 
         lost, recovered = yield from total(sums)
         if not lost:
@@ -123,7 +131,3 @@ class Fitter:
                 "`recovery_months`, or give a number."
             )
         return float(max(1 - recovered / lost, 0))
-
-
-def _entry(candidate: Candidate, alive: bool) -> tuple[str, tuple[Candidate, bool]]:
-    return candidate.name + ", payoffs alive" * alive, (candidate, alive)

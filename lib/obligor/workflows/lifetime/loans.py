@@ -5,31 +5,57 @@ from dataclasses import dataclass
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from obligor.algorithms.survival.months import MAX_MONTHS
 from obligor.core.calendar import month_index, month_name
-from obligor.data.assembly import Assembled
+from obligor.data import loan_terms
+from obligor.data.assembly import Assembled, first_that_holds, named_rules
 from obligor.data.joins import SNAPSHOT
 from obligor.data.labels import Labelling, coded_labels
-from obligor.data.loan_terms import number, unless
+from obligor.data.loan_terms import Fault, number, unless
 from obligor.engine.frames import col, key_hash, readable
 from obligor.errors import ObligorError
 from obligor.lending import book
 from obligor.workflows.lifetime.config import LifetimeConfig, Statuses
 from obligor.workflows.lifetime.model import LoanColumns, whole_month
 
-_CODE, _BLANK, _MONTH = "_obligor_code", "_obligor_blank", "_obligor_month"
-_LANDMARK_ROWS, _WIDEST_LANDMARKS = 500_000, 12
+LEFT_OUT = "_obligor_left_out"
+"""The rule that kept a row from the model, other than an `unscorable` one."""
+EXCLUDED = "_obligor_excluded"
+"""Whether the row is outside the book, and so carries no allowance."""
+AFTER_END = "_obligor_after_end"
+"""Whether a panel's row follows the month in which its loan ended."""
+
+_CODE = "_obligor_code"
+_BLANK = "_obligor_blank"
+_MONTH = "_obligor_month"
+_LANDMARK_ROWS = 500_000  # More starting months than this hardly change the fit.
+_WIDEST_LANDMARKS = 12  # Each year of a loan is still a starting point once.
+_PHASES = 720_720  # Divisible by every spacing up to 16, so that all phases are as likely.
+
+
+@dataclass(frozen=True)
+class _Timeline:
+    """When each row's loan was at risk, by a tape's rules or a panel's."""
+
+    frame: DataFrame
+    columns: dict[str, Column]
+    age: Column
+    """Null where the row cannot be dated."""
+    month: Column
+    """The calendar month of that age."""
+    faults: list[Fault[Column]]
+    refusals: dict[str, Column]
 
 
 def status_code(column: str, statuses: Statuses) -> tuple[Column, Column]:
     """The user's own labels come first, so that they can take over a default one."""
-    names = sorted(
-        enumerate(Statuses.model_fields), key=lambda each: each[1] not in statuses.model_fields_set
-    )
-    return coded_labels(column, {code: getattr(statuses, name) for code, name in names})
+    codes = {name: code for code, name in enumerate(Statuses.model_fields)}
+    labels = statuses.model_dump()
+    names = sorted(codes, key=lambda name: name not in statuses.model_fields_set)
+    return coded_labels(column, {codes[name]: labels[name] for name in names})
 
 
 def _named(frame: DataFrame, columns: dict[str, Column]) -> tuple[DataFrame, dict[str, Column]]:
+    """Names each column once, or Spark would repeat its expression wherever it is used."""
     return frame.withColumns(columns), {name: col(name) for name in columns}
 
 
@@ -53,90 +79,107 @@ class LoanReader:
         known = month if month is not None and config.is_dated else float("inf")
         return book.Book(known, self.last_month, config.is_panel, config.lag)
 
+    @property
+    def missing_status(self) -> str:
+        """The waterfall's step for a blank status that `statuses` does not list."""
+        return f"missing {self.config.status}"
+
     def label(self, assembled: Assembled) -> Labelling:
-        frame, config = assembled.frame, self.config
-        columns, (status, blank) = (
-            LoanColumns.of(config),
-            status_code(config.status, config.statuses),
-        )
-        made = columns.read(frame)
-        made[book.POOL] = (
-            readable(frame, config.pool).cast("string")
-            if config.pool
-            else made[book.GROUP].cast("string")
-        )
-        # Named once, or Spark would repeat each expression wherever it is used.
-        frame, found = _named(frame, made | {_CODE: status, _BLANK: blank})
-        made, status, blank = {name: found[name] for name in made}, found[_CODE], found[_BLANK]
-        frame, own, exclusions, refusals = (self._panel if config.is_panel else self._tape)(
-            frame, made, status
-        )
-        frame, own = _named(frame, own)
-        age = own[book.START if config.is_panel else book.STOP]
-        advice = ". Exclude them or correct the data"
-        faults = columns.faults(frame, status == book.OPEN)
-        faults[f"have an age outside 0 to {MAX_MONTHS:,} months"] = ~age.between(0, MAX_MONTHS)
+        config = self.config
+        frame = assembled.frame
+        names = LoanColumns.of(config)
+        loan = names.read(frame)
+        pool = readable(frame, config.pool) if config.pool else loan[book.GROUP]
+        frame, loan = _named(frame, loan | {book.POOL: pool.cast("string")})
+        code, is_blank = status_code(config.status, config.statuses)
+        frame = frame.withColumns({_CODE: code, _BLANK: is_blank})
+        status = col(_CODE)
+        timeline = (self._panel if config.is_panel else self._tape)(frame, loan, status)
+        frame, times = _named(timeline.frame, timeline.columns)
+
+        age = F.coalesce(timeline.age, F.lit(0.0))
+        faults = names.faults(loan_terms.frame_reader(frame), age, status == book.OPEN)
         unknown = f"have a {config.status!r} that `statuses` does not list. Add it there"
-        hint = ", or for revolving accounts give `loan.paydown`"
-        refusals = (
-            {unknown: status.isNull() & ~blank}
-            | columns.unclear(frame)
-            | {
-                text + advice + hint * (f"positive {columns.term!r}" in text): it
-                for text, it in (faults | refusals).items()
-            }
-        )
-        missing = [
-            (f"missing {config.status}", blank),
-            ("no age or date", age.isNull() | own[book.START].isNull()),
+        refusals = {unknown: status.isNull() & ~col(_BLANK)}
+        refusals |= loan_terms.as_refusals([*faults, *timeline.faults]) | timeline.refusals
+
+        gaps = [
+            (self.missing_status, col(_BLANK)),
+            ("no age or date", timeline.age.isNull() | times[book.START].isNull()),
         ]
         if config.is_dated:
-            missing.append(("no date of origination", made[book.ORIGIN].isNull()))
-        del made[book.AGE]
-        shown = {"status": col(config.status).cast("string"), "entry": own[book.START], "age": age}
-        return Labelling(status, [*missing, *exclusions], refusals, made | own, shown, frame)
+            gaps.append(("no date of origination", loan[book.ORIGIN].isNull()))
+        if config.is_panel:
+            gaps.append(("after the loan ended", times[AFTER_END]))
+        # A loan with such a gap is still on the book, unless nothing shows that it is open.
+        exclusions = named_rules(frame, "exclude", config.exclude)
+        no_sign_of_life = timeline.month.isNull() | (col(_BLANK) & unless(loan[book.BALANCE] > 0))
+        carried = loan | times
+        del carried[book.AGE]
+        carried |= {
+            LEFT_OUT: first_that_holds([*exclusions, *gaps]),
+            EXCLUDED: first_that_holds(exclusions).isNotNull() | no_sign_of_life,
+            # These stand in for the gaps, so that such a loan has a balance.
+            book.START: F.coalesce(times[book.START], F.lit(0.0)),
+            book.STOP: F.coalesce(times[book.STOP], F.lit(0.0)),
+            book.STATUS: F.coalesce(times[book.STATUS], F.lit(float(book.OPEN))),
+        }
+        if config.is_dated:
+            carried[book.ORIGIN] = F.coalesce(loan[book.ORIGIN], timeline.month - age)
+        shown = {"status": col(config.status), "entry": times[book.START], "age": timeline.age}
+        return Labelling(status, gaps, refusals, carried, shown, frame)
 
     def _find_months(self, frame: DataFrame, first: Column, *lasts: Column) -> int:
         """The last month is that of the first of `lasts` to have one. Returns the rows."""
-        (found,) = frame.agg(F.count("*"), F.min(first), F.coalesce(*map(F.max, lasts))).collect()
-        if found[1] is not None and found[2] is not None:
-            self.first_month, self.last_month = found[1:]
-        return found[0]
+        extremes = frame.agg(F.count("*"), F.min(first), F.coalesce(*map(F.max, lasts)))
+        ((rows, first_month, last_month),) = extremes.collect()
+        if first_month is not None and last_month is not None:
+            self.first_month = first_month
+            self.last_month = last_month
+        return rows
 
-    def _tape(
-        self, frame: DataFrame, made: dict[str, Column], status: Column
-    ) -> tuple[DataFrame, dict, list, dict]:
-        config, origin, stop = self.config, made[book.ORIGIN], made[book.AGE]
-        dates, start = config.dates, F.lit(0.0)
-        if config.entry or (dates and dates.entry):
-            entered = whole_month(frame, dates.entry if dates else None) - origin
-            start = F.greatest(F.round(number(frame, config.entry)), entered)
-        is_open = status == book.OPEN
-        if dates and config.duration:
-            self._find_months(frame, origin, F.when(is_open, origin + stop), origin + stop)
-        elif dates:
-            end = whole_month(frame, dates.end or dates.last_payment)
+    def _final_age(self, frame: DataFrame, loan: dict[str, Column], status: Column) -> Column:
+        """On a tape: the age at which each loan ended or was last seen."""
+        dates = self.config.dates
+        origin = loan[book.ORIGIN]
+        age = loan[book.AGE]
+        is_open = status.isNull() | (status == book.OPEN)
+        if not dates:
+            return age
+        if self.config.duration:
             self._find_months(
-                frame, origin, F.greatest(F.when(~is_open, end), origin, F.lit(self.as_of))
+                frame, origin, F.when(status == book.OPEN, origin + age), origin + age
             )
-            if dates.last_payment:  # A loan that never paid counts from its origination.
-                end = F.when(
-                    status == book.CHARGED_OFF, F.coalesce(end, origin) + config.lag
-                ).otherwise(end)
-            stop = (
-                F.when(is_open | (end > self.last_month), self.last_month).otherwise(end) - origin
-            )
+            return age
+        end = whole_month(frame, dates.end or dates.last_payment)
+        latest = F.greatest(F.when(~is_open, end), origin, F.lit(self.as_of))
+        self._find_months(frame, origin, latest)
+        if dates.last_payment:  # A loan that never paid counts from its origination.
+            charged_off = F.coalesce(end, origin) + self.config.lag
+            end = F.when(status == book.CHARGED_OFF, charged_off).otherwise(end)
+        return F.when(is_open | (end > self.last_month), self.last_month).otherwise(end) - origin
+
+    def _tape(self, frame: DataFrame, loan: dict[str, Column], status: Column) -> _Timeline:
+        config = self.config
+        origin = loan[book.ORIGIN]
+        entry_date = config.dates.entry if config.dates else None
+        start = F.lit(0.0)
+        if config.entry or entry_date:
+            entered = whole_month(frame, entry_date) - origin
+            start = F.greatest(F.round(number(frame, config.entry)), entered)
+        ended = status != book.OPEN
+        stop = self._final_age(frame, loan, status)
         # A loan that ends in its month of origination ends in its first month.
-        stop = F.when(~is_open & (stop == 0) & (start == 0), 1.0).otherwise(stop)
-        refusals = {
-            "do not enter before they end. A loan is at risk at ages above its entry": (
-                (start < 0) | (start > stop) | ((start == stop) & ~is_open)
-            )
-        }
+        stop = F.when(ended & (stop == 0) & (start == 0), 1.0).otherwise(stop)
+        never_at_risk = (
+            "do not enter before they end. A loan is at risk at ages above its entry. "
+            "Exclude them or correct the data"
+        )
+        faults = []
         if config.snapshot:
-            late = "have a snapshot after their entry, so their features come from the future"
-            refusals[late] = F.floor(col(SNAPSHOT)) > origin + start
-        own = {
+            late = "a snapshot after their entry, so their features come from the future"
+            faults.append(Fault(late, F.floor(col(SNAPSHOT)) > origin + start))
+        columns = {
             book.START: start,
             book.STOP: stop,
             book.STATUS: status,
@@ -145,28 +188,29 @@ class LoanReader:
             book.FIRST: F.lit(True),
             book.LOST: number(frame, config.loan.charged_off),
             book.RECOVERED: number(frame, config.loan.recovered),
+            AFTER_END: F.lit(False),
         }
-        return frame, own, [], refusals
+        month = F.lit(min(self.book(self.as_of).month, self.last_month))
+        refusals = {never_at_risk: (start < 0) | (start > stop) | ((start == stop) & ended)}
+        return _Timeline(frame, columns, col(book.STOP), month, faults, refusals)
 
-    def _panel(
-        self, frame: DataFrame, made: dict[str, Column], status: Column
-    ) -> tuple[DataFrame, dict, list, dict]:
-        config, month, age = self.config, col(_MONTH), made[book.AGE]
+    def _panel(self, frame: DataFrame, loan: dict[str, Column], status: Column) -> _Timeline:
+        config = self.config
         frame = frame.withColumn(_MONTH, F.floor(col(SNAPSHOT)).cast("double"))
+        month = col(_MONTH)
         rows = self._find_months(frame, month, month)
         if self.as_of is not None and not self.first_month <= self.as_of <= self.last_month:
             raise ObligorError(
                 f"as_of: the panel runs from {month_name(self.first_month)} to "
                 f"{month_name(self.last_month)}, and does not have {month_name(self.as_of)}."
             )
-        self.landmark_months = config.landmark_months or min(
-            rows // _LANDMARK_ROWS + 1, _WIDEST_LANDMARKS
-        )
+        spacing = min(rows // _LANDMARK_ROWS + 1, _WIDEST_LANDMARKS)
+        self.landmark_months = config.landmark_months or spacing
 
         keys = list(map(col, config.key))
         in_order = Window.partitionBy(*keys).orderBy(month)
         whole = in_order.rowsBetween(Window.unboundedPreceding, Window.unboundedFollowing)
-        owes = (status == book.OPEN) & (made[book.BALANCE] > 0)
+        owes = (status == book.OPEN) & (loan[book.BALANCE] > 0)
         stated = F.when(status == book.CHARGED_OFF, number(frame, config.loan.charged_off))
         recovered = F.when(month <= F.lit(self.as_of), number(frame, config.loan.recovered))
         of_loan = {
@@ -176,27 +220,26 @@ class LoanReader:
             "last": F.max(month).over(whole),
             "following": F.lead(month).over(in_order),
             "stated": F.first(stated, ignorenulls=True).over(whole),
-            "owed": F.last(F.when(owes, made[book.BALANCE]), ignorenulls=True).over(whole),
+            "owed": F.last(F.when(owes, loan[book.BALANCE]), ignorenulls=True).over(whole),
             "recovered": F.max(recovered).over(whole),
         }
-        frame, named = _named(
-            frame, {f"_obligor_loan_{name}": each for name, each in of_loan.items()}
-        )
+        prefixed = {f"_obligor_loan_{name}": column for name, column in of_loan.items()}
+        frame, named = _named(frame, prefixed)
         ended, ending, first, last, following, stated, owed, recovered = named.values()
         unended = F.when(last < self.last_month, float(book.VANISHED)).otherwise(float(book.OPEN))
-        phase = key_hash(*keys) % 720_720 + age.cast("long")
-        own = {
+        age = loan[book.AGE]
+        phase = key_hash(*keys) % _PHASES + age.cast("long")
+        columns = {
             book.START: age,
-            book.STOP: age + F.coalesce(ended, last) - month,
+            book.STOP: F.coalesce(age, F.lit(0.0)) + F.coalesce(ended, last) - month,
             book.STATUS: F.coalesce(ending, unended),
             book.UNTIL: F.when(unless(month >= ended), following),
             book.LANDMARK: F.pmod(phase, F.lit(self.landmark_months)) == 0,
             book.FIRST: month == first,
             book.LOST: F.coalesce(stated, owed),
             book.RECOVERED: recovered,
+            AFTER_END: F.coalesce(month > ended, F.lit(False)),
         }
-        refusals = {
-            "have no key": F.coalesce(*(each.cast("string") for each in keys)).isNull(),
-            "share their key and month with another": following == month,
-        }
-        return frame, own, [("after the loan ended", month > ended)], refusals
+        faults = [Fault("no key", F.coalesce(*(key.cast("string") for key in keys)).isNull())]
+        repeated = "share their key and month with another. Exclude them or correct the data"
+        return _Timeline(frame, columns, age, month, faults, {repeated: following == month})

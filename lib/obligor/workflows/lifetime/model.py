@@ -1,5 +1,6 @@
 """The saved lifetime model."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -14,13 +15,14 @@ from obligor.core.calendar import month_indexes
 from obligor.core.columns import ColumnBatch
 from obligor.core.stored import stored
 from obligor.data import loan_terms
-from obligor.data.loan_terms import annual_rates, number, unless
+from obligor.data.loan_terms import MISSING, Fault, Values, number, per_unit
 from obligor.data.months import month_number
 from obligor.data.scoring_inputs import REASON
 from obligor.engine.frames import readable
 from obligor.lending import book
 from obligor.lending.forecast import Forecast
 from obligor.lending.scenarios import Scenario
+from obligor.settings.lending import MAX_LGD
 from obligor.workflows.common.model import ScoringModel
 from obligor.workflows.lifetime.config import LifetimeConfig
 
@@ -32,6 +34,13 @@ def whole_month(frame: DataFrame, name: str | None) -> Column:
     if name is None:
         return F.lit(None).cast("double")
     return F.floor(month_number(frame, name, f"Column {name!r}")).cast("double")
+
+
+def spread_over(chosen: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The values in the chosen rows, and NaN in the others."""
+    spread = np.full(len(chosen), np.nan)
+    spread[chosen] = values
+    return spread
 
 
 @stored("loan_columns")
@@ -70,7 +79,7 @@ class LoanColumns:
         return {
             book.AGE: age,
             book.AMOUNT: number(frame, self.amount),
-            book.RATE: loan_terms.annual_rate(frame, self.rate, self.rate_unit),
+            book.RATE: number(frame, self.rate) / per_unit(self.rate_unit),
             book.TERM: number(frame, self.term),
             book.BALANCE: number(frame, self.balance),
             book.LGD: number(frame, self.lgd),
@@ -78,18 +87,25 @@ class LoanColumns:
             book.GROUP: readable(frame, self.segment) if self.segment else F.lit(""),
         }
 
-    def faults(self, frame: DataFrame, is_open: Column) -> dict[str, Column]:
-        faults = loan_terms.unusable_terms(frame, self.amount, self.rate, self.term, self.revolving)
-        if self.lgd:
-            usable = number(frame, self.lgd).between(0, 1.5)
-            faults[f"have {self.lgd!r} missing or outside 0 to 1.5"] = is_open & unless(usable)
+    def faults(
+        self, read: Callable[[str | None], Values], age: Values, is_open: Values
+    ) -> list[Fault[Values]]:
+        """What keeps a loan from being valued."""
+        remedy = ", or for revolving accounts give `loan.paydown`"
+        terms = self.amount, self.rate, self.term
+        faults = loan_terms.unit_faults(read, self.rate, self.rate_unit, "loan")
+        faults += loan_terms.term_faults(read, *terms, self.revolving, remedy)
         if self.revolving:
-            owes = (number(frame, self.term) > 0) | number(frame, self.balance).isNotNull()
-            faults[f"are revolving and have no {self.balance!r}"] = is_open & unless(owes)
-        return faults
-
-    def unclear(self, frame: DataFrame) -> dict[str, Column]:
-        return loan_terms.unclear_rates(frame, self.rate, self.rate_unit, "loan")
+            unknown = is_open & (read(self.term) <= 0) & (read(self.balance) == MISSING)
+            faults.append(Fault(f"no {self.balance!r}, which a revolving account needs", unknown))
+        if self.lgd:
+            outside = is_open & ((read(self.lgd) < 0) | (read(self.lgd) > MAX_LGD))
+            faults.append(Fault(f"{self.lgd!r} missing or outside 0 to {MAX_LGD}", outside))
+        return [
+            *faults,
+            Fault("no age from 0 on", age < 0),
+            Fault(f"an age above {MAX_MONTHS:,} months", age > MAX_MONTHS),
+        ]
 
 
 @stored("lifetime")
@@ -117,45 +133,38 @@ class LifetimeModel(ScoringModel):
             return np.full(len(rows), np.nan)
         return month_indexes(rows.number(name), self.preparation.features[name] == "date")
 
+    def _as_loans(self, rows: ColumnBatch) -> ColumnBatch:
+        """With the columns of `lending.book`, as `LoanColumns.read` makes them in training."""
+        names = self.columns
+
+        def optional(name: str | None) -> np.ndarray:
+            return rows.number(name) if name else np.full(len(rows), np.nan)
+
+        origin = self._months(rows, names.origination)
+        month = self._months(rows, names.month) if names.month else np.array(self.as_of, float)
+        age = np.floor(rows.number(names.duration) + 0.5) if names.duration else month - origin
+        columns = {
+            book.AGE: age,
+            book.AMOUNT: rows.number(names.amount),
+            book.RATE: rows.number(names.rate) / per_unit(names.rate_unit),
+            book.TERM: optional(names.term),
+            book.BALANCE: optional(names.balance),
+            book.LGD: optional(names.lgd),
+            book.ORIGIN: month - age if names.month else origin,
+        }
+        return rows.with_numbers(**columns).with_alias(book.GROUP, names.segment or "")
+
     def score(self, rows: ColumnBatch) -> dict[str, Any]:
         """From raw columns. A row that cannot be valued gets the reason."""
-        names, count = self.columns, len(rows)
-        amount, term, balance, lgd, duration = (
-            rows.number(name) if name else np.full(count, np.nan)
-            for name in (names.amount, names.term, names.balance, names.lgd, names.duration)
-        )
-        rate, origin = (
-            annual_rates(rows, names.rate, names.rate_unit, "loan"),
-            self._months(rows, names.origination),
-        )
-        month = (
-            self._months(rows, names.month) if names.month else np.full(count, self.as_of, float)
-        )
-        age = np.floor(duration + 0.5) if names.duration else month - origin
-        origin = month - age if names.month else origin
-        sound = {
-            f"has no positive {names.amount!r}": amount > 0,
-            f"has a missing or negative {names.rate!r}": rate >= 0,
-            f"has no usable {names.term or names.balance!r}": np.where(
-                term > 0, term <= loan_terms.MAX_TERM, names.revolving & ~np.isnan(balance)
-            ),
-            f"has {names.lgd!r} missing or outside 0 to 1.5": (not names.lgd)
-            | ((lgd >= 0) & (lgd <= 1.5)),
-            "has no age from 0 on": (age >= 0) & (age <= MAX_MONTHS),
-            "has no date": (not self.scenarios[0].economy.names) | ~np.isnan(origin),
-        }
-        usable = np.all(list(sound.values()), axis=0)
-        made = {book.AGE: age, book.AMOUNT: amount, book.RATE: rate, book.TERM: term}
-        made |= {book.BALANCE: balance, book.LGD: lgd, book.ORIGIN: origin}
-        loans = rows.with_numbers(**made).with_alias(book.GROUP, names.segment or "").take(usable)
-        scores: dict[str, Any] = {name: np.full(count, np.nan) for name in SCORES}
-        totals = self.forecast.totals(loans, self.scenarios)
-        for name in SCORES:
-            scores[name][usable] = totals[name]
-        reasons = np.array([*sound, None], object)[
-            np.argmin([*sound.values(), np.zeros(count, bool)], axis=0)
-        ]
-        return scores | {REASON: reasons}
+        loans = self._as_loans(rows)
+        read = loan_terms.batch_reader(loans)
+        faults = self.columns.faults(read, read(book.AGE), np.ones(len(rows), bool))
+        if self.scenarios[0].economy.names:
+            faults.append(Fault("no date", read(book.ORIGIN) == MISSING))
+        usable = ~np.any([fault.rows for fault in faults], axis=0)
+        totals = self.forecast.totals(loans.take(usable), self.scenarios)
+        scores = {name: spread_over(usable, totals[name]) for name in SCORES}
+        return scores | {REASON: loan_terms.as_reasons(faults)}
 
     def allowance(self, totals: dict[str, np.ndarray]) -> np.ndarray:
         return totals["discounted_loss" if self.discounted else "expected_loss"].round(2)

@@ -13,21 +13,21 @@ from obligor.workflows.lifetime.config import Statuses
 from obligor.workflows.lifetime.loans import status_code
 from obligor.workflows.lifetime.model import whole_month
 
-SCORE, _MONTH = "lifetime_pd", "_obligor_month"
+SCORE = "lifetime_pd"
+_MONTH = "_obligor_month"
 
 
 def outcomes(rows: DataFrame, run: Run) -> dict[str, Column]:
-    config, usual = run.config, Statuses()
-    stated = {name: tuple(each) for name, each in config["statuses"].items()}
-    statuses = Statuses(
-        **{name: each for name, each in stated.items() if each != getattr(usual, name)}
-    )
-    made = {book.STATUS: status_code(config["status"], statuses)[0]}
+    config = run.config
+    usual = Statuses().model_dump()
+    stated = config["statuses"].items()
+    statuses = Statuses(**{name: labels for name, labels in stated if tuple(labels) != usual[name]})
+    columns = {book.STATUS: status_code(config["status"], statuses)[0]}
     if config["duration"]:
-        made[book.AGE] = col(config["duration"]).cast("double")
+        columns[book.AGE] = col(config["duration"]).cast("double")
     if run.results["panel"]:
-        made[_MONTH] = whole_month(rows, config["snapshot"]["date"])
-    return made
+        columns[_MONTH] = whole_month(rows, config["snapshot"]["date"])
+    return columns
 
 
 def watched(scored: DataFrame) -> DataFrame:
@@ -46,12 +46,12 @@ def accuracy(scored: DataFrame, earlier: DataFrame, run: Run) -> dict[str, float
         return {}
 
     def keys(frame: DataFrame) -> list[Column]:
-        return [col(name).cast("string").alias(f"key_{at}") for at, name in enumerate(key)]
+        return [col(name).cast("string").alias(f"key_{index}") for index, name in enumerate(key)]
 
     latest = [F.max(name).alias(name) for name in (book.AGE, _MONTH) if name in scored.columns]
     lost = F.max((F.col(book.STATUS) == book.CHARGED_OFF).cast("double")).alias("lost")
     now = scored.groupBy(*keys(scored)).agg(lost, *latest)
-    then = earlier.where(F.col("status") == "open").select(*keys(earlier), "age", SCORE)
+    then = earlier.where(F.col(SCORE).isNotNull()).select(*keys(earlier), "age", SCORE)
     both = then.join(now, then.columns[: len(key)], "inner")
     passed = F.lit(None).cast("double")
     if _MONTH in both.columns:
@@ -64,10 +64,8 @@ def accuracy(scored: DataFrame, earlier: DataFrame, run: Run) -> dict[str, float
     figures = {"rows": rows, "charge_offs": actual, "auc": metrics.auc(both, "lost", SCORE)}
     if months:
         forecast = run.tables["projection"].query("month <= @months")["defaults"].sum()
-        figures |= {
-            "months": months,
-            "forecast_charge_offs": forecast * rows / run.results["loans"]["open"],
-        }
+        measured = run.results["loans"]["open"] - run.results.get("unscorable_loans", 0)
+        figures |= {"months": months, "forecast_charge_offs": forecast * rows / measured}
     return figures
 
 

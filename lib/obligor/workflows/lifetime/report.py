@@ -91,6 +91,13 @@ def _allowance(results: Mapping[str, Any], tables: Tables, config: Mapping[str, 
         f"{results['overlays']:,.2f}.",
         table(tables["pools"], _BOOK),
     ]
+    if len(tables["reconciliation"]) > 2:  # More than "read" and "measured".
+        parts += [
+            heading("The open balance, from the file to the allowance"),
+            "Unscorable loans are reserved for at the rate of their pool's measured loans. "
+            "Excluded loans carry no allowance; one of unknown status counts as open here.",
+            table(tables["reconciliation"], {"line": ("Line", str)} | _BOOK),
+        ]
     if len(tables["vintages"]) > 1:
         parts.append(table(tables["vintages"], _BOOK))
         if len(tables["pools"]) > 1:
@@ -117,12 +124,15 @@ def _allowance(results: Mapping[str, Any], tables: Tables, config: Mapping[str, 
 
 def _limits(results: Mapping[str, Any], config: Mapping[str, Any]) -> Section:
     lgd = f"each loan's {config['lgd']}" if results["lgd"] is None else f"{results['lgd']:.1%}"
+    stated = ""
+    if config["loan"]["balance"] and results["stated_arrears_months"] is not None:
+        stated = f", or {results['stated_arrears_months']:.2f} on a stated balance"
     limits = [
         f"The model is {results['model']}, fitted on everything known. It forecasts each open loan "
         "from its present age, with its features as last seen.",
         f"Loss given default is {lgd}. Exposure is the balance "
         f"{max(config['default_lag'], 1)} months "
-        f"before charge-off, plus {results['arrears_months']:.2f} months of arrears.",
+        f"before charge-off, plus {results['arrears_months']:.2f} months of arrears{stated}.",
         "Past the ages that the data has reached, a term borrows the other terms' hazards, "
         "and past "
         f"those the last level holds. {shown(results['share_beyond_observed_ages'], PERCENT)} "

@@ -11,29 +11,29 @@ from pyspark.sql import functions as F
 from obligor.algorithms.survival.months import Economy
 from obligor.core.calendar import month_name
 from obligor.core.passes import through, together, total
-from obligor.core.paths import StoragePath
+from obligor.core.paths import StoragePath, spark_address
 from obligor.core.progress import Steps
-from obligor.data.population import HASH, PART, SCORABLE, Population, materialised, prepare
+from obligor.data.population import HASH, PART, materialised, prepare
+from obligor.data.samples import draw
 from obligor.data.scoring_inputs import ScoringInputs
-from obligor.engine.frames import col
 from obligor.engine.table import open_table
-from obligor.errors import ObligorError
-from obligor.lending import book as columns
-from obligor.lending.forecast import oldest_ages
+from obligor.lending.forecast import Forecast, oldest_ages
 from obligor.lending.scenarios import NO_SCENARIOS
 from obligor.workflows.common.exhibits import baseline_table, population_tables
 from obligor.workflows.common.funnel import select_features
 from obligor.workflows.common.scored_rows import keep_scores
 from obligor.workflows.job import TrainingResult
 from obligor.workflows.lifetime import backtest
-from obligor.workflows.lifetime.allowance import Valuer, add_up
+from obligor.workflows.lifetime.allowance import add_up, reserve_unscorable
 from obligor.workflows.lifetime.config import LifetimeConfig
-from obligor.workflows.lifetime.curves import Vintages, book_curves
-from obligor.workflows.lifetime.fitting import COUNT_ROLES, Fitter, as_counts
-from obligor.workflows.lifetime.loans import LoanReader
+from obligor.workflows.lifetime.curves import book_curves
+from obligor.workflows.lifetime.fitting import CHARGE_OFF_FLAG, LOG_MONTHS, Fitter, as_counts
+from obligor.workflows.lifetime.loans import AFTER_END, EXCLUDED, LEFT_OUT, LoanReader
 from obligor.workflows.lifetime.macro import read_macro
 from obligor.workflows.lifetime.model import LifetimeModel, LoanColumns
 from obligor.workflows.lifetime.roll_forward import OLD_MODEL, OLD_SCENARIOS, Previous
+from obligor.workflows.lifetime.rows import BookRows, divide_rows
+from obligor.workflows.lifetime.valuation import Valuation
 
 
 def train(
@@ -46,8 +46,9 @@ def train(
     with steps("Reading the loans"):
         reader = LoanReader(config)
         population = prepare(spark, config, reader.label, scratch)
-        months, book = backtest.past_months(reader), reader.book(reader.as_of)
-        frame, rows, origins = _loan_rows(population, reader, [*months, book.month], scratch)
+        book = reader.book(reader.as_of)
+        test_months = backtest.past_months(reader)
+        rows = divide_rows(population, reader, test_months, scratch)
         history, scenarios, inputs = Economy(), NO_SCENARIOS, population.assembled.inputs
         if config.macro:
             history, scenarios, versions = read_macro(
@@ -55,28 +56,26 @@ def train(
             )
             inputs = [*inputs, *versions]
         previous = Previous.find(config, reader.as_of)
-    population = replace(population, frame=frame)
+    population = replace(population, frame=rows.measured)
     population, selected, notes = select_features(
-        population, config, steps, partial(as_counts, book), *COUNT_ROLES
+        population, config, steps, partial(as_counts, book), CHARGE_OFF_FLAG, None, LOG_MONTHS
     )
-    fitter, vintages = (
-        Fitter(config, population.numbers, population.texts, history),
-        Vintages(*origins),
-    )
+    fitter = Fitter(config, population.numbers, population.texts, history)
 
-    read = [*population.features, *population.carried, HASH, PART]
-    with open_table(frame, read, config.execution) as table:
+    carried = [name for name in population.carried if name not in (LEFT_OUT, EXCLUDED, AFTER_END)]
+    read = [*population.features, *carried, HASH, PART]
+    with open_table(rows.measured, read, config.execution) as table:
         with steps("Fitting the hazards"):
             first = {
                 "treatments": fitter.treat(book),
                 "lgd": fitter.lgd(book),
                 "oldest": oldest_ages(book),
-                "curves": book_curves(book, vintages),
+                "curves": book_curves(book, rows.vintages),
             }
             treatments, lgd, oldest, tables = table.run(together(first)).values()
-            ((name, forecast),) = table.run(
-                fitter.forecasts(book, treatments, fitter.champion())
-            ).items()
+            fitting = fitter.forecasts(book, treatments, fitter.champion())
+            ((name, forecast),) = table.run(fitting).items()
+            assert isinstance(forecast, Forecast)  # Only a challenger fails without an error.
             needed = [*population.features, *config.forecast_columns()]
             preparation = ScoringInputs.of(config, population.assembled, needed)
             model = LifetimeModel(
@@ -90,53 +89,32 @@ def train(
             )
         with steps("Projecting the open loans"):
             also = previous.steps(model) if previous else {}
-            valuer = Valuer(model, book, vintages, config.key, config.cash_flows, also)
-            fits = {
-                "outlook": valuer.outlook(oldest),
-                "counts": through(book.followed, total(treatments.bins.count)),
-            }
-            (outlook, facts), counts = table.run(together(fits)).values()
-            with open_table(frame, [*config.key, *read], config.execution) as keyed:
-                scores = valuer.write(keyed, frame, scratch / "valued")
-            results, allowance = add_up(scores, config)
-            if previous:
-                tables["roll_forward"] = previous.roll(scores, config.key, results)
-                scores.drop(OLD_MODEL, OLD_SCENARIOS).write.parquet(str(scratch / "scores"))
-            keep_scores(
-                spark, scratch / ("scores" if previous else "valued"), built / "scores", config
+            valuation = Valuation(model, book, rows.vintages, config.key, config.cash_flows, also)
+            counting = through(book.followed, total(treatments.bins.count))
+            fits = {"outlook": valuation.outlook(oldest), "counts": counting}
+            outlook, counts = table.run(together(fits)).values()
+            results, money = _book_allowance(
+                valuation, rows, read, previous, config, built, scratch
             )
 
     with steps("Back-testing"):
-        share = min(config.backtest.max_rows / rows, 1)
-        if share < 1:
-            drawn = F.pmod(F.xxhash64(HASH, F.lit("backtest")), F.lit(10**6)) < share * 10**6
-            frame = materialised(frame.where(drawn), scratch / "backtest")
-        trials = [backtest.Trial.at(reader.book(month)) for month in months] or [
-            backtest.Trial.held_out(book)
-        ]
-        with open_table(frame, read, config.execution) as table:
-            tested = table.run(
-                together({each.name: backtest.back_test(fitter, each) for each in trials})
-            )
-            tables |= table.run(backtest.compare_today(fitter, book, scenarios, lgd))
+        share = min(config.backtest.max_rows / rows.count, 1)
+        trials = [backtest.Trial.at(reader.book(month)) for month in test_months]
+        with open_table(_sampled(rows.measured, share, scratch), read, config.execution) as table:
+            testing = backtest.back_test_all(fitter, trials or [backtest.Trial.held_out(book)])
+            tested, untested = table.run(testing)
+            tables |= tested | table.run(backtest.compare_today(fitter, book, scenarios, lgd))
 
-    done = [each for each in tested.values() if isinstance(each, dict)]
-    tables |= {
-        title: pd.concat([each[title] for each in done]) for title in (done[0] if done else ())
-    }
-    tables |= outlook | allowance | population_tables(population) | _model_tables(model)
+    tables |= {"projection": outlook.projection, "scenarios": outlook.scenarios}
+    tables |= money | population_tables(population) | _model_tables(model)
     del tables["samples"]  # The model learns from all of them.
     tables["baseline"] = baseline_table(treatments.bins, counts)
     tables |= selected
-    notes += (
-        *treatments.notes,
-        *forecast.grouped.pooled.notes,
-        *_notes(reader, model, previous, share),
-    )
-    notes += tuple(
-        f"No back-test on {date}: {why}" for date, why in tested.items() if isinstance(why, str)
-    )
-    results |= facts | {
+    notes += (*treatments.notes, *forecast.grouped.pooled.notes)
+    notes += (*_notes(reader, model, previous, share), *untested)
+    results |= {
+        "share_beyond_observed_ages": outlook.share_beyond_observed_ages,
+        "overdue_loans": outlook.overdue_loans,
         "as_of": None if reader.as_of is None else month_name(reader.as_of),
         "as_of_month": reader.as_of,
         "key": list(config.key),
@@ -145,6 +123,7 @@ def train(
         "model": name,
         "lgd": lgd,
         "arrears_months": forecast.rules.arrears,
+        "stated_arrears_months": forecast.rules.stated_arrears,
         "previous_run": previous and previous.run.path.name,
         "notes": notes,
         "inputs": inputs,
@@ -154,36 +133,39 @@ def train(
     )
 
 
-def _loan_rows(
-    population: Population, reader: LoanReader, months: list[float], scratch: StoragePath
-) -> tuple[DataFrame, int, tuple[float, float]]:
-    """The rows that any step reads, their number, and the first and last months of origination."""
-    config = reader.config
-    wanted = (col(PART) >= 0) & col(SCORABLE)
-    if config.is_panel:
-        month, until = col(columns.ORIGIN) + col(columns.START), col(columns.UNTIL)
-        current = (
-            month.between(-float("inf"), each) & (until.isNull() | (until > each))
-            for each in months
-        )
-        wanted &= F.greatest(col(columns.LANDMARK), col(columns.FIRST), *current)
-    frame = population.frame
-    if config.is_panel or population.waterfall["removed"].any():
-        frame = materialised(frame.where(wanted), scratch / "loans")
-    if config.key and not config.is_panel:
-        repeated = frame.groupBy(*map(col, config.key)).agg(F.count("*").alias("_obligor_rows"))
-        for *key, count in repeated.where("_obligor_rows > 1").limit(1).collect():
-            raise ObligorError(
-                f"{config.data.label}: {count:,} rows have the key "
-                f"{', '.join(map(str, key))}. Give a "
-                "key that tells loans apart, or for one row a month set `snapshot`."
-            )
-    ((rows, first, last),) = frame.agg(
-        F.count("*"), F.min(columns.ORIGIN), F.max(columns.ORIGIN)
-    ).collect()
-    if not config.is_dated:
-        return frame, rows, (float("nan"), float("nan"))
-    return frame, rows, (first, max(min(last, months[-1]), first))
+def _book_allowance(
+    valuation: Valuation,
+    rows: BookRows,
+    read: list[str],
+    previous: Previous | None,
+    config: LifetimeConfig,
+    built: StoragePath,
+    scratch: StoragePath,
+) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
+    """Values every loan, keeps the run's scores, and adds them up."""
+    folder = scratch / "valued"
+    scores = valuation.write_measured(rows.measured, read, config, folder)
+    excluded = None
+    if rows.unmeasured is not None:
+        unmeasured = valuation.write_unmeasured(rows.unmeasured, read, config, scratch / "unvalued")
+        excluded = unmeasured.where(F.col(EXCLUDED))
+        reserved = reserve_unscorable(scores, unmeasured, config)
+        scores = scores.unionByName(reserved, allowMissingColumns=True)
+    results, tables = add_up(scores, excluded, config)
+    if previous:
+        tables["roll_forward"] = previous.roll(scores, excluded, config.key, results)
+    if previous or rows.unmeasured is not None:
+        folder = scratch / "scores"
+        scores.drop(OLD_MODEL, OLD_SCENARIOS).write.parquet(spark_address(folder))
+    keep_scores(scores.sparkSession, folder, built / "scores", config)
+    return results, tables
+
+
+def _sampled(rows: DataFrame, share: float, scratch: StoragePath) -> DataFrame:
+    """All the rows of this share of the loans."""
+    if share >= 1:
+        return rows
+    return materialised(rows.where(draw("backtest") < share), scratch / "backtest")
 
 
 def _model_tables(model: LifetimeModel) -> dict[str, pd.DataFrame]:
@@ -249,22 +231,22 @@ def _notes(
 
 def _summary(results: dict[str, Any], tables: dict[str, pd.DataFrame]) -> str:
     when = f" at {results['as_of']}" if results["as_of"] else ""
-    text = (
-        f"The allowance{when} is {results['allowance']:,.0f} on {results['loans']['open']:,} open "
-        "loans"
-    )
+    allowance = results["allowance"]
+    text = f"The allowance{when} is {allowance:,.0f} on {results['loans']['open']:,} open loans"
     text += (
-        f", {results['allowance'] / results['balance']:.2%} of their balance."
-        if results["balance"]
-        else "."
+        f", {allowance / results['balance']:.2%} of their balance." if results["balance"] else "."
     )
-    if "backtest" in tables:
-        ratios = (
-            tables["backtest"]
-            .loc[tables["backtest"]["model"] == results["model"], "ratio"]
-            .dropna()
+    if results["unscorable_loans"]:
+        text += (
+            f" Of that, {results['unscorable_allowance']:,.0f} is for "
+            f"{results['unscorable_loans']:,} unscorable loans, at their pools' rates."
         )
+    if results["excluded_balance"]:
+        text += f" A further balance of {results['excluded_balance']:,.0f} is excluded."
+    if "backtest" in tables:
+        tested = tables["backtest"]
+        ratios = tested.loc[tested["model"] == results["model"], "ratio"].dropna()
         if len(ratios):
-            listed = ", ".join(f"{each:.2f}" for each in ratios)
+            listed = ", ".join(f"{ratio:.2f}" for ratio in ratios)
             text += f" In back-tests the forecast was {listed} times the principal lost."
     return text

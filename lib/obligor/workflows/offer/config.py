@@ -1,15 +1,19 @@
 """The offer job's config."""
 
-from typing import Annotated, Any, ClassVar, Literal, Self
+from math import prod
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from obligor.settings.base import Settings, Share
 from obligor.settings.job import JobConfig
-from obligor.settings.lending import PARTS, Costs, Part, RateUnit, StageSettings
+from obligor.settings.lending import MAX_LGD, PARTS, Costs, Part, RateUnit, StageSettings
 from obligor.settings.sources import Location, Names
 
-MAX_OFFERS = 10_000
+MAX_OFFERS = 10_000  # Each is priced for every applicant.
+USUAL_GRID = (5, 4, 7)
+"""The amounts, terms and rates that are tried if none are given: 140 offers, finest in rate."""
+USUAL_LGD = 0.9  # Unsecured consumer loans recover about a tenth.
 
 
 class OfferColumns(Settings):
@@ -63,6 +67,10 @@ class Applications(Settings):
     true_outcome: str | None = None
     """An outcome known for every applicant, as in a simulation. It is only used to judge."""
 
+    def later_columns(self) -> list[str]:
+        """Those known only after the decision."""
+        return list(filter(None, [self.status, self.true_outcome]))
+
 
 class Grid(Settings):
     """The offers to try: every combination."""
@@ -74,9 +82,13 @@ class Grid(Settings):
     rates: tuple[Annotated[float, Field(ge=0, le=10)], ...] = ()
     """As fractions. If unset, seven quantiles of theirs."""
 
+    @property
+    def axes(self) -> tuple[tuple[float, ...], ...]:
+        return self.amounts, self.terms, self.rates
+
     @model_validator(mode="after")
     def _within_the_limit(self) -> Self:
-        offers = (len(self.amounts) or 5) * (len(self.terms) or 4) * (len(self.rates) or 7)
+        offers = prod(len(axis) or usual for axis, usual in zip(self.axes, USUAL_GRID, strict=True))
         if offers > MAX_OFFERS:
             raise ValueError(f"it has {offers:,} offers, and the limit is {MAX_OFFERS:,}.")
         return self
@@ -86,10 +98,12 @@ class Limits(Settings):
     """What the best offer must keep to."""
 
     max_pd: Share | None = None
-    """The highest PD."""
+    """The highest `pd`, which is over the target's window."""
+    max_lifetime_pd: Share | None = None
+    """The highest PD over the loan's whole term."""
     max_rate: NonNegativeFloat | None = None
     """The highest annual rate, as a fraction."""
-    max_payment_to_income: PositiveFloat | None = None
+    max_payment_to_income: float | None = Field(None, gt=0, le=1)
     """The highest monthly payment, as a share of monthly income."""
     income: str | None = None
     """The column of annual income."""
@@ -121,41 +135,39 @@ class OfferConfig(JobConfig):
     """The offers that are priced."""
     limits: Limits = Limits()
     """On the best offer."""
-    lgd: float = Field(0.9, ge=0, le=1.5)
-    """Loss given default."""
+    lgd: float | None = Field(None, ge=0, le=MAX_LGD)
+    """Loss given default. If unset, the `lifetime` run's one figure, or else 0.9."""
     outcome_months: int | None = Field(None, ge=1)
     """The target's window, whose hazard then runs for the whole term. If unset, the loan's life."""
-    costs: Costs = Costs()
-    """For expected profit."""
+    costs: Costs | None = None
+    """For expected profit. If unset, the `lifetime` run's, or else none."""
     lifetime: Location | None = None
-    """A lifetime run, whose hazards, loss given default and scenarios then price the offers."""
+    """A lifetime run, whose hazards and scenarios then price the offers."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.benchmark:
             raise ValueError("this job takes no `benchmark`.")
-        if max(self.grid.rates, default=0) > 1 and self.offer.rate_unit != "fraction":
-            raise ValueError(
-                "grid.rates are fractions, such as 0.135. If these are, set `offer.rate_unit`."
-            )
+        rates = {"grid.rates": self.grid.rates, "limits.max_rate": [self.limits.max_rate or 0]}
+        for name, values in rates.items():
+            if max(values, default=0) > 1 and self.offer.rate_unit != "fraction":
+                raise ValueError(
+                    f"{name}: rates here are fractions, such as 0.135. If these are, set "
+                    "`offer.rate_unit`."
+                )
         self.refuse_barred(self.features)
         return self
 
     def barred(self) -> dict[str, str]:
         known = self.applications
-        later: Any = filter(None, [known.status, known.true_outcome] if known else [])
+        later = known.later_columns() if known else []
         offered = dict.fromkeys(self.offer.names(), "part of the offer, which has its own stage")
         return super().barred() | dict.fromkeys(later, "known only after the decision") | offered
 
     def training_columns(self) -> list[str]:
         known = self.applications
-        more = [known.status, known.true_outcome, *known.filtered_on] if known else []
-        return [
-            *super().training_columns(),
-            *self.offer.names(),
-            *self.limits.columns(),
-            *filter(None, more),
-        ]
+        more = [*known.later_columns(), *known.filtered_on] if known else []
+        return [*super().training_columns(), *self.offer.names(), *self.limits.columns(), *more]
 
     def reserved_columns(self) -> list[str]:
         """Income may be a feature as well."""
@@ -163,7 +175,7 @@ class OfferConfig(JobConfig):
 
     def expected_kinds(self) -> dict[str, str]:
         known = self.applications
-        texts = filter(None, [self.target, *([known.status, known.true_outcome] if known else [])])
+        texts = [self.target, *(known.later_columns() if known else ())]
         numbers = [
             *self.offer.names(),
             *self.limits.columns(),

@@ -23,7 +23,7 @@ from obligor.lending.rejects import CORRECTIONS, LABEL, WEIGHT, RejectInference
 from obligor.lending.support import Support, fit_support
 from obligor.settings.learners import LogisticSettings
 from obligor.settings.registry import columns_read
-from obligor.workflows.offer.config import OfferConfig
+from obligor.workflows.offer.config import USUAL_GRID, OfferConfig
 from obligor.workflows.offer.labelling import policy_column
 
 TRAINING = (DEVELOPMENT, IN_TIME)
@@ -183,9 +183,8 @@ def grid_of(config: OfferConfig, offers: np.ndarray) -> np.ndarray:
             else np.unique(np.quantile(values, shares, method="nearest"))
         )
 
-    stated = (config.grid.amounts, config.grid.terms, config.grid.rates)
-    axes = [
-        own or usual(values, count)
-        for own, values, count in zip(stated, offers, (5, 4, 7), strict=True)
-    ]
-    return np.array(list(product(axes[0], np.ceil(axes[1]), axes[2])), float)
+    amounts, terms, rates = (
+        stated or usual(values, count)
+        for stated, values, count in zip(config.grid.axes, offers, USUAL_GRID, strict=True)
+    )
+    return np.array(list(product(amounts, np.ceil(terms), rates)), float)

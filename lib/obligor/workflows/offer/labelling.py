@@ -47,11 +47,10 @@ def label_rows(config: OfferConfig, assembled: Assembled) -> Labelling:
     exclusions += (
         purge_rule(assembled, config.split, config.outcome_months) if config.outcome_months else []
     )
-    faults = loan_terms.unusable_terms(frame, offer.amount, offer.rate, offer.term)
-    refusals |= {
-        f"{text}. Exclude them or correct the data": rule & ~no_offer
-        for text, rule in faults.items()
-    }
+    read = loan_terms.frame_reader(frame)
+    faults = loan_terms.term_faults(read, offer.amount, offer.rate, offer.term)
+    refusals |= {text: rule & ~no_offer for text, rule in loan_terms.as_refusals(faults).items()}
     refusals |= {text: is_loan & rule for text, rule in outcome.refusals.items()}
-    refusals |= loan_terms.unclear_rates(frame, offer.rate, offer.rate_unit, "offer")
+    unclear = loan_terms.unit_faults(read, offer.rate, offer.rate_unit, "offer")
+    refusals |= loan_terms.as_refusals(unclear)
     return Labelling(F.when(is_loan, outcome.target), exclusions, refusals, carried | {FATE: fate})

@@ -27,7 +27,7 @@ OUTPUTS: dict[str, T.DataType] = {
 }
 GRID_OUTPUTS: dict[str, T.DataType] = {
     **{f"offer_{name}": T.DoubleType() for name in OFFER},
-    **dict.fromkeys(FIGURES, T.DoubleType()),
+    **dict.fromkeys((*FIGURES, "lifetime_pd"), T.DoubleType()),
     **dict.fromkeys(("supported", "within_limits"), T.BooleanType()),
 }
 
@@ -39,7 +39,7 @@ def offer_columns(
     values = (
         loan_terms.number(frame, amount),
         loan_terms.number(frame, term),
-        loan_terms.annual_rate(frame, rate, rate_unit),
+        loan_terms.number(frame, rate) / loan_terms.per_unit(rate_unit),
     )
     return dict(zip(OFFER.values(), values, strict=True))
 
@@ -66,7 +66,7 @@ class OfferModel(ScoringModel):
         values = (
             rows.number(amount),
             rows.number(term),
-            loan_terms.annual_rates(rows, rate, self.rate_unit, "offer"),
+            rows.number(rate) / loan_terms.per_unit(self.rate_unit),
         )
         return rows.with_numbers(**dict(zip(OFFER.values(), values, strict=True)))
 
@@ -79,7 +79,14 @@ class OfferModel(ScoringModel):
         return {"pd": expit(odds[-1]), **by_stage, "supported": supported}
 
     def score(self, rows: ColumnBatch) -> dict[str, Any]:
-        return self.risk(self._with_offers(rows)) | self.pricer.best(rows)
+        """An offer that training would have refused gets the reason. A missing one is no fault."""
+        amount, term, rate = self.names
+        has_offer = ~np.isnan(sum(map(rows.number, self.names)))
+        read = loan_terms.batch_reader(rows)
+        faults = loan_terms.unit_faults(read, rate, self.rate_unit, "offer")
+        faults += loan_terms.term_faults(read, amount, rate, term)
+        reasons = np.where(has_offer, loan_terms.as_reasons(faults), np.array(None))
+        return self.risk(self._with_offers(rows)) | self.pricer.best(rows) | {REASON: reasons}
 
     def grid(self) -> ScoreGrid:
         return ScoreGrid(GRID_OUTPUTS, self._priced_offers)

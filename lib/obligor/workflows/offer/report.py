@@ -78,15 +78,16 @@ def _result(results: Mapping[str, Any], tables: Tables) -> Section:
 
 def _limits(results: Mapping[str, Any], config: Mapping[str, Any]) -> Section:
     window = config["outcome_months"]
-    limits = ["One pass of stages shrinks their effects, so offers are priced by the joint fit."]
+    span = f"within {window} months" if window else "over the loan's life"
+    limits = [f"Every PD here is the {results['recipe']} model's, of going bad {span}."]
     if config["lifetime"]:
-        limits = [f"Offers are priced by the hazards of the lifetime run in {config['lifetime']}."]
+        limits.append(f"Loss and profit are by the lifetime run in {config['lifetime']}.")
     else:
-        span = f"its {window} months, and runs on for the whole term" if window else "the term"
         limits.append(
-            f"The PD is spread evenly over {span}. Nobody pays early, and loss given default "
-            f"is {config['lgd']:.0%}."
+            "Loss and profit are by the joint fit, whose PD becomes a level monthly hazard for the "
+            "whole term. Nobody pays early."
         )
+    limits.append(f"Loss given default is {results['lgd']:.0%}.")
     if not results["has_take_up"]:
         limits.append(
             "There are no withdrawn applications, so every offer is assumed to be taken. "

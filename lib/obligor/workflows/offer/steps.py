@@ -13,13 +13,14 @@ from obligor.core.columns import ColumnBatch
 from obligor.core.passes import Fit, through, together, total
 from obligor.core.paths import StoragePath
 from obligor.core.progress import Steps
+from obligor.data.loan_terms import per_unit
 from obligor.data.population import TEST, Population, SampleFilter, prepare
 from obligor.data.scoring_inputs import REASON, ScoringInputs
 from obligor.engine.table import open_table
 from obligor.errors import ObligorError
 from obligor.lending import rejects
 from obligor.lending.cash_flows import CashRules
-from obligor.lending.pricing import OFFER, FlatHazard, Limits, OverLife, Pricer
+from obligor.lending.pricing import FlatHazard, Limits, OverLife, Pricer
 from obligor.runs.folder import load_run
 from obligor.workflows.common.exhibits import baseline_table, population_tables
 from obligor.workflows.common.funnel import select_features
@@ -27,7 +28,7 @@ from obligor.workflows.common.scored_rows import write_scores
 from obligor.workflows.job import TrainingResult
 from obligor.workflows.lifetime import JOB as LIFETIME_JOB
 from obligor.workflows.offer import evaluation
-from obligor.workflows.offer.config import OfferConfig
+from obligor.workflows.offer.config import USUAL_LGD, OfferConfig
 from obligor.workflows.offer.fitting import TRAINING, Fitted, Fitter, grid_of
 from obligor.workflows.offer.labelling import label_rows
 from obligor.workflows.offer.model import RISK, OfferModel
@@ -111,6 +112,7 @@ def train(
         "declined_without_overlap": evaluation.without_overlap(tables["overlap"])
         if fitted.policy
         else None,
+        "lgd": money.lgd if isinstance(money, FlatHazard) else money.forecast.lgd,
         "offers": len(model.pricer.grid),
         "selected": population.features,
         "refit": config.refit,
@@ -121,30 +123,24 @@ def train(
 
 
 def _money(config: OfferConfig) -> FlatHazard | OverLife:
-    costs = dict(
-        zip(
-            ("servicing", "funding_rate", "discount_rate"),
-            config.costs.model_dump().values(),
-            strict=True,
-        )
-    )
+    costs = config.costs.model_dump() if config.costs else {}
+    lgd = USUAL_LGD if config.lgd is None else config.lgd
     if not config.lifetime:
-        return FlatHazard(CashRules(**costs), config.lgd, config.outcome_months)
+        return FlatHazard(CashRules(**costs), lgd, config.outcome_months)
     run = load_run(config.lifetime)
     if run.results["job"] != "lifetime":
         raise ObligorError(f"lifetime: {run.path} is a run of the {run.results['job']} job.")
     lifetime = LIFETIME_JOB.read_model(run)
-    forecast, columns = lifetime.forecast, lifetime.columns
-    if forecast.lgd is None:
-        forecast = replace(forecast, lgd=config.lgd)
-    if "costs" in config.model_fields_set:
-        forecast = replace(forecast, rules=replace(forecast.rules, **costs))
-    factors = {"rate": 100.0 if columns.rate_unit == "percent" else 1.0}
-    own = {
-        getattr(columns, part): (part, factors.get(part, 1.0))
-        for part in OFFER
-        if getattr(columns, part)
+    columns = lifetime.columns
+    forecast = replace(lifetime.forecast, rules=replace(lifetime.forecast.rules, **costs))
+    if config.lgd is not None or forecast.lgd is None:
+        forecast = replace(forecast, lgd=lgd)
+    parts = {
+        columns.amount: ("amount", 1.0),
+        columns.term: ("term", 1.0),
+        columns.rate: ("rate", per_unit(columns.rate_unit)),
     }
+    own = {name: part for name, part in parts.items() if name}
     return OverLife(forecast, lifetime.scenarios, lifetime.as_of or 0.0, own, columns.segment)
 
 
@@ -170,6 +166,7 @@ def _model(fitter: Fitter, fitted: Fitted, money: FlatHazard | OverLife) -> Offe
         money=money,
         limits=Limits(**config.limits.model_dump()),
         grid=grid_of(config, fitted.offers),
+        outcome=fitted.recipes[config.stages.chosen],
     )
     names = config.offer.names()
     preparation = ScoringInputs.of(
