@@ -71,6 +71,7 @@ def test_a_pattern_of_remote_csv_and_a_frame_keep_their_order(spark, tmp_path, r
     LOANS[:3].to_csv(tmp_path / "q1.csv")
     LOANS[3:].to_csv(tmp_path / "q2.csv")
     assert read(spark, tmp_path, path=f"{remote}/q*.csv")[0]["id"].tolist() == list("12345678")
+    assert read(spark, tmp_path, path=f"{remote}/q1.csv")[0]["id"].tolist() == list("123")
     frame = spark.range(8, 0, -1, 3)
     assert read(spark, tmp_path, frame=frame)[0]["id"].tolist() == list(range(8, 0, -1))
 

@@ -184,6 +184,11 @@ def test_units_below_the_names_belong_to_the_header(tmp_path):
     assert read(saved(tmp_path, LOANS.replace("home\n", "home\n,$,-\n"))) == (ROWS, {})
 
 
+def test_a_file_of_over_a_thousand_columns(tmp_path):
+    text = ",".join(f"x{number}" for number in range(1200)) + '\n"a\nb"' + ",1" * 1199
+    assert read(saved(tmp_path, text), ["x0", "x1199"]) == ([("a\nb", "1")], {})
+
+
 def test_a_file_of_one_column(tmp_path):
     assert read(saved(tmp_path, "id\n1\n\n2\n"), ["id"]) == ([("1",), ("2",)], {"empty lines": 1})
 

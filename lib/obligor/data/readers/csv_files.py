@@ -13,7 +13,7 @@ import duckdb
 import pyarrow.parquet as pq
 
 from obligor.data.readers.csv_layout import CsvLayout
-from obligor.data.readers.csv_lines import ROWS, CsvLines, file_literal, literal
+from obligor.data.readers.csv_lines import ROWS, CsvLines, literal, parquet_rows
 from obligor.data.readers.faults import Faults
 from obligor.settings.sources import FORMULA_START
 
@@ -54,7 +54,7 @@ def csv_to_parquet(
             for layout, text in zip(layouts, texts, strict=True):
                 with faults.noted():
                     kinds += CsvLines(database, layout, scratch).copy(names, text)
-        lines = f"read_parquet([{', '.join(map(file_literal, texts))}], hive_partitioning = false)"
+        lines = parquet_rows(*texts)
         database.execute(f"CREATE VIEW cells AS FROM {lines} WHERE kind = '{ROWS}'")
         columns = convert(database) if convert else [f"c{index}" for index in range(len(names))]
         converted = ", ".join(f"{sql} AS c{index}" for index, sql in enumerate(columns))

@@ -113,6 +113,11 @@ class CsvLayout:
     header_lines: int = 0
 
     @property
+    def lines_above(self) -> int:
+        """How many stand above the first row."""
+        return self.title_lines + self.header_lines
+
+    @property
     def names(self) -> list[str]:
         """The fields, and then any further columns that the file's folders give."""
         own = set(map(name_key, self.fields))
@@ -156,16 +161,14 @@ def find_layout(file: TextFile, source: Source, wanted: Collection[str]) -> CsvL
             f"{file.label} has no header with the job's columns in its first {_LINES_SEARCHED} "
             "lines. List its columns under the source's `header`."
         )
-    for line in candidates:
-        is_above = line.title_lines < best.title_lines and line.separator == best.separator
+    for line in (line for line in candidates if line.separator == best.separator):
+        is_above = line.title_lines < best.title_lines
         if is_above and len(line.fields) == len(best.fields) and line.holds_figures():
             raise ObligorError(
                 f"{file.label}: line {line.title_lines + 1} holds data, but stands above the "
                 f"header on line {best.title_lines + 1}. Move or remove it."
             )
-    below = best.title_lines + best.header_lines
-    for line in candidates:
-        if line.title_lines == below and line.separator == best.separator and line.holds_units():
+        if line.title_lines == best.lines_above and line.holds_units():
             return replace(best, header_lines=best.header_lines + 1)
     return best
 

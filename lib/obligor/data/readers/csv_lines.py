@@ -26,6 +26,7 @@ _FAULTS = {
     "UNQUOTED VALUE": "has a quote that is never closed",
     "INVALID ENCODING": "is in another encoding. Save it as UTF-8, or set the source's `encoding`",
 }
+_LEADING_FIELDS = 10  # A label or a header shows in these. Thousands would take seconds to plan.
 _MOST_REJECTS = 1_000_000  # DuckDB holds them in memory, one for each field that a line lacks.
 _ROUNDING = 1e-4  # By this share a printed total may differ from the sum of printed figures.
 
@@ -34,9 +35,14 @@ def literal(text: str | None) -> str:
     return "NULL::VARCHAR" if text is None else "'" + text.replace("'", "''") + "'"
 
 
-def file_literal(path: Path) -> str:
+def _file_literal(path: Path) -> str:
     """A path as a literal that DuckDB will not take for a pattern."""
     return literal(re.sub(r"([*?\[])", r"[\1]", str(path)))
+
+
+def parquet_rows(*files: Path) -> str:
+    """SQL for the rows of these files, in order, whatever their folders are called."""
+    return f"read_parquet([{', '.join(map(_file_literal, files))}], hive_partitioning = false)"
 
 
 def _words(text: str) -> str:
@@ -47,7 +53,7 @@ def _words(text: str) -> str:
 class _LineCount:
     """A file's own count of the lines below its header, made before any parsing."""
 
-    filled: int
+    total: int
     empty: int
 
 
@@ -71,7 +77,7 @@ class CsvLines:
         self.parsed = folder / "parsed.parquet"
         self.fields = [f"f{index}" for index in range(len(layout.fields))]
         self.filled = [f"nullif(trim({field}), '')" for field in self.fields]
-        first_filled = f"lower(coalesce({', '.join(self.filled)}))"
+        first_filled = f"lower(coalesce({', '.join(self.filled[:_LEADING_FIELDS])}))"
         self.totals_label = (
             f"CASE WHEN regexp_full_match({first_filled}, '{_TOTALS_LABEL}') "
             f"THEN {first_filled} END"
@@ -87,10 +93,9 @@ class CsvLines:
         first = self._first_column()
         rejected = self._rejected(first)
         kinds = self._classify(first, target)
-        # In a file of one column, DuckDB gives an empty line as a record.
-        records = kinds.total() - (lines.empty if len(self.fields) == 1 else 0)
-        empty = 0 if len(self.fields) == 1 else lines.empty
-        if unexplained := lines.filled - records - rejected.total():
+        # DuckDB passes over empty lines, except in a file of one column.
+        empty = lines.empty if len(self.fields) > 1 else 0
+        if unexplained := lines.total - empty - kinds.total() - rejected.total():
             empty -= self._within_cells(unexplained)
         return kinds + rejected + Counter({_EMPTY: empty, "title lines": self.layout.title_lines})
 
@@ -99,7 +104,7 @@ class CsvLines:
 
     def _records(self, on_fault: str = "ignore_errors = true") -> str:
         columns = ", ".join(f"{field}: 'VARCHAR'" for field in self.fields)
-        return f"""read_csv({file_literal(self.plain)}, auto_detect = false, header = false,
+        return f"""read_csv({_file_literal(self.plain)}, auto_detect = false, header = false,
             sep = {literal(self.layout.separator)}, quote = '"', escape = '"', new_line = '\\n',
             allow_quoted_nulls = false, hive_partitioning = false, columns = {{{columns}}},
             {on_fault})"""
@@ -112,15 +117,16 @@ class CsvLines:
             self.layout.file.opened("surrogateescape") as text,
             self.plain.open("w", encoding="utf-8", errors="surrogateescape", newline="") as copy,
         ):
-            for _ in range(self.layout.title_lines + self.layout.header_lines):
+            for _ in range(self.layout.lines_above):
                 text.readline()
             while lines := text.readlines(CHUNK):
                 total += len(lines)
                 empty += lines.count("\n")
                 copy.write("".join(lines).replace("\ufeff", ""))
-        return _LineCount(total - empty, empty)
+        return _LineCount(total, empty)
 
     def _parse(self, names: Sequence[str]) -> None:
+        """Beside the columns: each line's `first` cell, whether it is `alone`, and any `label`."""
         layout = self.layout
         sources = [f"nullif({field}, '')" for field in self.fields]
         sources += [literal(layout.file.partitions[name]) for name in layout.names[len(sources) :]]
@@ -128,18 +134,18 @@ class CsvLines:
             f"{sources[column_index(layout.names, name, layout.file.label)]} AS c{index},"
             for index, name in enumerate(names)
         ]
-        named = {
-            cell: name_key(name)
-            for cell, name in zip(self.filled, layout.fields, strict=True)
-            if name
-        }
-        is_header = " AND ".join(f"lower({cell}) = {literal(name)}" for cell, name in named.items())
-        first = next(iter(named))
-        others = [cell for cell in self.filled if cell != first]
+        named = [index for index, name in enumerate(layout.fields) if name][:_LEADING_FIELDS]
+        is_header = " AND ".join(
+            f"lower({self.filled[index]}) = {literal(name_key(layout.fields[index]))}"
+            for index in named
+        )
+        first = self.filled[named[0]]
+        others = [field for index, field in enumerate(self.fields) if index != named[0]]
+        alone = f"trim(concat({', '.join(others)})) = ''" if others else "false"
         query = f"""SELECT {" ".join(cells)} {first} AS first, {self.totals_label} AS label,
-                coalesce({", ".join(others) or "''"}) IS NULL AS alone,
-                CASE WHEN coalesce({", ".join(self.filled)}) IS NULL THEN '{_EMPTY}'
-                     WHEN {is_header} THEN 'repeated headers' END AS kind
+                {alone} AS alone,
+                CASE WHEN {first} IS NULL AND trim(concat({", ".join(self.fields)})) = ''
+                    THEN '{_EMPTY}' WHEN {is_header} THEN 'repeated headers' END AS kind
             FROM {self._records(f"store_rejects = true, rejects_limit = {_MOST_REJECTS}")}"""
         try:
             self.database.execute(f"COPY ({query}) TO {literal(str(self.parsed))}")
@@ -151,7 +157,7 @@ class CsvLines:
         ((most_words, always_has_digit),) = self._rows(
             rf"""SELECT max(CASE WHEN contains(first, ' ') THEN {_words("first")} END),
                     bool_and(regexp_matches(first, '\d'))
-                FROM read_parquet({file_literal(self.parsed)}, hive_partitioning = false)
+                FROM {parquet_rows(self.parsed)}
                 WHERE kind IS NULL AND label IS NULL AND NOT alone"""
         )
         return _FirstColumn(most_words or 1, bool(always_has_digit))
@@ -183,9 +189,8 @@ class CsvLines:
                 FROM lines GROUP BY 1 ORDER BY first_line"""
         )
         self.database.execute("DROP TABLE reject_errors; DROP TABLE reject_scans")
-        above = self.layout.title_lines + self.layout.header_lines
         faults = [
-            f"{self.layout.file.label}: line {above + line} "
+            f"{self.layout.file.label}: line {self.layout.lines_above + line} "
             f"{_FAULTS.get(kind, f'cannot be read ({kind.lower()})')}."
             + (f" So do {count - 1:,} more lines." if count > 1 else "")
             for kind, count, line in kinds
@@ -196,13 +201,12 @@ class CsvLines:
         return Counter({kind: count for kind, count, _ in kinds})
 
     def _classify(self, first: _FirstColumn, target: Path) -> Counter[str]:
-        parsed = f"read_parquet({file_literal(self.parsed)}, hive_partitioning = false)"
+        parsed = parquet_rows(self.parsed)
         is_totals = f"NOT regexp_full_match(label, '{_ALSO_A_NAME}')"
         if first.always_has_digit:
             is_totals += " OR label = lower(first)"
-        if self._rows(
-            f"FROM {parsed} WHERE label IS NOT NULL AND ({is_totals}) IS NOT TRUE LIMIT 1"
-        ):
+        in_doubt = f"label IS NOT NULL AND ({is_totals}) IS NOT TRUE"
+        if self._rows(f"FROM {parsed} WHERE {in_doubt} LIMIT 1"):
             is_totals += "".join(f" OR label = {literal(label)}" for label in self._summing())
         kind = f"""CASE WHEN kind IS NOT NULL THEN kind WHEN {is_totals} THEN '{_TOTALS}'
             WHEN alone AND {self._is_note("first", first, is_short=False)} THEN '{_NOTES}'
@@ -211,8 +215,8 @@ class CsvLines:
             f"COPY (SELECT * EXCLUDE (first, label, alone) REPLACE ({kind} AS kind) FROM {parsed}) "
             f"TO {literal(str(target))}"
         )
-        written = f"read_parquet({file_literal(target)}, hive_partitioning = false)"
-        return Counter(dict(self._rows(f"SELECT kind, count(*) FROM {written} GROUP BY 1")))
+        counts = self._rows(f"SELECT kind, count(*) FROM {parquet_rows(target)} GROUP BY 1")
+        return Counter(dict(counts))
 
     def _summing(self) -> list[str]:
         """The labels whose lines add up the other rows, with either decimal mark.
@@ -246,10 +250,11 @@ class CsvLines:
     def _within_cells(self, unexplained: int) -> int:
         """Checks that so many lines continue quoted cells, and counts the empty ones in those."""
         separator = literal(self.layout.separator)
-        record = f" || {separator} || ".join(f"coalesce({field}, '')" for field in self.fields)
+        record = ", ".join(f"coalesce({field}, '')" for field in self.fields)
         ((continuing, empty, swallowing),) = self._rows(
             f"""WITH records AS (
-                    SELECT string_split({record}, chr(10)) AS lines FROM {self._records()})
+                    SELECT string_split(concat_ws({separator}, {record}), chr(10)) AS lines
+                    FROM {self._records()})
                 SELECT sum(len([line for line in lines[2:-2] if line <> '']) + 1),
                     sum(len([line for line in lines[2:-2] if line = ''])),
                     count(*) FILTER (list_distinct(

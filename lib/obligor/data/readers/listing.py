@@ -20,6 +20,7 @@ _NAMES: dict[FileFormat, str] = {
     "sas": r"\.sas7bdat$",
     "parquet": r"\.(parquet|parq|pq)$",
 }
+_WILDCARD = re.compile(r"[*?\[{]")
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 _TRANSACTION = re.compile(r"-tid-(\d+)-")  # In the name of each file that Databricks writes.
 _SMALL_BYTES = 20_000_000  # Below this, the JVM's start-up outweighs its work.
@@ -57,14 +58,14 @@ class DataFile:
 
 
 def is_pattern(path: str) -> bool:
-    return glob.has_magic(path) and not Path(path).exists()
+    return bool(_WILDCARD.search(path)) and not Path(path).exists()
 
 
 def fixed_part(path: str) -> str:
     """The folder in which a pattern starts, or else the path itself."""
     if not is_pattern(path):
         return path.rstrip("/")
-    return "/".join(takewhile(lambda name: not glob.has_magic(name), path.split("/")))
+    return "/".join(takewhile(lambda name: not _WILDCARD.search(name), path.split("/")))
 
 
 def is_hidden(name: str) -> bool:
@@ -74,12 +75,9 @@ def is_hidden(name: str) -> bool:
 
 def local_files(path: str) -> list[DataFile]:
     """The data files of a file, folder or pattern, at any depth and in the order of their paths."""
-    matched = [path]
-    if is_pattern(path):
-        matched = [match for match in glob.glob(path) if not is_hidden(Path(match).name)]
     root = Path(fixed_part(path))
     files = []
-    for file in (file for match in matched for file in _files_under(Path(match))):
+    for file in _matched_files(path):
         status = file.stat()
         folders = file.relative_to(root).parts[:-1]
         files.append(DataFile(str(file), status.st_size, status.st_mtime_ns, folders))
@@ -87,13 +85,17 @@ def local_files(path: str) -> list[DataFile]:
     return with_rows(path, committed(files))
 
 
-def _files_under(path: Path) -> Iterator[Path]:
-    if not path.is_dir():
-        yield path
+def _matched_files(path: str) -> Iterator[Path]:
+    if is_pattern(path):
+        matches = map(Path, glob.glob(path))
+    elif os.path.isdir(path):
+        matches = map(Path, os.scandir(path))
+    else:
+        yield Path(path)
         return
-    for child in path.iterdir():
-        if not is_hidden(child.name):
-            yield from _files_under(child)
+    for match in matches:
+        if not is_hidden(match.name):
+            yield from _matched_files(str(match))
 
 
 def with_rows(path: str, files: Sequence[DataFile]) -> list[DataFile]:
@@ -182,6 +184,4 @@ def is_small(source: Source) -> bool:
     """Whether the source is known to be so small that Spark should start as quickly as it can."""
     if source.path is None or is_address(source.path):
         return False
-    matched = glob.glob(source.path) if is_pattern(source.path) else [source.path]
-    files = (file for match in matched for file in _files_under(Path(match)))
-    return sum(file.stat().st_size for file in files) < _SMALL_BYTES
+    return sum(file.stat().st_size for file in _matched_files(source.path)) < _SMALL_BYTES

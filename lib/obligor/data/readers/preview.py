@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 from obligor.core.paths import is_address
 from obligor.data.readers.csv_layout import CsvLayout, column_index, name_key
 from obligor.data.readers.faults import Faults
-from obligor.data.readers.listing import format_of_files, is_delta, local_files
+from obligor.data.readers.listing import format_by_name, format_of_files, is_delta, local_files
 from obligor.data.readers.local_files import open_text, open_typed
 from obligor.errors import ObligorError
 from obligor.settings.sources import Source
@@ -28,6 +28,8 @@ _OBEYED_BY = {
 def preview(source: Source, wanted: Collection[str], faults: Faults) -> list[str] | None:
     """The names of the source's columns, or None if they take Spark, or long, to find."""
     if source.path and is_address(source.path):
+        if named := source.format or format_by_name(source.path):
+            _refuse_idle_settings(source, named)
         return None
     if source.path is None or is_delta(source):
         _refuse_idle_settings(source, "table")

@@ -3,11 +3,11 @@
 Spark lists them, since it has the session's credentials, on Spark Connect and Databricks too.
 """
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from urllib.parse import unquote
 
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
@@ -38,14 +38,10 @@ def remote_files(spark: SparkSession, address: str) -> list[DataFile]:
     root = fixed_part(address)
     refuse_delta_files(root, [], lambda log: exists(spark, log))
     listing = spark.read.format("binaryFile").option("recursiveFileLookup", True).load(address)
-    # The listing may spell the scheme and host in its own way, but not the folders.
-    root_folders = "/" + "/".join(filter(None, root.partition(":")[2].split("/")))
     files = []
     modified = F.unix_micros("modificationTime").alias("modified")
     for row in listing.select("path", "length", modified).collect():
-        below = row["path"].partition(root_folders)[2]
-        if root_folders not in row["path"]:
-            below = unquote(row["path"]).partition(root_folders)[2]
+        below = _without_host(row["path"]).removeprefix(_without_host(root))
         folders = tuple(below.split("/")[1:-1])
         files.append(DataFile(root + below, row["length"], row["modified"] * 1000, folders))
     refuse_delta_files(root, files, lambda log: log.startswith(root) and exists(spark, log))
@@ -53,6 +49,11 @@ def remote_files(spark: SparkSession, address: str) -> list[DataFile]:
     with suppress(ObligorError, OSError):
         files = committed(files)
     return with_rows(address, files)
+
+
+def _without_host(address: str) -> str:
+    """Spark's listing may spell the scheme and the host in its own way, but not the folders."""
+    return re.sub("/+", "/", re.sub("^[^:]+:(//[^/]*)?", "", address))
 
 
 def downloaded(files: Sequence[DataFile], folder: Path) -> list[DataFile]:

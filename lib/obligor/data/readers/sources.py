@@ -112,13 +112,9 @@ class Opened:
 
     def _selected(self, frame: DataFrame, indices: list[int], copy: StoragePath) -> DataFrame:
         # Under plain names, since the source's may hold dots or differ only in letter case.
-        plain = [
-            name if self.files and name in (FILE, ROW) else f"s{index}"
-            for index, name in enumerate(frame.columns)
-        ]
-        frame = frame.toDF(*plain)
-        own = [name for name in plain if name not in (FILE, ROW)]
-        chosen = [F.col(own[index]).alias(f"c{number}") for number, index in enumerate(indices)]
+        plain = [f"s{index}" for index in range(len(self.names))]
+        frame = frame.toDF(*plain, *frame.columns[len(plain) :])
+        chosen = [F.col(plain[index]).alias(f"c{number}") for number, index in enumerate(indices)]
         if not self.numbered:
             return frame.select(*chosen)
         if self.files:
@@ -175,9 +171,8 @@ def _open_table(opened: Opened) -> None:
 
 def _open_files(opened: Opened, path: str, wanted: Collection[str]) -> None:
     source = opened.source
-    files = opened.files = (
-        remote_files(opened.spark, path) if is_address(path) else local_files(path)
-    )
+    files = remote_files(opened.spark, path) if is_address(path) else local_files(path)
+    opened.files = files
     file_format = format_of_files(source, files)
     opened.version |= {"format": file_format} | _fingerprint(files)
     copies = Path(opened.copies.name)

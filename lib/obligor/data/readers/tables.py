@@ -15,7 +15,7 @@ from pyspark.sql import functions as F
 from obligor.core.paths import spark_address
 from obligor.data.readers.listing import DataFile
 from obligor.engine.compat import from_arrow_schema
-from obligor.engine.frames import literal_path
+from obligor.engine.frames import col, literal_path
 from obligor.settings.sources import Source
 
 ROW = "_obligor_row"
@@ -71,6 +71,7 @@ def parquet_files(spark: SparkSession, files: Sequence[DataFile]) -> DataFrame:
     groups = defaultdict(list)
     for file in files:
         partitioned = list(dropwhile(lambda folder: "=" not in folder, file.folders))
+        # The folder above the first partition.
         base = file.path.rsplit("/", len(partitioned) + 1)[0] if partitioned else None
         groups[base, tuple(file.partitions)].append(literal_path(file.path))
     frames = []
@@ -79,7 +80,8 @@ def parquet_files(spark: SparkSession, files: Sequence[DataFile]) -> DataFrame:
         frames.append(
             with_positions(spark.read.options(mergeSchema=True, **options).parquet(*paths))
         )
-    return reduce(lambda left, right: left.unionByName(right, allowMissingColumns=True), frames)
+    union = reduce(lambda left, right: left.unionByName(right, allowMissingColumns=True), frames)
+    return union.select(*map(col, union.drop(FILE, ROW).columns), FILE, ROW)
 
 
 def with_positions(parquet: DataFrame) -> DataFrame:
