@@ -1,20 +1,21 @@
-"""Whole months on the scale of `obligor.data.months`, without Spark."""
+"""Dates and month numbers on one scale: months since the start of year 0."""
 
 import datetime
-import math
 
 import numpy as np
 
+COMPACT_MONTHS = (190001, 299912)
+COMPACT_DAYS = (19000101, 29991231)
+"""Numbers in these ranges are dates without their dashes."""
 _FIRST_DATED = 12 * 1800
+"""A smaller index counts months from some start of the user's own."""
 
 
 def month_index(month: float | datetime.date) -> float:
-    """201503 is March 2015. Any other number counts months from some start."""
+    """201503 and 20150320 are in March 2015. Any other number counts months from some start."""
     if isinstance(month, datetime.date):
         return float(month.year * 12 + month.month - 1)
-    if 190001 <= month <= 299912 and 1 <= month % 100 <= 12:
-        return float(month // 100 * 12 + math.floor(month % 100) - 1)
-    return float(math.floor(month))
+    return float(month_indexes(np.array(month, float), are_dates=False))
 
 
 def month_name(index: float) -> str:
@@ -26,7 +27,11 @@ def month_indexes(values: np.ndarray, are_dates: bool) -> np.ndarray:
     if are_dates:
         months = np.nan_to_num(values).astype("datetime64[D]").astype("datetime64[M]").astype(float)
         return np.where(np.isnan(values), np.nan, months + 12 * 1970)
-    distinct, place = np.unique(values, return_inverse=True)
-    return np.array([each if np.isnan(each) else month_index(each) for each in distinct], float)[
-        place
-    ]
+    stamps = np.where(_between(values, *COMPACT_DAYS), values // 100, values)
+    year, month = np.divmod(np.floor(stamps), 100)
+    is_stamp = _between(stamps, *COMPACT_MONTHS) & _between(month, 1, 12)
+    return np.where(is_stamp, year * 12 + month - 1, np.floor(values))
+
+
+def _between(values: np.ndarray, least: float, most: float) -> np.ndarray:
+    return (least <= values) & (values <= most)

@@ -1,5 +1,6 @@
 """A block of raw, named columns. Here null, NaN and infinity become one kind of missing."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,9 +13,18 @@ import pyarrow.compute as pc
 from obligor.errors import ObligorError
 
 
+NUMERAL = ("^[+]?(-?)0*([0-9]+)(?:[.]0*|,00?|([.][0-9]*[1-9])0*)?$", r"\1\2\3")
+"""A pattern and its replacement, which leave a numeral without its needless zeros."""
+SAME_LETTERS = {"i\u0307": "i", "\u03c2": "\u03c3"}
+"""The two lower cases on which engines differ: Turkish dotted I, and Greek final sigma."""
+
+
 def category_key(text: str) -> str:
-    """Categories match whatever their letter case and surrounding spaces."""
-    return text.strip(" ").lower()
+    """Categories match whatever their letter case and surrounding spaces, and `03` is `3.0`."""
+    key = text.strip(" ").lower()
+    for letter, same in SAME_LETTERS.items():
+        key = key.replace(letter, same)
+    return re.sub(*NUMERAL, key)
 
 
 @dataclass(frozen=True)

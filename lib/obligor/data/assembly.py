@@ -11,15 +11,20 @@ from pyspark.sql import types as T
 from obligor.core.paths import StoragePath
 from obligor.data.columns import assign_columns, hints, history_columns, history_hints, label_of
 from obligor.data.histories import with_history, with_wide_features
-from obligor.data.joins import SNAPSHOT, Link, join_table, match_flag
-from obligor.data.months import month_literal, month_number
+from obligor.data.joins import SNAPSHOT, Link, LinkFacts, join_table, match_flag
+from obligor.data.months import known_at
+from obligor.core.calendar import month_index
+from obligor.schema.columns import Schema
 from obligor.data.readers.sources import Opened, open_source
-from obligor.data.typed import conform, read_typed
+from obligor.data.typed import ValueReader
 from obligor.engine.frames import col, field, kind_of
 from obligor.engine.session import translate_spark_errors
 from obligor.errors import ObligorError
 from obligor.settings.expressions import for_spark
-from obligor.settings.histories import Label, Plan, Snapshot
+from obligor.settings.histories import History, Label, Needs, Plan, Snapshot
+
+
+NO_ATTRIBUTES = "no attributes"
 
 
 @dataclass(frozen=True)
@@ -27,10 +32,10 @@ class Assembled:
     frame: DataFrame
     plan: Plan
     opened: list[Opened]
-    raw_kinds: dict[str, str]
+    schema: Schema
     supplied_by: dict[str, list[str]]
     """The columns that each join and history gave."""
-    link_facts: list[dict[str, Any]]
+    link_facts: list[LinkFacts]
     """For each join, then each history; `match_flag` counts them likewise."""
     last_statement: float | None
     """The month number at which the label's history ends."""
@@ -39,7 +44,11 @@ class Assembled:
 
     @property
     def inputs(self) -> list[dict[str, Any]]:
-        return [each.version for each in self.opened]
+        return [source.version for source in self.opened]
+
+    @property
+    def raw_kinds(self) -> dict[str, str]:
+        return self.schema.kinds()
 
 
 def assemble(
@@ -51,100 +60,105 @@ def assemble(
     scratch: StoragePath,
     label: Label | None = None,
     features: Sequence[str] = (),
+    trained: Schema | None = None,
 ) -> Assembled:
-    """A frame with `names`, raw or derived. `expected` gives the kind of some raw columns.
+    """A frame with `names`, raw or derived. `expected` gives some columns' kind, or `time`.
 
-    Any other of `features` that holds amounts as text is read as numbers.
+    With the schema that was `trained`, the columns mean what they did then.
     """
     needs = plan.needs(names)
-    opened = [open_source(spark, join, hints(join, needs.raw)) for join in plan.joins]
-    headers = [each.names for each in (main, *opened)]
-    from_main, *from_joins = assign_columns(needs.raw, main.source, plan.joins, headers)
-    keys = {name: "text" for each in (*plan.joins, *plan.histories) for name in each.key or ()}
-    spelled = {name.lower(): name for name in (*needs.raw, *needs.derive)}
-    expected = {
-        spelled.get(name.lower(), name): kind for name, kind in (keys | dict(expected)).items()
-    }
-    frame, other_months = _at_snapshots(
-        read_typed(main, from_main, expected, scratch, features), plan.snapshot, main
+    trained = trained or Schema()
+    reader = ValueReader(
+        scratch,
+        plan.time_zone,
+        _roles(plan, expected),
+        set(map(str.lower, features)),
+        trained,
+        Schema(months_end=trained.months_end),
     )
-    facts: list[dict[str, Any]] = []
+    opened = [open_source(spark, join, hints(join, needs.raw)) for join in plan.joins]
+    headers = [source.names for source in (main, *opened)]
+    from_main, *from_joins = assign_columns(needs.raw, main.source, plan.joins, headers)
+    frame, other_months = _at_snapshots(reader.read(main, from_main), plan.snapshot, reader.schema)
+
+    facts: list[LinkFacts] = []
+    supplied_by: dict[str, list[str]] = {}
     for join, source, wanted in zip(plan.joins, opened, from_joins, strict=True):
         with translate_spark_errors(join.label):
-            link = Link(frame, join, source, join.as_of, wanted, expected, scratch, features)
+            link = Link.read(reader, frame, join, source, join.as_of, wanted)
             frame, fact = join_table(frame, link, join, match_flag(len(facts)))
         facts.append(fact)
-    raw_kinds: dict[str, str] = {
-        each.name: kind_of(each)
-        for each in frame.schema
-        if not each.name.startswith("_obligor")
-        and not isinstance(each.dataType, T.StructType | T.ArrayType | T.MapType)
-    }
+        supplied_by[join.title] = list(wanted)
 
     last_statement = None
     for history, made in zip(plan.histories, needs.long, strict=True):
         own_label = label_of(history, label)
         columns = history_columns(history, made, own_label)
-        opened.append(open_source(spark, history, history_hints(history, columns)))
-        assign_columns(history_hints(history, columns), history, [], [opened[-1].names])
+        source = open_source(spark, history, history_hints(history, columns))
         with translate_spark_errors(history.label):
-            link = Link(
-                frame,
-                history,
-                opened[-1],
-                history.date,
-                {name: name for name in columns},
-                {},
-                scratch,
-            )
+            link = _history_link(reader, frame, history, source, columns)
             frame, fact = with_history(
                 frame, link, history, made, own_label, match_flag(len(facts))
             )
         last_statement = fact["last_month"] if own_label else last_statement
+        opened.append(source)
         facts.append(fact)
+        supplied_by[history.title] = list(made)
+
+    frame = _with_derived(reader, frame, plan, needs)
+    return Assembled(
+        frame, plan, [main, *opened], reader.schema, supplied_by, facts, last_statement, other_months
+    )
+
+
+def _roles(plan: Plan, expected: Mapping[str, str]) -> dict[str, str]:
+    """A key stays as it is written, unless it is needed as a number or a date too."""
+    roles = {name.lower(): kind for name, kind in expected.items()}
+    linking = (name for table in (*plan.joins, *plan.histories) for name in table.key or ())
+    for name in map(str.lower, (*plan.key, *linking)):
+        if roles.get(name, "text") == "text":
+            roles[name] = "key"
+    if plan.snapshot:
+        roles[plan.snapshot.date.lower()] = "time"
+    return roles
+
+
+def _at_snapshots(
+    frame: DataFrame, snapshot: Snapshot | None, schema: Schema
+) -> tuple[DataFrame, int]:
+    if snapshot is None:
+        return frame, 0
+    column = schema.get(snapshot.date) if field(frame, snapshot.date) else None
+    if column is None:
+        raise ObligorError(f"snapshot: {snapshot.date!r} must hold dates or month numbers.")
+    frame = frame.withColumn(SNAPSHOT, known_at(frame, snapshot.date, column, schema.months_end))
+    if not snapshot.at:
+        return frame, 0
+    chosen = F.floor(SNAPSHOT).isin(*map(month_index, snapshot.at))
+    return frame.where(chosen), frame.where(~F.coalesce(chosen, F.lit(False))).count()
+
+
+def _history_link(
+    reader: ValueReader, frame: DataFrame, history: History, source: Opened, columns: list[str]
+) -> Link:
+    assign_columns(history_hints(history, columns), history, [], [source.names])
+    named_plainly = {sql.strip("`").lower() for sql in history.columns.values()}
+    roles = {name: "amount" if name.lower() in named_plainly else None for name in columns}
+    wanted = {name: name for name in columns}
+    return Link.read(reader, frame, history, source, history.date, wanted, roles)
+
+
+def _with_derived(reader: ValueReader, frame: DataFrame, plan: Plan, needs: Needs) -> DataFrame:
     if needs.wide:
         with translate_spark_errors("wide_history"):
             frame = with_wide_features(frame, plan.wide_history, needs.wide)
     for name, sql in needs.derive.items():
         with translate_spark_errors(f"derive.{name}"):
             frame = frame.withColumn(name, F.expr(for_spark(sql)))
-            frame.schema  # noqa: B018  Spark Connect analyses only when asked.
-
-    derived = {
-        name: kind
-        for name, kind in expected.items()
-        if name in needs.derive and name not in needs.raw
-    }
-    supplied = zip(
-        (*plan.joins, *plan.histories),
-        [*map(list, from_joins), *map(list, needs.long)],
-        strict=True,
-    )
-    return Assembled(
-        conform(frame, derived, "derive"),
-        plan,
-        [main, *opened],
-        raw_kinds,
-        {table.title: columns for table, columns in supplied},
-        facts,
-        last_statement,
-        other_months,
-    )
-
-
-def _at_snapshots(
-    frame: DataFrame, snapshot: Snapshot | None, main: Opened
-) -> tuple[DataFrame, int]:
-    if snapshot is None:
-        return frame, 0
-    frame = frame.withColumn(
-        SNAPSHOT,
-        month_number(frame, snapshot.date, f"{main.source.label}, column {snapshot.date!r}"),
-    )
-    if not snapshot.at:
-        return frame, 0
-    chosen = F.floor(SNAPSHOT).isin(*(F.floor(month_literal(month)) for month in snapshot.at))
-    return frame.where(chosen), frame.where(~F.coalesce(chosen, F.lit(False))).count()
+            # What SQL has read in the session's time zone goes back to the clock time that it read.
+            if isinstance(field(frame, name).dataType, T.TimestampType):
+                frame = frame.withColumn(name, col(name).cast("timestamp_ntz"))
+    return reader.read_derived(frame, [name for name in needs.derive if name not in needs.raw])
 
 
 def named_rules(
@@ -188,7 +202,7 @@ def unscorable_rules(
         if join.how == "inner"
     ]
     present = [F.when(is_present(frame, name), True) for name in attributes]
-    blank = [("no attributes", F.coalesce(*present).isNull())] if attributes else []
+    blank = [(NO_ATTRIBUTES, F.coalesce(*present).isNull())] if attributes else []
     return [*undated, *unmatched, *named_rules(frame, "unscorable", rules), *blank]
 
 

@@ -12,7 +12,7 @@ from pyspark.sql import types as T
 
 from obligor.algorithms.preprocessing.statements import CHARGED_OFF, Statements, statistic
 from obligor.core.columns import ColumnBatch
-from obligor.data.joins import SNAPSHOT, TIME, Link
+from obligor.data.joins import SNAPSHOT, TIME, Link, LinkFacts
 from obligor.engine.frames import col
 from obligor.engine.scoring import with_outputs
 from obligor.errors import ObligorError
@@ -108,7 +108,7 @@ def with_history(
     features: Mapping[str, Feature],
     label: Label | None,
     flag: str,
-) -> tuple[DataFrame, dict[str, Any]]:
+) -> tuple[DataFrame, LinkFacts]:
     """Adds the features, and with a `label` the `OUTCOMES`."""
     right = link.right
     values = [
@@ -122,16 +122,16 @@ def with_history(
             )
         )
     ((rows, keyless, last),) = right.agg(
-        F.count("*"), F.count(F.when(link.keyless, 1)), F.max(TIME)
+        F.count("*"), F.count(F.when(link.is_keyless, 1)), F.max(TIME)
     ).collect()
     statement = F.array(col(TIME), *(F.coalesce(each, F.lit(float("nan"))) for each in values))
     gathered = (
-        right.where(~link.keyless)
+        right.where(~link.is_keyless)
         .groupBy(*link.keys)
         .agg(F.flatten(F.collect_list(statement)).alias(_STATEMENTS))
     )
     reader = _Reader(history.label, history.lag_months, features, label.months if label else None)
     outputs = dict.fromkeys([*features, *(OUTCOMES if label else ())], T.DoubleType())
     frame = with_outputs(link.onto(frame, gathered, flag), [SNAPSHOT, _STATEMENTS], reader, outputs)
-    facts = {"source_rows": rows, "source_rows_without_key": keyless, "last_month": last}
+    facts: LinkFacts = {"source_rows": rows, "source_rows_without_key": keyless, "last_month": last}
     return frame.drop(_STATEMENTS), facts

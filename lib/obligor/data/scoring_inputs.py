@@ -14,6 +14,7 @@ from obligor.data.columns import label_of
 from obligor.data.labels import from_history
 from obligor.data.readers.sources import open_source
 from obligor.engine.frames import kinds
+from obligor.schema.columns import ColumnSchema, Schema
 from obligor.errors import ObligorError, suggest
 from obligor.settings.base import validated
 from obligor.settings.expressions import columns_in, trace
@@ -24,7 +25,13 @@ from obligor.settings.sources import Join, Linked, Source
 REASON, BUILT_LABEL = "unscorable_reason", "_obligor_built_label"
 
 
-@stored("preparation")
+def _from_format_1(fields: dict[str, Any]) -> dict[str, Any]:
+    """It had each raw column's kind, and no more of a schema."""
+    columns = {name: ColumnSchema(kind) for name, kind in fields.pop("raw_kinds").items()}
+    return fields | {"schema": Schema(columns, months_end=False)}
+
+
+@stored("preparation", _from_format_1)
 @dataclass(frozen=True)
 class ScoringInputs:
     identifiers: tuple[str, ...]
@@ -32,7 +39,7 @@ class ScoringInputs:
     """Each with its kind."""
     scores_blank_rows: bool
     unscorable: dict[str, str]
-    raw_kinds: dict[str, str]
+    schema: Schema
     plan: dict[str, Any]
     supplied_by: dict[str, tuple[str, ...]]
     label: dict[str, Any] | None = None
@@ -75,17 +82,15 @@ class ScoringInputs:
             "wide_history": config.wide_history.model_dump(),
             "snapshot": config.snapshot and config.snapshot.date,
         }
-        as_text = set(map(str.lower, config.text_columns()))
+        plan |= {"key": config.key, "time_zone": config.time_zone}
+        columns = assembled.schema.columns
+        kept = {name: column for name, column in columns.items() if name.lower() in needed}
         return ScoringInputs(
             identifiers=identifiers,
             features=dict(kinds(assembled.frame, features)),
             scores_blank_rows=config.scores_blank_rows,
             unscorable=dict(config.unscorable),
-            raw_kinds={
-                name: "text" if name.lower() in as_text else kind
-                for name, kind in assembled.raw_kinds.items()
-                if name.lower() in needed
-            },
+            schema=replace(assembled.schema, columns=kept),
             plan=plan,
             supplied_by=supplied,
             label=label.model_dump(exclude={"observed_until"}) if label else None,
@@ -96,6 +101,17 @@ class ScoringInputs:
     def has_key(self) -> bool:
         """The snapshot's date alone tells no row from another."""
         return bool(set(self.identifiers) - {self.plan["snapshot"]})
+
+    def raw_kinds(self) -> dict[str, str]:
+        return self.schema.kinds()
+
+    @property
+    def time_zone(self) -> str:
+        return self.plan.get("time_zone", "UTC")
+
+    def needs(self) -> tuple[list[str], dict[str, str]]:
+        """The columns behind the features and the rules, and the derivations on the way."""
+        return trace(_columns((), list(self.features), self.unscorable), self.plan["derive"])
 
     @property
     def tables(self) -> list[dict[str, Any]]:
@@ -158,7 +174,7 @@ class ScoringInputs:
         ]
         present = [name for name in self.features if name not in absent]
         columns = _columns(self.identifiers, [*present, *filter(main.has, also)], self.unscorable)
-        assembled = assemble(spark, main, plan, columns, self.raw_kinds, scratch, label)
+        assembled = assemble(spark, main, plan, columns, {}, scratch, label, present, self.schema)
         attributes = [] if self.scores_blank_rows else list(self.features)
         reason = first_that_holds(unscorable_rules(assembled, attributes, self.unscorable))
         added = {name: F.lit(None).cast("double") for name in absent} | {REASON: reason}

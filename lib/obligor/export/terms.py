@@ -10,6 +10,8 @@ from obligor.algorithms.preprocessing.unseen import Unseen, UnseenLevel
 from obligor.core.columns import category_key
 from obligor.core.sql import cases, clipped, finite, number
 from obligor.export.query import Query
+from obligor.schema.parser import any_as_text
+from obligor.schema.sql import Sql
 
 _TRANSFORMS = {
     "log": "LN({0})",
@@ -35,20 +37,22 @@ class RawColumns:
         offset: str | None = None,
         made: Mapping[str, str] = {},
     ) -> "RawColumns":
+        sql = Sql(query.dialect)
+
         def source(name: str) -> str:
             column = made.get(name.lower()) or query.quoted(name)
             if kinds.get(name) != "date":
                 return column
-            if query.dialect == "spark":
-                return f"UNIX_DATE(CAST({column} AS DATE))"
-            return f"(CAST({column} AS DATE) - DATE '1970-01-01')"
+            if name.lower() not in made:  # It may be an instant, whose date is that in UTC.
+                column = sql.any_wall_clock(column, f"CAST({column} AS {sql.timestamp})")
+            return sql.days_since_1970(column)
 
         def category(name: str) -> str:
-            text = f"CAST({source(name)} AS STRING)"
-            if kinds.get(name, "text") != "text":  # The category 3 may be stored as 3.0.
-                pattern = query.text(r"\.0+$|^(?i:nan|-?inf.*)$")
-                text = f"REGEXP_REPLACE({text}, {pattern}, '')"
-            return f"COALESCE(LOWER(TRIM({text})), '')"
+            """As `category_key` gives it."""
+            text = sql.folded(any_as_text(sql, source(name)))
+            if any(character.isdigit() for character in "".join(inputs.levels[name])):
+                text = sql.numeral(text)
+            return f"COALESCE({text}, '')"
 
         numeric = [*inputs.numbers, *filter(None, [offset])]
         names = query.add(

@@ -4,8 +4,9 @@ import datetime
 import re
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pydantic import BeforeValidator, Field, TypeAdapter, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, model_validator
 
 from obligor.errors import ObligorError
 from obligor.settings.base import Settings
@@ -19,6 +20,14 @@ def _first_day(month: Any) -> Any:
     return f"{month}-01" if isinstance(month, str) and re.fullmatch(r"\d{4}-\d\d", month) else month
 
 
+def _known_zone(name: str) -> str:
+    try:
+        return ZoneInfo(name).key
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise ValueError(f"{name!r} is no time zone. Give one such as America/New_York.") from None
+
+
+TimeZone = Annotated[str, AfterValidator(_known_zone)]
 Month = Annotated[float | datetime.date, BeforeValidator(_first_day)]
 Feature = tuple[str, str, int]
 """(column, statistic, months)."""
@@ -147,6 +156,8 @@ class Plan(Settings):
     wide_history: WideHistory = WideHistory()
     snapshot: Snapshot | None = None
     derive: dict[str, str] = {}
+    key: tuple[str, ...] = ()
+    time_zone: TimeZone = "UTC"
 
     @model_validator(mode="after")
     def _dated(self) -> Self:

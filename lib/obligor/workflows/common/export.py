@@ -3,15 +3,60 @@
 from pathlib import Path
 
 from obligor.core.sql import cases
-from obligor.data.scoring_inputs import REASON
+from obligor.data.assembly import NO_ATTRIBUTES
+from obligor.data.scoring_inputs import REASON, ScoringInputs
 from obligor.errors import ObligorError
 from obligor.export.expressions import translated
 from obligor.export.models import ensemble_sql
 from obligor.export.query import Query
 from obligor.export.terms import RawColumns
 from obligor.runs.folder import Run, load_run
+from obligor.schema.parser import is_filled, parsed_whatever_its_type
+from obligor.schema.sql import Sql
 from obligor.workflows.common.model import EnsembleModel
 from obligor.workflows.common.scoring import saved_model
+
+
+class InputSteps:
+    """The steps of a query that lead from raw columns to features."""
+
+    def __init__(self, query: Query, inputs: ScoringInputs) -> None:
+        self.query = query
+        self.inputs = inputs
+        self.made: dict[str, str] = {}
+        """The query's column for each name that a step has made, in lower case."""
+        self.unreadable: list[tuple[str, str]] = []
+        """Conditions, each with its reason for giving no score."""
+
+    def column(self, name: str) -> str:
+        return self.made.get(name.lower()) or self.query.quoted(name)
+
+    def parse(self, names: dict[str, str]) -> None:
+        """Each column is read by the schema's entry of the name that it maps to."""
+        sql = Sql(self.query.dialect, self.inputs.time_zone)
+        schemas = {name: schema for name in names if (schema := self.inputs.schema.get(names[name]))}
+        cells = {name: self.column(name) for name in schemas}
+        values = self.query.add(
+            [parsed_whatever_its_type(sql, cells[name], schemas[name]) for name in schemas]
+        )
+        for (name, schema), value in zip(schemas.items(), values, strict=True):
+            self.made[name.lower()] = value
+            if schema.storage == "string" and schema.kind in ("number", "date"):
+                is_unread = f"{value} IS NULL AND {is_filled(sql, cells[name])}"
+                self.unreadable.append((is_unread, self.query.text(f"unreadable {name}")))
+
+    def derive(self, derive: dict[str, str]) -> None:
+        for name, sql in derive.items():
+            (self.made[name.lower()],) = self.query.add([translated(self.query, sql, self.made)])
+        self.parse({name: f"derive.{name}" for name in derive})
+
+    def reason(self, *last: tuple[str, str]) -> str:
+        """The column that says why a row gets no score."""
+        rules = [
+            (translated(self.query, sql, self.made), self.query.text(name))
+            for name, sql in self.inputs.unscorable.items()
+        ]
+        return self.query.add([f"CAST({cases([*self.unreadable, *rules, *last])} AS STRING)"])[0]
 
 
 def export_sql(
@@ -20,29 +65,44 @@ def export_sql(
     table: str = "input",
     challenger: str | None = None,
 ) -> str:
-    """`table` has the key and the raw columns, with any joined columns and history features."""
-    model, query = saved_model(load_run(run), challenger), Query(dialect, table)
+    """Writes a run's model as one query.
+
+    Parameters
+    ----------
+    run
+        An income or bad-account run, or its folder.
+    dialect
+        `spark` or `duckdb`.
+    table
+        The table to score. It has the key and the raw columns, with any joined columns and history
+        features. A column that training read from text may be text in the same form, or typed.
+    challenger
+        A bad-account candidate to use in place of the champion.
+
+    Returns
+    -------
+    str
+        A query that gives the columns of `obligor.score`.
+
+    Examples
+    --------
+    >>> spark.sql(obligor.export_sql("runs/cards", table="applicants"))  # doctest: +SKIP
+    """
+    run = load_run(run)
+    model = saved_model(run, challenger)
     if not isinstance(model, EnsembleModel):
-        raise ObligorError(
-            f"A {load_run(run).results['job']} run has no SQL form. Use `obligor score`."
-        )
-    preparation = model.preparation
-    made: dict[str, str] = {}
-    for name, sql in preparation.plan["derive"].items():
-        (made[name.lower()],) = query.add([translated(query, sql, made)])
+        raise ObligorError(f"A {run.results['job']} run has no SQL form. Use `obligor score`.")
+    inputs = model.preparation
+    query = Query(dialect, table)
+    steps = InputSteps(query, inputs)
+    steps.parse({name: name for name in inputs.needs()[0]})
+    steps.derive(inputs.plan["derive"])
     columns = RawColumns.read(
-        query, model.ensemble.treatments.inputs, preparation.features, made=made
+        query, model.ensemble.treatments.inputs, inputs.features, made=steps.made
     )
-    rules = [
-        (translated(query, sql, made), query.text(name))
-        for name, sql in preparation.unscorable.items()
-    ]
-    if not preparation.scores_blank_rows:
-        rules.append((columns.all_missing(), query.text("no attributes")))
-    (reason,) = query.add([f"CAST({cases(rules)} AS STRING)"])
+    blank = [] if inputs.scores_blank_rows else [(columns.all_missing(), query.text(NO_ATTRIBUTES))]
+    reason = steps.reason(*blank)
     outputs = model.outputs_sql(*ensemble_sql(columns, model.ensemble))
     scored = {name: cases([(f"{reason} IS NULL", sql)]) for name, sql in outputs.items()}
-    identifiers = {
-        name: made.get(name.lower()) or query.quoted(name) for name in preparation.identifiers
-    }
+    identifiers = {name: steps.column(name) for name in inputs.identifiers}
     return query.select([], identifiers | scored | {REASON: reason})

@@ -1,0 +1,5 @@
+"""What each raw column means. Training settles it, and every scoring path reads by it.
+
+`grammar` says how values are written, `census` finds the spellings in a column, `settling` chooses
+the one reading that fits them, `columns` records it, and `parser` turns it into SQL.
+"""
