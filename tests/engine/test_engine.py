@@ -11,7 +11,7 @@ from helpers import as_spark, borrowers
 from obligor import metrics, models
 from obligor.algorithms.learners import trees
 from obligor.core.passes import total
-from obligor.data.typed import conform
+from obligor.data.typed import ValueReader
 from obligor.engine import collective, compat, delta_jars, session, table
 from obligor.errors import ObligorError, ObligorWarning
 from obligor.export.query import Query
@@ -172,6 +172,8 @@ def test_scoring_stays_in_the_jvm_only_where_it_is_the_same(spark, learner, leve
 def test_a_name_like_a_variable_is_never_substituted(spark):
     name = "opened ${env:HOME}"
     frame = spark.createDataFrame([("2020-03-04",)], [name])
-    assert conform(frame, {name: "date"}, "").first().asDict() == {name: date(2020, 3, 4)}
+    assert ValueReader(None, roles={name.lower(): "date"}).read_derived(
+        frame, [name]
+    ).first().asDict() == {name: date(2020, 3, 4)}
     with pytest.raises(ObligorError, match="as a variable"):
         Query("spark", "input").quoted(name)

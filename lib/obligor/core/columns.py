@@ -12,7 +12,6 @@ import pyarrow.compute as pc
 
 from obligor.errors import ObligorError
 
-
 NUMERAL = ("^[+]?(-?)0*([0-9]+)(?:[.]0*|,00?|([.][0-9]*[1-9])0*)?$", r"\1\2\3")
 """A pattern and its replacement, which leave a numeral without its needless zeros."""
 SAME_LETTERS = {"i\u0307": "i", "\u03c2": "\u03c3"}
@@ -89,6 +88,11 @@ class ColumnBatch:
 
     def arrow(self, name: str) -> pa.Array:
         return self._get("arrow", name)
+
+    def is_missing(self, name: str) -> np.ndarray:
+        if pa.types.is_floating(self.arrow(name).type):
+            return np.isnan(self.number(name))
+        return self.text(name).among([""])
 
     def take(self, rows: np.ndarray) -> "ColumnBatch":
         index = np.flatnonzero(rows)

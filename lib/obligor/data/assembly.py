@@ -8,21 +8,20 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from obligor.core.calendar import month_index
 from obligor.core.paths import StoragePath
 from obligor.data.columns import assign_columns, hints, history_columns, history_hints, label_of
 from obligor.data.histories import with_history, with_wide_features
 from obligor.data.joins import SNAPSHOT, Link, LinkFacts, join_table, match_flag
 from obligor.data.months import known_at
-from obligor.core.calendar import month_index
-from obligor.schema.columns import Schema
 from obligor.data.readers.sources import Opened, open_source
 from obligor.data.typed import ValueReader
 from obligor.engine.frames import col, field, kind_of
 from obligor.engine.session import translate_spark_errors
 from obligor.errors import ObligorError
+from obligor.schema.columns import Schema
 from obligor.settings.expressions import for_spark
 from obligor.settings.histories import History, Label, Needs, Plan, Snapshot
-
 
 NO_ATTRIBUTES = "no attributes"
 
@@ -107,7 +106,14 @@ def assemble(
 
     frame = _with_derived(reader, frame, plan, needs)
     return Assembled(
-        frame, plan, [main, *opened], reader.schema, supplied_by, facts, last_statement, other_months
+        frame,
+        plan,
+        [main, *opened],
+        reader.schema,
+        supplied_by,
+        facts,
+        last_statement,
+        other_months,
     )
 
 

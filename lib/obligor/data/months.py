@@ -7,10 +7,10 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from obligor.core.calendar import COMPACT_DAYS, COMPACT_MONTHS
+from obligor.core.grammar import DAY
 from obligor.engine.frames import col, field, kind_of
 from obligor.errors import ObligorError
 from obligor.schema.columns import ColumnSchema
-from obligor.schema.grammar import DAY
 
 ROUNDING = 1e-9
 """Months: about 3 milliseconds, and far above the error of a sum of month numbers."""

@@ -29,6 +29,7 @@ from obligor.data.funnel_columns import funnel_columns, late_dates
 from obligor.data.identifiers import identifier_reason
 from obligor.data.joins import match_flag
 from obligor.data.labels import Labelling
+from obligor.data.months import month_number
 from obligor.data.readers.sources import open_source
 from obligor.data.samples import (
     DEVELOPMENT,
@@ -243,7 +244,8 @@ def _to_store(
 ) -> DataFrame:
     """The prepared table's columns. `further` may read `PART`, and has `REASON`."""
     inputs = _features_and_their_sources(frame, config)
-    split_date = col(config.split.date) if config.split.date else F.lit(0)
+    split = config.split
+    split_date = month_number(frame, split.date, "split.date") if split.date else F.lit(0)
     benchmark = col(config.benchmark) if config.benchmark else F.lit(None)
     excluded = first_that_holds([(-number, rule) for number, (_, rule) in enumerate(exclusions, 1)])
     frame = frame.withColumns({HASH: row_hash(frame, config), SPLIT_DATE: split_date})

@@ -13,6 +13,7 @@ from obligor.core.blocks import Draw, uniform
 from obligor.core.columns import ColumnBatch
 from obligor.core.passes import Fit, Stack, total
 from obligor.data.assembly import is_absent
+from obligor.data.months import month_literal
 from obligor.engine.frames import col, key_hash, kinds, readable
 from obligor.settings.job import JobConfig, Split
 
@@ -77,8 +78,8 @@ def of_sample(part: int, rows: ColumnBatch) -> ColumnBatch:
 def sample_number(split: Split) -> Column:
     """From `HASH` and, if the test is out of time, `SPLIT_DATE`."""
     drawn = draw("sample", split.seed)
-    if split.date:
-        is_test = col(SPLIT_DATE) >= F.lit(split.out_of_time_from)
+    if split.out_of_time_from is not None:
+        is_test = col(SPLIT_DATE) >= month_literal(split.out_of_time_from)
         in_time = split.in_time
     else:
         is_test = drawn >= 1 - split.test

@@ -14,8 +14,8 @@ from obligor.data.columns import label_of
 from obligor.data.labels import from_history
 from obligor.data.readers.sources import open_source
 from obligor.engine.frames import kinds
-from obligor.schema.columns import ColumnSchema, Schema
 from obligor.errors import ObligorError, suggest
+from obligor.schema.columns import ColumnSchema, Schema
 from obligor.settings.base import validated
 from obligor.settings.expressions import columns_in, trace
 from obligor.settings.histories import History, Label, Plan
@@ -109,9 +109,13 @@ class ScoringInputs:
     def time_zone(self) -> str:
         return self.plan.get("time_zone", "UTC")
 
-    def needs(self) -> tuple[list[str], dict[str, str]]:
-        """The columns behind the features and the rules, and the derivations on the way."""
-        return trace(_columns((), list(self.features), self.unscorable), self.plan["derive"])
+    def raw_columns(self) -> list[str]:
+        """Those behind the features and the rules."""
+        return trace(_columns((), list(self.features), self.unscorable), self.plan["derive"])[0]
+
+    def derivations(self, identifiers: Sequence[str]) -> dict[str, str]:
+        names = _columns(identifiers, list(self.features), self.unscorable)
+        return trace(names, self.plan["derive"])[1]
 
     @property
     def tables(self) -> list[dict[str, Any]]:

@@ -1,6 +1,6 @@
 """Reads each source's cells as values, and keeps the schema by which it did so."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from pyspark.sql import DataFrame
@@ -136,17 +136,16 @@ def _take_census(
     """In one pass over the columns that need it, and in none if there are none."""
     census: dict[str, list[Spelling]] = {name: [] for name in columns}
     cells = {
-        name: cell
-        for name, column in columns.items()
-        if (cell := column.cell_to_count(sql, name))
-        and (column.kind, column.storage) != ("key", "string")  # A table's nulls are plain to see.
+        name: cell for name, column in columns.items() if (cell := column.cell_to_count(sql, name))
     }
     if not cells:
         return list(census.values())
     compact = tuple(name for name in cells if columns[name].may_be_compact)
     may_be_compact = sql.among("name", compact) if compact else "FALSE"
     stacked = ", ".join(f"'{name}', COALESCE({cell}, '')" for name, cell in cells.items())
-    keys = (F.expr(key).alias(name) for name, key in first_sort(sql, "cell", may_be_compact).items())
+    keys = (
+        F.expr(key).alias(name) for name, key in first_sort(sql, "cell", may_be_compact).items()
+    )
     formats = stated_formats(source, list(columns.values()))
     rows = (
         frame.selectExpr(f"stack({len(cells)}, {stacked}) AS (name, cell)")

@@ -15,6 +15,8 @@ from obligor.errors import ObligorError, suggest
 
 Kind: TypeAlias = Literal["number", "text", "date", "vector"]
 
+_MICROSECONDS_A_DAY = 86_400e6
+
 # A search for each of thousands of columns would take seconds.
 _FIELDS: WeakKeyDictionary[DataFrame, dict[str, list[T.StructField]]] = WeakKeyDictionary()
 
@@ -71,6 +73,8 @@ def require_numbers(frame: DataFrame, names: Iterable[str]) -> None:
 def readable(frame: DataFrame, name: str) -> Column:
     """The column in a form that Arrow carries to NumPy. A date is its days since 1970."""
     found = field(frame, name)
+    if isinstance(found.dataType, T.TimestampType):  # In UTC, whatever the session's time zone.
+        return F.floor(F.unix_micros(col(name)) / _MICROSECONDS_A_DAY).cast("int")
     if kind_of(found) == "date":
         return F.unix_date(col(name).cast("date"))
     if isinstance(found.dataType, T.DecimalType | T.NullType):

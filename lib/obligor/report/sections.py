@@ -48,6 +48,9 @@ def data(results: Mapping[str, Any], tables: Tables) -> Section:
             },
         )
     ]
+    if "schema" in tables:
+        columns = {"column": ("Column", str), "kind": ("Kind", str), "reading": ("Reading", str)}
+        parts.append(folded("How each column is read", table(tables["schema"], columns)))
     if len(tables["joins"]):
         columns = {
             "source": ("Joined table", str),

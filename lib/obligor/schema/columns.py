@@ -29,7 +29,7 @@ class ColumnSchema:
     is_plain: bool = False
     """Every value is written as SQL writes it, so that a cast reads it."""
     is_whole: bool = False
-    """It is read as integers."""
+    """Integers and exact decimals keep their type, and other numbers become doubles."""
     decimal: str | None = None
     has_thousands: bool = False
     """Some value has a thousands separator."""
@@ -75,6 +75,13 @@ class Schema:
     def kinds(self) -> dict[str, str]:
         """Of `columns`, with a key as text."""
         return {name: column.kind.replace("key", "text") for name, column in self.columns.items()}
+
+    def described(self) -> list[dict[str, str]]:
+        """For the report."""
+        return [
+            {"column": name, "kind": column.kind, "reading": column.described()}
+            for name, column in (self.columns | self.others).items()
+        ]
 
     def get(self, name: str) -> ColumnSchema | None:
         """In any letter case."""

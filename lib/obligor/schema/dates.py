@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import date
 
-from obligor.schema import grammar
+from obligor.core import grammar
+from obligor.core.grammar import COMPACT_FORMATS, DATE_FORMATS, EPOCHS, MONTH_COUNT, date_form
 from obligor.schema.census import RawColumn, Spelling
 from obligor.schema.columns import ColumnSchema, Grain
 from obligor.schema.faults import ValueFault, fitting, is_mostly
-from obligor.schema.grammar import COMPACT_FORMATS, DATE_FORMATS, EPOCHS, MONTH_COUNT, date_form
 from obligor.settings.sources import Source
 
 _LARGEST_MONTH_COUNT = 3000
@@ -43,40 +44,46 @@ def typed_dates(column: RawColumn, not_midnight: Sequence[Spelling]) -> ColumnSc
     return ColumnSchema("date", column.storage, grain=grain, has_time=has_time)
 
 
-def settle_month_numbers(
+def settle_counts(
     column: RawColumn, filled: Sequence[Spelling], source: Source
 ) -> ColumnSchema | None:
-    """Numbers that date their rows. None if they are to be read as written dates."""
-    stated = source.date_format or (column.trained and column.trained.date_format)
-    if column.kind == "number":
-        fitting(column, filled, {"": lambda each: grammar.is_number(each.text, ".")}, "number")
-    filled = [each for each in filled if not re.fullmatch("0[.]?0*", each.text)]
-    is_plain = all(re.fullmatch(grammar.PLAIN_NUMBER, each.text) for each in filled)
-
-    def numbers(date_format: str | None, grain: Grain | None) -> ColumnSchema | None:
-        if column.kind == "date":
-            return None
-        is_whole = column.storage in ("integer", "decimal")
-        return ColumnSchema("number", column.storage, is_whole=is_whole, date_format=date_format, grain=grain)
-
-    if stated and stated not in (*EPOCHS, MONTH_COUNT, *COMPACT_FORMATS) and filled and all(map(_reads(stated, None), filled)):
+    """Numbers that date their rows: stamps, or counts of days or months. None for written dates."""
+    stated = source.date_format or (column.trained.date_format if column.trained else None)
+    filled = _without_zeros(filled)
+    if not all(re.fullmatch(grammar.PLAIN_NUMBER, each.text) for each in filled):
         return None
-    for compact in COMPACT_FORMATS:
-        if filled and any(map(_reads(compact, None), filled)) and is_mostly(filled, _reads(compact, None)):
-            fitting(column, filled, {compact: _reads(compact, None)}, "date")
-            return numbers(compact, "day" if "d" in compact else "month")
-    if stated in EPOCHS and is_plain:
+    numbers = ColumnSchema(
+        "number", column.storage, is_whole=column.storage in ("integer", "decimal")
+    )
+    formats = [*stated_formats(source, [column]), *COMPACT_FORMATS]
+    for date_format in dict.fromkeys(formats) if filled else ():
+        reads = _reads(date_format, source.century_from)
+        if is_mostly(filled, reads):
+            if column.kind == "date" or date_format not in COMPACT_FORMATS:
+                return None
+            fitting(column, filled, {date_format: reads}, "date")
+            return replace(
+                numbers, date_format=date_format, grain="day" if "d" in date_format else "month"
+            )
+    if stated in EPOCHS:
         has_time = EPOCHS[stated].seconds == 1
         grain: Grain = "instant" if has_time else "day"
-        return ColumnSchema("date", column.storage, date_format=stated, grain=grain, has_time=has_time)
-    large = [each for each in filled if not is_plain or abs(float(each.text)) >= _LARGEST_MONTH_COUNT]
-    was_accepted = column.trained and column.trained.storage is None and column.kind != "date"
+        return ColumnSchema(
+            "date", column.storage, date_format=stated, grain=grain, has_time=has_time
+        )
+    large = [each for each in filled if abs(float(each.text)) >= _LARGEST_MONTH_COUNT]
+    was_accepted = column.trained and column.trained.kind == "number" and not column.is_remembered
     if large and stated != MONTH_COUNT and not was_accepted:
         raise ValueFault(
-            f"has numbers such as {large[0].example.removesuffix('.000000')!r}, which may count days, seconds or months. Set "
-            f"the source's `date_format` to a format, or to one of: {', '.join([*EPOCHS, MONTH_COUNT])}."
+            f"has numbers such as {float(large[0].text):.15g}, which may count days, seconds or "
+            "months. Set the source's `date_format` to a format, or to one of: "
+            f"{', '.join([*EPOCHS, MONTH_COUNT])}."
         )
-    return numbers(MONTH_COUNT, None)
+    return None if column.kind == "date" else replace(numbers, date_format=MONTH_COUNT)
+
+
+def _without_zeros(filled: Sequence[Spelling]) -> list[Spelling]:
+    return [each for each in filled if not re.fullmatch(grammar.ZERO, each.text)]
 
 
 def _reads(date_format: str, century_from: int | None) -> Callable[[Spelling], date | None]:
@@ -84,13 +91,15 @@ def _reads(date_format: str, century_from: int | None) -> Callable[[Spelling], d
     return lambda spelling: form.read(spelling.text, century_from)
 
 
-def settle_dates(column: RawColumn, filled: Sequence[Spelling], source: Source) -> ColumnSchema | None:
+def settle_dates(
+    column: RawColumn, filled: Sequence[Spelling], source: Source
+) -> ColumnSchema | None:
     """None if the column need not hold dates, and does not."""
     century_from = source.century_from or (column.trained.century_from if column.trained else None)
     formats = [*stated_formats(source, [column]), *DATE_FORMATS]
     if column.may_be_compact:
         formats += COMPACT_FORMATS
-        filled = [each for each in filled if not re.fullmatch("0[.]?0*", each.text)]
+        filled = _without_zeros(filled)
     readings = {each: _reads(each, century_from) for each in formats}
     if not column.may_be_compact and not is_mostly(
         filled, lambda each: any(reads(each) for reads in readings.values())
@@ -102,8 +111,8 @@ def settle_dates(column: RawColumn, filled: Sequence[Spelling], source: Source) 
     if "y" in form.fields and not century_from:
         _require_certain_century(filled, readings[date_format])
 
-    timed = [each for each in filled if re.search(grammar.TIME_OF_DAY, each.text)]
-    has_time = any(not re.search(grammar.MIDNIGHT, each.text) for each in timed)
+    timed = [time[0] for each in filled if (time := re.search(grammar.TIME_OF_DAY, each.text))]
+    has_time = any(not re.fullmatch(grammar.MIDNIGHT, time) for time in timed)
     is_instant = has_time or (timed and column.trained)
     grain: Grain = "instant" if is_instant else "day" if "d" in form.fields else "month"
     grain, has_time = _as_trained(column, grain, has_time)

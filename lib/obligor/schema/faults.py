@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from obligor.schema.census import RawColumn, Spelling, rows_of
 
-_MOSTLY = 0.8
+MOSTLY = 0.8
 """A column with this share of numbers or dates is one of them, with mistakes in it."""
 _LONGEST_QUOTE = 40
 
@@ -13,18 +13,20 @@ class ValueFault(Exception):
     """Its message finishes "column 'x' ..."."""
 
 
-def is_mostly(filled: Sequence[Spelling], reads: Callable[[Spelling], bool]) -> bool:
-    return rows_of(filter(reads, filled)) >= _MOSTLY * rows_of(filled)
+def is_mostly(filled: Sequence[Spelling], reads: Callable[[Spelling], object]) -> bool:
+    return rows_of(filter(reads, filled)) >= MOSTLY * rows_of(filled)
 
 
 def fitting(
     column: RawColumn,
     filled: Sequence[Spelling],
-    readings: Mapping[str, Callable[[Spelling], bool]],
+    readings: Mapping[str, Callable[[Spelling], object]],
     kind: str,
 ) -> list[str]:
     """The names of the readings that fit every value. It is a fault if none does."""
-    unread = {name: [each for each in filled if not reads(each)] for name, reads in readings.items()}
+    unread = {
+        name: [each for each in filled if not reads(each)] for name, reads in readings.items()
+    }
     if fewest := min(unread.values(), key=rows_of):
         example = min(each.example for each in fewest)[:_LONGEST_QUOTE]
         is_free = not column.kind and not column.is_time

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
+from obligor.core import grammar
+from obligor.core.grammar import EPOCHS, TIME_OF_DAY, date_form
 from obligor.core.sql import finite
-from obligor.schema import grammar
 from obligor.schema.columns import TEMPORAL, ColumnSchema
-from obligor.schema.grammar import EPOCHS, TIME_OF_DAY, date_form
 from obligor.schema.sql import Sql
 
 _MICROSECONDS = "1E6"
@@ -52,7 +52,9 @@ def any_as_text(sql: Sql, cell: str) -> str:
     """A category that may be stored as a number. NaN is null."""
     text = f"CAST({cell} AS STRING)"
     # Spark writes a double of ten million or more with an exponent.
-    number = f"CASE WHEN ABS(TRY_CAST({text} AS DOUBLE)) < 1E7 THEN {text} ELSE {sql.digits(text)} END"
+    number = (
+        f"CASE WHEN ABS(TRY_CAST({text} AS DOUBLE)) < 1E7 THEN {text} ELSE {sql.digits(text)} END"
+    )
     return sql.by_type(cell, ("double", "float"), number, text)
 
 
@@ -164,9 +166,8 @@ def _at_time_of_day(sql: Sql, text: str, date: str) -> str:
         f"WHEN 'pm' THEN {hour} % 12 + 12 ELSE {hour} END"
     )
     offset = part(grammar.OFFSET)
-    minutes_ahead = (
-        f"{number(sql.extract(offset, '^[+-]..', 0))} * 60 + "
-        + number(sql.replace(offset, "^([+-])..:?", r"\1"))
+    minutes_ahead = f"{number(sql.extract(offset, '^[+-]..', 0))} * 60 + " + number(
+        sql.replace(offset, "^([+-])..:?", r"\1")
     )
     minutes = f"{hour} * 60 + {number(part(grammar.MINUTE))} - ({minutes_ahead})"
     seconds = f"({minutes}) * 60 + {number(part(grammar.SECOND))}"

@@ -1,25 +1,25 @@
 """Chooses the one reading that fits all of a column's values, or says why there is none.
 
-Where two readings fit and differ, a setting decides, then training, and otherwise the user is asked.
+Where two readings fit and differ, a setting decides, then training. Otherwise the user is asked.
 """
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
-from obligor.schema import grammar
-from obligor.schema.census import RawColumn, Spelling, rows_of
-from obligor.schema.columns import NUMERIC, TEMPORAL, ColumnSchema
-from obligor.schema.dates import settle_dates, settle_month_numbers, typed_dates
-from obligor.schema.faults import ValueFault, fitting, is_mostly
-from obligor.schema.grammar import THOUSANDS, is_number, undecorated
+from obligor.core import grammar
+from obligor.core.grammar import THOUSANDS
+from obligor.schema.census import TOO_LONG, RawColumn, Spelling, rows_of
+from obligor.schema.columns import NUMERIC, TEMPORAL, ColumnSchema, Kind
+from obligor.schema.dates import settle_counts, settle_dates, typed_dates
+from obligor.schema.faults import MOSTLY, ValueFault, fitting, is_mostly
 from obligor.settings.base import listed, matches
 from obligor.settings.sources import Source
 
 _FEW_CATEGORIES = 20
 """More distinct numerals than this are amounts, and no list of codes."""
-_MOST_VALUES = 0.8
 
 
 def looks_like_amounts(spellings: Collection[Spelling]) -> bool:
@@ -27,11 +27,20 @@ def looks_like_amounts(spellings: Collection[Spelling]) -> bool:
     amounts = sum(each.distinct for each in spellings if _is_any_number(each))
     distinct = sum(each.distinct for each in spellings if each.text not in grammar.MISSING_AMOUNT)
     has_codes = any(re.fullmatch("0[0-9]+", each.text) for each in spellings)
-    return amounts > max(_FEW_CATEGORIES, _MOST_VALUES * distinct) and not has_codes
+    return amounts > max(_FEW_CATEGORIES, MOSTLY * distinct) and not has_codes
+
+
+def _is_number(mark: str, spelling: Spelling) -> bool:
+    return grammar.is_number(spelling.text, mark)
+
+
+def _marks_of(spellings: Sequence[Spelling]) -> list[str]:
+    """The decimal marks by which all are numbers."""
+    return [mark for mark in THOUSANDS if all(_is_number(mark, each) for each in spellings)]
 
 
 def _is_any_number(spelling: Spelling) -> bool:
-    return any(is_number(spelling.text, mark) for mark in THOUSANDS)
+    return bool(_marks_of([spelling]))
 
 
 def _filled(spellings: Sequence[Spelling]) -> list[Spelling]:
@@ -52,28 +61,44 @@ class Settler:
 
     def schemas(self) -> list[ColumnSchema]:
         """Raises one error that lists the faults of every column."""
-        marks = Counter(filter(None, map(self._only_mark, self.columns, self.census)))
-        writes_na = any(
-            "na" in (each.text for each in spellings)
-            and column.kind not in ("text", "key")
-            and all(re.search("[0-9]", each.text) for each in _filled(spellings))
-            for column, spellings in zip(self.columns, self.census, strict=True)
-        )
         schemas = []
         faults = []
         for column, spellings in zip(self.columns, self.census, strict=True):
             try:
-                schemas.append(self._settle(column, spellings, marks) or self._text(column, spellings, writes_na))
+                schemas.append(self._values(column, spellings) or self._text(column, spellings))
             except ValueFault as fault:
                 faults.append(f"column {column.name!r} {fault}")
         if faults:
             raise listed(self.source.label, faults)
         return schemas
 
-    def _settle(
-        self, column: RawColumn, spellings: Sequence[Spelling], marks: Counter[str]
-    ) -> ColumnSchema | None:
-        """None for text."""
+    @cached_property
+    def _amounts(self) -> list[Sequence[Spelling]]:
+        """The spellings of each column that holds numbers or dates."""
+        return [
+            spellings
+            for column, spellings in zip(self.columns, self.census, strict=True)
+            if column.kind != "text"
+            and all(re.search("[0-9]", each.text) for each in _filled(spellings))
+        ]
+
+    @cached_property
+    def _writes_na(self) -> bool:
+        """For no value, as R does."""
+        return any(each.text == "na" for spellings in self._amounts for each in spellings)
+
+    @cached_property
+    def _proofs(self) -> Counter[str]:
+        """For each decimal mark, the columns that no other fits."""
+        fits = (_marks_of(_filled(spellings)) for spellings in self._amounts)
+        return Counter(marks[0] for marks in fits if len(marks) == 1)
+
+    @property
+    def _usual_mark(self) -> str | None:
+        return next(iter(self._proofs)) if len(self._proofs) == 1 else None
+
+    def _values(self, column: RawColumn, spellings: Sequence[Spelling]) -> ColumnSchema | None:
+        """Numbers or dates. None for text."""
         filled = _filled(spellings)
         if column.storage in TEMPORAL:
             return typed_dates(column, spellings)
@@ -81,50 +106,38 @@ class Settler:
             return None
         if column.storage == "null":
             return ColumnSchema(column.kind or "number", "null")
-        if column.storage == "boolean" and column.may_be_compact:
-            raise ValueFault("holds true and false, not dates.")
-        are_numbers = all(map(_is_any_number, filled))
-        if column.may_be_compact and (are_numbers or column.kind == "number"):
-            schema = settle_month_numbers(column, filled, self.source)
-            if schema:
-                return schema
         if column.may_be_compact:
-            return settle_dates(column, filled, self.source)
+            return self._times(column, filled)
         if column.storage != "string":
             return _typed_numbers(column)
         if not column.kind and matches(column.name, self.source.text):
             return None
         if filled and all(each.text in grammar.FLAGS for each in filled):
             return ColumnSchema("number", "string", is_flag=True)
-        is_amounts = looks_like_amounts(spellings)
-        if column.kind or is_amounts or (self.is_text_file and is_mostly(filled, _is_any_number)):
-            return self._numbers(column, filled, marks)
+        is_amounts = self.is_text_file and is_mostly(filled, _is_any_number)
+        if column.kind or is_amounts or looks_like_amounts(spellings):
+            return self._numbers(column, filled)
         return settle_dates(column, filled, self.source) if filled else None
 
-    def _only_mark(self, column: RawColumn, spellings: Sequence[Spelling]) -> str | None:
-        """The decimal mark that a column proves."""
-        if column.kind not in (None, "number") or column.is_time:
-            return None
-        filled = _filled(spellings)
-        fits = [mark for mark in THOUSANDS if all(is_number(each.text, mark) for each in filled)]
-        return fits[0] if len(fits) == 1 else None
+    def _times(self, column: RawColumn, filled: Sequence[Spelling]) -> ColumnSchema | None:
+        if column.storage == "boolean":
+            raise ValueFault("holds true and false, not dates.")
+        if counts := settle_counts(column, filled, self.source):
+            return counts
+        if column.kind == "number":
+            return self._numbers(column, filled)
+        return settle_dates(column, filled, self.source)
 
-    def _numbers(
-        self, column: RawColumn, filled: Sequence[Spelling], marks: Counter[str]
-    ) -> ColumnSchema:
-        def reads(mark: str) -> Callable[[Spelling], bool]:
-            return lambda spelling: is_number(spelling.text, mark)
-
+    def _numbers(self, column: RawColumn, filled: Sequence[Spelling]) -> ColumnSchema:
         stated = self.source.decimal
-        fits = fitting(column, filled, {mark: reads(mark) for mark in stated or THOUSANDS}, "number")
+        readings = {mark: partial(_is_number, mark) for mark in stated or THOUSANDS}
+        fits = fitting(column, filled, readings, "number")
+        mark = fits[0] if len(fits) == 1 else None
         two_ways = [
-            each
-            for each in filled
-            if re.search("[.,]", each.text) and all(reads(mark)(each) for mark in THOUSANDS)
+            each for each in filled if re.search("[.,]", each.text) and len(_marks_of([each])) > 1
         ]
-        mark = stated or (fits[0] if len(fits) == 1 else None)
         if two_ways and not stated:
-            mark = self._mark_of(column, two_ways, mark, marks)
+            mark = self._mark_of(column, two_ways, mark or self._usual_mark)
         is_plain = all(re.fullmatch(grammar.PLAIN_NUMBER, each.example.lower()) for each in filled)
         is_whole = all(re.fullmatch("-?[0-9]+", each.example) for each in filled)
         return ColumnSchema(
@@ -132,24 +145,22 @@ class Settler:
             "string",
             is_plain=is_whole or (is_plain and mark != ","),
             is_whole=is_whole and bool(column.trained and column.trained.storage == "integer"),
-            decimal=mark or (next(iter(marks)) if len(marks) == 1 else None),
-            has_thousands=any(THOUSANDS[mark] in undecorated(each.text) for each in filled) if mark else False,
+            decimal=mark or self._usual_mark,
+            has_thousands=bool(mark and any(THOUSANDS[mark] in each.text for each in filled)),
         )
 
-    def _mark_of(
-        self, column: RawColumn, two_ways: Sequence[Spelling], own: str | None, marks: Counter[str]
-    ) -> str:
-        """For values such as 1,234. `own` is the mark that the column's other values prove."""
-        trained = column.trained and column.trained.decimal
-        if trained and column.trained and not column.trained.has_thousands:
-            # Training shows what its decimal mark means, and nothing of the other sign.
-            trained = trained if all(trained in each.text for each in two_ways) else None
-        shown = own or (next(iter(marks)) if len(marks) == 1 else None)
-        if shown and trained in (None, shown):
-            return shown
-        if shown:  # To overrule training takes more than one column, which may have a typing slip.
-            if marks[shown] > 1 or (shown == "," and self.has_other_separator):
-                return shown
+    def _mark_of(self, column: RawColumn, two_ways: Sequence[Spelling], proved: str | None) -> str:
+        """For values such as 1,234, where the source's other values may have `proved` one."""
+        trained = None
+        if column.trained and (mark := column.trained.decimal):
+            # Without thousands, training shows what its mark means, and nothing of the other sign.
+            is_known = column.trained.has_thousands or all(mark in each.text for each in two_ways)
+            trained = mark if is_known else None
+        if proved:
+            # To overrule training takes more than one column, which may just have a typing slip.
+            is_sure = self._proofs[proved] > 1 or (proved == "," and self.has_other_separator)
+            if is_sure or trained in (None, proved):
+                return proved
         elif trained or not self.has_other_separator:
             return trained or "."
         raise ValueFault(
@@ -157,46 +168,53 @@ class Settler:
             'Set the source\'s `decimal` to "." or ",".'
         )
 
-    def _text(self, column: RawColumn, spellings: Sequence[Spelling], writes_na: bool) -> ColumnSchema:
-        trained = column.trained
+    def _text(self, column: RawColumn, spellings: Sequence[Spelling]) -> ColumnSchema:
         if column.kind == "key":
-            return self._key(column, spellings, writes_na)
+            return self._key(column, spellings)
+        trained = column.trained
         if column.storage != "string":
             # A rule that was written for text must meet text again.
-            is_code = bool(trained and trained.storage == "string" and column.storage in NUMERIC)
+            is_code = bool(trained and trained.storage == "string")
             return ColumnSchema("text", column.storage, is_code=is_code)
         if trained and trained.storage:
-            return replace(trained, storage="string", is_code=trained.is_code or trained.storage in NUMERIC)
+            is_code = trained.is_code or trained.storage in NUMERIC
+            return replace(trained, storage="string", is_code=is_code)
+        if trained:  # Format 1 took a file's words for no value, and left a table's text alone.
+            return ColumnSchema("text", "string") if self.is_text_file else _untouched("text")
         texts = {each.text for each in spellings}
         numerals = [each.example for each in spellings if _is_any_number(each)]
         is_code = bool(numerals) and all(re.fullmatch("0|-?[1-9][0-9]*", each) for each in numerals)
         if self.is_text_file:
             # An empty cell beside NA shows that they differ.
-            has_na = "na" in texts and ("" in texts or not writes_na) and not trained
-            return ColumnSchema("text", "string", categories=("na",) if has_na else (), is_code=is_code and not trained)
+            has_na = "na" in texts and ("" in texts or not self._writes_na)
+            return ColumnSchema("text", "string", categories=("na",) * has_na, is_code=is_code)
         return ColumnSchema(
             "text",
             "string",
-            categories=tuple(word for word in grammar.MISSING if word in texts and (word or trained)),
+            categories=tuple(word for word in grammar.MISSING if word and word in texts),
             is_padded=any(each.text and each.text != each.example.lower() for each in spellings),
-            is_code=is_code and not trained,
+            is_code=is_code,
         )
 
-    def _key(self, column: RawColumn, spellings: Sequence[Spelling], writes_na: bool) -> ColumnSchema:
+    def _key(self, column: RawColumn, spellings: Sequence[Spelling]) -> ColumnSchema:
         """A key stays as it is written, so that 000123 keeps its zeros."""
-        if too_long := rows_of(each for each in spellings if each.text == "too long"):
+        if too_long := rows_of(each for each in spellings if each.text == TOO_LONG):
             raise ValueFault(
                 f"has {too_long:,} keys that are too long for its floating-point type to hold "
                 "exactly, so different keys would match. Store them as text or whole numbers."
             )
         if self.is_text_file:
-            return ColumnSchema("key", column.storage, categories=() if writes_na else ("na",))
-        return ColumnSchema("key", column.storage, categories=grammar.MISSING, is_padded=True)
+            return ColumnSchema("key", "string", categories=() if self._writes_na else ("na",))
+        return replace(_untouched("key"), storage=column.storage)
+
+
+def _untouched(kind: Kind) -> ColumnSchema:
+    return ColumnSchema(kind, "string", categories=grammar.MISSING, is_padded=True)
 
 
 def _typed_numbers(column: RawColumn) -> ColumnSchema:
     """Integers stay integers, unless training had doubles: SQL may tell the two apart."""
-    trained = column.trained and column.trained.storage
-    is_flag = column.storage == "boolean"
+    trained = column.trained.storage if column.trained else None
     is_whole = column.storage in ("integer", "decimal") and trained not in ("string", "double")
+    is_flag = column.storage == "boolean"
     return ColumnSchema("number", column.storage, is_flag=is_flag, is_whole=is_whole)

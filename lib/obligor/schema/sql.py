@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import date
 
 from obligor.core.columns import NUMERAL, SAME_LETTERS
-from obligor.schema.grammar import SPACES
+from obligor.core.grammar import SPACES
 
 
 @dataclass(frozen=True)
@@ -105,4 +105,3 @@ class Sql:
             return self.by_type(value, ("timestamp",), zoned, otherwise)
         zoned = self.wall_clock(f"TRY_CAST({value} AS TIMESTAMPTZ)")
         return self.by_type(value, ("timestamp with time zone",), zoned, otherwise)
-

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
+from obligor.core.grammar import checked_date_format
 from obligor.core.paths import Remote, is_address
 from obligor.settings.base import Settings
 
@@ -99,7 +100,7 @@ class Source(Settings):
     """The decimal mark of numbers held as text. Needed only where the numbers leave it open."""
     text: Names = ()
     """Columns that stay text, however much they look like numbers or dates."""
-    date_format: str | None = None
+    date_format: Annotated[str, AfterValidator(checked_date_format)] | None = None
     """Such as `%d/%m/%Y`, or for counts `sas`, `sas_datetime`, `excel`, `unix` or `months`."""
     century_from: int | None = Field(None, ge=1800, le=2100)
     """The earliest year that a two-digit year can mean. Needed only where that is left open."""

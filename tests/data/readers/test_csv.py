@@ -8,8 +8,9 @@ import pytest
 from obligor.data.readers.csv_files import csv_to_parquet, parquet_to_csv
 from obligor.data.readers.listing import local_files
 from obligor.data.readers.local_files import open_text
-from obligor.data.typed import csv_conversion
 from obligor.errors import ObligorError
+from obligor.schema.census import RawColumn
+from obligor.schema.in_duckdb import DuckDbConversion
 from obligor.settings.sources import Source
 
 NAMES = ["id", "amount", "rate", "opened", "home"]
@@ -32,7 +33,8 @@ def read(folder, *contents, names=NAMES, suffix=".csv", **options):
     source = Source(path=str(folder / "in"), **options)
     layouts = open_text(source, "csv", local_files(source.path), names, folder)
     file = folder / "typed.parquet"
-    convert = csv_conversion(source, names, {"id": "text"}, layouts[0].separator == ",")
+    columns = [RawColumn(name, "string", "key" if name == "id" else None) for name in names]
+    convert = DuckDbConversion(source, columns, "UTC", True, layouts[0].separator != ",")
     skipped = csv_to_parquet(layouts, names, convert, file).skipped
     return [tuple(row.values()) for row in pq.read_table(file).to_pylist()], skipped
 

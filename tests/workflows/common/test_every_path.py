@@ -21,10 +21,13 @@ TYPED = pd.DataFrame(
         "limit": np.where(RANDOM.random(COUNT) < 0.2, np.nan, RANDOM.integers(900, 9000, COUNT)),
         "code": RANDOM.choice([3.0, 7.0, 20_000_000.0], COUNT),
         "region": RANDOM.choice(["NA", "İzmir", "ΟΔΟΣ", None], COUNT),
-        "opened": np.datetime64("2019-01-01", "us") + RANDOM.integers(0, 900, COUNT) * np.timedelta64(1, "D"),
+        "opened": np.datetime64("2019-01-01", "us")
+        + RANDOM.integers(0, 900, COUNT) * np.timedelta64(1, "D"),
     }
 )
-RISK = TYPED["lever"] + (TYPED["code"] == 3) - (TYPED["region"] == "NA") - TYPED["opened"].dt.month / 6
+RISK = (
+    TYPED["lever"] + (TYPED["code"] == 3) - (TYPED["region"] == "NA") - TYPED["opened"].dt.month / 6
+)
 TYPED["bad"] = (RANDOM.logistic(size=COUNT) < RISK - 1).astype(int)
 GERMAN = TYPED.assign(
     lever=TYPED["lever"].map("{:.3f}".format).str.replace(".", ","),
@@ -79,7 +82,9 @@ def expected(run):
     return scores.sort_values("id", key=lambda ids: ids.astype(int))["pd"].to_numpy()
 
 
-@pytest.mark.parametrize(("rows", "suffix"), [(TYPED, "parquet"), (AMERICAN, "csv"), (GERMAN, "parquet")])
+@pytest.mark.parametrize(
+    ("rows", "suffix"), [(TYPED, "parquet"), (AMERICAN, "csv"), (GERMAN, "parquet")]
+)
 def test_score(spark, folder, run, expected, rows, suffix):
     output = folder / f"{uuid4().hex}.parquet"
     obligor.score(run, saved(folder, rows, suffix), output, spark=spark)
@@ -108,7 +113,7 @@ def test_a_value_that_cannot_be_read_gets_no_score(run, model):
     query = obligor.export_sql(run, "duckdb", "applicants")
     scores = duckdb.connect().register("applicants", rows).sql(query).df()
     assert scores["unscorable_reason"].fillna("").tolist() == ["", "unreadable lever"]
-    with pytest.raises(obligor.ObligorError, match="'lever' has 1 of 2 values.*'1,O50'"):
+    with pytest.raises(obligor.ObligorError, match=r"'lever' has 1 of 2 values.*'1,O50'"):
         model.predict(rows)
 
 

@@ -11,7 +11,12 @@ from obligor.data.population import Population
 
 
 def population_tables(population: Population) -> dict[str, pd.DataFrame]:
-    return {name: getattr(population, name) for name in ("waterfall", "joins", "samples")}
+    return {
+        "waterfall": population.waterfall,
+        "joins": population.joins,
+        "samples": population.samples,
+        "schema": pd.DataFrame(population.assembled.schema.described()),
+    }
 
 
 def baseline_table(bins: StabilityBins, counts: dict[str, np.ndarray] | None) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """`obligor export`: a run's derived columns, treatments, model and calibration as one query."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from obligor.core.sql import cases
@@ -34,7 +35,9 @@ class InputSteps:
     def parse(self, names: dict[str, str]) -> None:
         """Each column is read by the schema's entry of the name that it maps to."""
         sql = Sql(self.query.dialect, self.inputs.time_zone)
-        schemas = {name: schema for name in names if (schema := self.inputs.schema.get(names[name]))}
+        schemas = {
+            name: schema for name in names if (schema := self.inputs.schema.get(names[name]))
+        }
         cells = {name: self.column(name) for name in schemas}
         values = self.query.add(
             [parsed_whatever_its_type(sql, cells[name], schemas[name]) for name in schemas]
@@ -45,7 +48,9 @@ class InputSteps:
                 is_unread = f"{value} IS NULL AND {is_filled(sql, cells[name])}"
                 self.unreadable.append((is_unread, self.query.text(f"unreadable {name}")))
 
-    def derive(self, derive: dict[str, str]) -> None:
+    def derive(self, identifiers: Sequence[str] = ()) -> None:
+        """The columns that the features, the rules and these `identifiers` need."""
+        derive = self.inputs.derivations(identifiers)
         for name, sql in derive.items():
             (self.made[name.lower()],) = self.query.add([translated(self.query, sql, self.made)])
         self.parse({name: f"derive.{name}" for name in derive})
@@ -95,8 +100,8 @@ def export_sql(
     inputs = model.preparation
     query = Query(dialect, table)
     steps = InputSteps(query, inputs)
-    steps.parse({name: name for name in inputs.needs()[0]})
-    steps.derive(inputs.plan["derive"])
+    steps.parse({name: name for name in inputs.raw_columns()})
+    steps.derive(inputs.identifiers)
     columns = RawColumns.read(
         query, model.ensemble.treatments.inputs, inputs.features, made=steps.made
     )

@@ -9,89 +9,124 @@ import pandas as pd
 import pyarrow as pa
 
 from obligor.core.columns import ColumnBatch
-from obligor.core.sql import cases
+from obligor.data.assembly import NO_ATTRIBUTES
 from obligor.data.scoring_inputs import REASON
 from obligor.errors import ObligorError, suggest
-from obligor.export.expressions import translated
 from obligor.export.query import Query
 from obligor.runs.folder import Run, load_run
-from obligor.settings.expressions import columns_in, trace
+from obligor.schema.census import RawColumn
+from obligor.schema.in_duckdb import DuckDbConversion, storage_of
+from obligor.schema.sql import Sql
+from obligor.settings.sources import Source
+from obligor.workflows.common.export import InputSteps
 from obligor.workflows.common.model import EnsembleModel, ScoringModel
 from obligor.workflows.common.scoring import saved_model
 
 
 @dataclass(frozen=True)
 class LocalModel:
-    """Derived columns and `unscorable` rules are worked out by DuckDB."""
+    """What `load_model` gives. DuckDB reads the values, derives columns and applies rules."""
 
     model: ScoringModel
 
     @property
-    def _needs(self) -> tuple[list[str], dict[str, str]]:
-        preparation = self.model.preparation
-        in_rules = [name for sql in preparation.unscorable.values() for name in columns_in(sql)]
-        return trace([*preparation.features, *in_rules], preparation.plan["derive"])
-
-    @property
     def inputs(self) -> dict[str, str]:
         """The columns that `predict` needs, with any joined ones and history features, by kind."""
-        kinds = {name.lower(): kind for name, kind in self.model.preparation.raw_kinds.items()}
-        return {name: kinds.get(name.lower(), "number") for name in self._needs[0]}
+        inputs = self.model.preparation
+        kinds = {name.lower(): kind for name, kind in inputs.raw_kinds.items()}
+        return {name: kinds.get(name.lower(), "number") for name in inputs.raw_columns()}
 
     def predict(self, rows: pd.DataFrame, accept: bool = False) -> pd.DataFrame:
-        """Many rows in other units than training's are refused, unless `accept` is set."""
-        preparation, spelled = self.model.preparation, {str(name).lower(): name for name in rows}
-        given = {}
-        for name, kind in self.inputs.items():
-            if name.lower() not in spelled:
-                raise ObligorError(f"There is no column {name!r}.{suggest(name, map(str, rows))}")
-            convert = {"number": pd.to_numeric, "date": pd.to_datetime}.get(kind, lambda each: each)
-            try:
-                given[name] = pa.array(convert(rows[spelled[name.lower()]]), from_pandas=True)
-            except (ValueError, TypeError):
-                raise ObligorError(f"Column {name!r} must hold {kind}s.") from None
+        """Scores each row as `obligor.score` would.
 
-        query, made = Query("duckdb", "input"), dict[str, str]()
-        for name, sql in self._needs[1].items():
-            (made[name.lower()],) = query.add([translated(query, sql, made)])
-        rules = [
-            (translated(query, sql, made), query.text(name))
-            for name, sql in preparation.unscorable.items()
-        ]
-        (reason,) = query.add([f"CAST({cases(rules)} AS TEXT)"])
-        features = {
-            name: made.get(name.lower()) or query.quoted(name) for name in preparation.features
-        }
-        for name in (name for name, kind in preparation.features.items() if kind == "date"):
-            features[name] = f"CAST({features[name]} AS DATE) - DATE '1970-01-01'"
-        with duckdb.connect() as database:
-            database.register("input", pa.table(given))
-            table = pa.table(database.sql(query.select([], features | {REASON: reason})).arrow())
+        Parameters
+        ----------
+        rows
+            Has the columns of `inputs`, typed or as the text of a file.
+        accept
+            Scores even many rows that are in other units than training's.
 
-        block, reasons = (
-            ColumnBatch.of({name: table[name] for name in features}),
-            table[REASON].to_pandas(),
-        )
+        Returns
+        -------
+        pandas.DataFrame
+            The model's outputs and `unscorable_reason`, with the index of `rows`.
+        """
+        table = self._features(rows)
+        names = list(self.model.preparation.features)
+        block = ColumnBatch.of({name: table[name] for name in names})
         if not accept:
-            self.model.input_baseline.only(features).guard(block)
-        if not preparation.scores_blank_rows:
-            blank = [
-                block.text(name).among([""]) if kind == "text" else np.isnan(block.number(name))
-                for name, kind in preparation.features.items()
-            ]
-            reasons = reasons.mask(reasons.isna() & np.all(blank, axis=0), "no attributes")
+            self.model.input_baseline.only(names).guard(block)
+        reasons = table[REASON].to_pandas()
+        if not self.model.preparation.scores_blank_rows:
+            is_blank = np.all([block.is_missing(name) for name in names], axis=0)
+            reasons = reasons.mask(reasons.isna() & is_blank, NO_ATTRIBUTES)
         scores = pd.DataFrame({REASON: np.full(len(rows), None)} | self.model.score(block))
         reasons = reasons.combine_first(scores.pop(REASON))
         scores = scores.mask(reasons.notna(), axis=0).assign(**{REASON: reasons})
         return scores[list(self.model.outputs)].set_axis(rows.index)
 
+    def _features(self, rows: pd.DataFrame) -> pa.Table:
+        """With the reason of the first `unscorable` rule that holds."""
+        inputs = self.model.preparation
+        query = Query("duckdb", "cells")
+        steps = InputSteps(query, inputs)
+        names = list(self.inputs)
+        with duckdb.connect() as database:
+            cells = {f"c{index}": _cells(rows, name) for index, name in enumerate(names)}
+            database.register("cells", pa.table(cells))
+            columns = [
+                RawColumn.of(name, storage_of(str(data_type)), "number", inputs.schema.get(name))
+                for name, data_type in zip(names, database.sql("FROM cells").types, strict=True)
+            ]
+            conversion = DuckDbConversion(Source(frame=rows), columns, inputs.time_zone)
+            steps.made.update(
+                zip(map(str.lower, names), query.add(conversion(database)), strict=True)
+            )
+            steps.derive()
+            features = {
+                name: Sql("duckdb").days_since_1970(steps.column(name))
+                if kind == "date"
+                else steps.column(name)
+                for name, kind in inputs.features.items()
+            }
+            return pa.table(
+                database.sql(query.select([], features | {REASON: steps.reason()})).arrow()
+            )
+
+
+def _cells(rows: pd.DataFrame, name: str) -> pa.Array:
+    spelled = {str(column).strip().lower(): column for column in rows}
+    if name.lower() not in spelled:
+        raise ObligorError(f"There is no column {name!r}.{suggest(name, map(str, rows))}")
+    values = rows[spelled[name.lower()]]
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        values = values.astype(object)
+    try:
+        cells = pa.array(values, from_pandas=True)
+    except (pa.ArrowInvalid, pa.ArrowTypeError):  # Numbers and text in one column.
+        cells = pa.array(values.map(str, na_action="ignore"), from_pandas=True)
+    return pa.nulls(len(cells), pa.string()) if cells.null_count == len(cells) else cells
+
 
 def load_model(run: str | Path | Run, challenger: str | None = None) -> LocalModel:
-    found = load_run(run)
-    model = saved_model(found, challenger)
-    ensemble = model.ensemble if isinstance(model, EnsembleModel) else None
-    if ensemble and any(ensemble.members[at].model is None for at in ensemble.in_use()):
-        raise ObligorError(
-            "This run's model has a Spark ML regressor in it, so it needs Spark to score."
-        )
+    """Opens a run's model for scoring pandas frames, without Spark.
+
+    Parameters
+    ----------
+    run
+        A run, its folder, or the folder whose latest run is meant.
+    challenger
+        A bad-account candidate to use in place of the champion.
+
+    Examples
+    --------
+    >>> obligor.load_model("runs/cards").predict(applicants)  # doctest: +SKIP
+    """
+    model = saved_model(load_run(run), challenger)
+    if isinstance(model, EnsembleModel):
+        members = (model.ensemble.members[index] for index in model.ensemble.in_use())
+        if any(member.model is None for member in members):
+            raise ObligorError(
+                "This run's model has a Spark ML regressor in it, so it needs Spark to score."
+            )
     return LocalModel(model)

@@ -36,6 +36,8 @@ NUMBER = {
     f"([{mark}][0-9]*)?|[{mark}][0-9]+)(e[+-]?[0-9]+)?"
     for mark, group in THOUSANDS.items()
 }
+ZERO = "0[.]?0*"
+"""Among dates such as 20240331, it stands for none."""
 PLAIN_NUMBER = "[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)(e[+-]?[0-9]+)?"
 
 MONTH_NAMES = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -55,7 +57,8 @@ TIME_OF_DAY = (
     "(z|utc|[+-][01][0-9](?::?[0-5][0-9])?)?$"
 )
 HOUR, MINUTE, SECOND, HALF_DAY, OFFSET = range(1, 6)
-MIDNIGHT = "[ t:_](0?0:00(:00([.]0+)?)?|12:00(:00([.]0+)?)? ?am)$"
+MIDNIGHT = ".(0?0:00(:00([.]0+)?)?|12:00(:00([.]0+)?)? ?am)"
+"""Of a whole match of `TIME_OF_DAY`."""
 
 ISO = "%Y-%m-%d"
 DATE_FORMATS = (
@@ -129,9 +132,15 @@ class DateForm:
             return None
 
 
+def checked_date_format(date_format: str) -> str:
+    if date_format not in (*EPOCHS, MONTH_COUNT):
+        date_form(date_format)
+    return date_format
+
+
 @cache
 def date_form(date_format: str) -> DateForm:
-    """A dash, slash, comma or space stands for any of them. A dot does not: `1.2020` is a number."""
+    """A dash, slash, comma or space stands for any of them, but a dot not: 1.2020 is a number."""
     day_format = re.sub("[ T:_]*%[HI].*", "", date_format).replace("%B", "%b")
     fields = "".join(re.findall("%(.)", day_format))
     if not re.fullmatch("[Yy][bm]d?", "".join(sorted(fields, key="Yybmd".find))):
@@ -140,14 +149,15 @@ def date_form(date_format: str) -> DateForm:
             f"give one of: {', '.join([*EPOCHS, MONTH_COUNT])}."
         )
     is_compact = re.fullmatch("(%[Yymd])+", day_format)
-    gap = "[-/., ]*" if "b" in fields else ""
-    parts = []
+    separator = "[-/., ]+" if "b" in fields else "[-/, ]+"
+    pattern = ""
     for letter, between in re.findall("%(.)|([^%]+)", day_format):
-        if letter:  # With nothing between the fields, each has its full width.
-            parts.append(_FIELDS[letter].replace("0?", "0") if is_compact else _FIELDS[letter])
-        elif not between.strip("-/, "):
-            parts.append("[-/, ]+" if not gap else "[-/., ]+")
-        else:
-            parts += [f"[{character}]" for character in between.lower() if character not in "[]^\\"]
-    pattern = (gap if day_format.count("%") * 2 == len(day_format) else "").join(parts)
+        if between.strip("-/, "):
+            pattern += "".join(f"[{sign}]" for sign in between.lower() if sign not in "[]^\\")
+        elif between:
+            pattern += separator
+        elif is_compact:  # With nothing between the fields, each has its full width.
+            pattern += _FIELDS[letter].replace("0?", "0")
+        else:  # A month's name needs no separator, and may have one.
+            pattern += ("[-/., ]*" if pattern.endswith((")", ")?")) else "") + _FIELDS[letter]
     return DateForm(pattern + ("(?:[.]0*)?" if is_compact else ""), fields)
