@@ -10,6 +10,13 @@ from numpy.testing import assert_allclose
 from obligor.data.features import with_listed_features
 from obligor.data.population import PART, TARGET, prepare
 from obligor.errors import ObligorError
+from obligor.core.calendar import month_index
+from obligor.data.assembly import assemble
+from obligor.data.months import month_number
+from obligor.data.readers.sources import open_source
+from obligor.engine.frames import readable
+from obligor.settings.histories import Plan
+from obligor.settings.sources import Source
 from obligor.workflows.bad_account.labelling import label_rows, roll_rates
 from obligor.workflows.common.config import load_config
 
@@ -177,3 +184,62 @@ def test_wide_statements_give_the_long_ones_features(prepared):
 def test_mistakes_name_their_cause(prepared, settings, message):
     with pytest.raises(ObligorError, match=message):
         prepared(**settings)
+
+
+@pytest.fixture
+def in_tokyo(spark):
+    before = spark.conf.get("spark.sql.session.timeZone")
+    spark.conf.set("spark.sql.session.timeZone", "Asia/Tokyo")
+    yield
+    spark.conf.set("spark.sql.session.timeZone", before)
+
+
+def at(text):
+    return pd.Timestamp(text)
+
+
+@pytest.mark.usefixtures("in_tokyo")
+@pytest.mark.parametrize(
+    ("seen", "known", "later", "zone"),
+    [
+        (20240331, 20240331.0, 20240401, "UTC"),
+        (at("2024-03-15 09:00"), "15MAR2024:09:00:00", "15MAR2024:09:00:01", "UTC"),
+        (at("2024-03-15 09:00"), at("2024-03-14"), at("2024-03-15"), "UTC"),
+        ("2024-03-30", 202402, 202403, "UTC"),
+        ("Mar-2024", date(2024, 3, 31), date(2024, 4, 1), "UTC"),
+        (date(2024, 3, 15), at("2024-03-15 23:00Z"), at("2024-03-16 01:00Z"), "UTC"),
+        (date(2024, 3, 15), at("2024-03-16 03:00Z"), at("2024-03-16 05:00Z"), "America/New_York"),
+    ],
+)
+def test_a_row_is_known_at_the_end_of_its_grain(spark, tmp_path, seen, known, later, zone):
+    pulls = pd.DataFrame({"id": 1, "pulled": [known, later], "score": [1, 2]})
+    join = {"frame": pulls, "key": "id", "as_of": "pulled"}
+    plan = Plan(joins=[join], snapshot="seen", time_zone=zone)
+    main = open_source(spark, Source(frame=pd.DataFrame({"id": [1], "seen": [seen]})), [])
+    assert assemble(spark, main, plan, ["score"], {}, tmp_path).frame.first()["score"] == 1
+
+
+@pytest.mark.usefixtures("in_tokyo")
+def test_an_estimator_takes_a_timestamps_date_in_utc(spark):
+    frame = spark.sql("SELECT TIMESTAMP '1970-01-02 23:00:00Z' AS seen")
+    assert frame.select(readable(frame, "seen")).first()[0] == 1
+
+
+def test_spark_and_numpy_count_months_alike(spark):
+    numbers = [20240331, 20240229, 202403, 202413, 20241301, 19000101, -3, 7.5, 2024]
+    expected = [24290, 24289, 24290, 202413, 20241301, 22800, -3, 7, 2024]
+    frame = spark.createDataFrame([(float(each),) for each in numbers], "x double")
+    assert [row[0] // 1 for row in frame.select(month_number(frame, "x", "")).collect()] == expected
+    assert list(map(month_index, numbers)) == expected
+
+
+def test_long_keys_never_match_through_doubles(spark, tmp_path):
+    def scores(ours, theirs):
+        join = {"frame": pd.DataFrame({"id": theirs, "score": 1}), "key": "id"}
+        main = open_source(spark, Source(frame=pd.DataFrame({"id": ours})), [])
+        frame = assemble(spark, main, Plan(joins=[join]), ["score"], {}, tmp_path).frame
+        return [row["score"] for row in frame.orderBy("id").collect()]
+
+    assert scores([7, 2**53, 2**53 + 1], ["7.0", str(2**53 + 1)]) == [1, None, 1]
+    with pytest.raises(ObligorError, match="'id' has 1 keys that are too long"):
+        scores([7, 2**53, 2**53 + 1], [7.0, 2.0**53])
