@@ -44,23 +44,40 @@ class DuckDbConversion:
 
     def __call__(self, database: duckdb.DuckDBPyConnection) -> list[str]:
         sql = Sql("duckdb", self.time_zone)
-        census = [self._census(database, sql, index) for index in range(len(self.columns))]
+        census = self._take_census(database, sql)
         self.schemas = Settler(
             self.source, self.columns, census, self.is_text_file, self.has_other_separator
         ).schemas()
         return [parsed(sql, f"c{index}", schema) for index, schema in enumerate(self.schemas)]
 
-    def _census(self, database: duckdb.DuckDBPyConnection, sql: Sql, index: int) -> list[Spelling]:
-        column = self.columns[index]
-        cell = column.cell_to_count(sql, f"c{index}")
-        if cell is None:
-            return []
-        may_be_compact = str(column.may_be_compact)
-        keys = first_sort(sql, "cell", may_be_compact)
-        spelling = second_sort(sql, may_be_compact, stated_formats(self.source, [column]))
-        query = f"""SELECT min(example), sum(size), count(*) FROM (
-                SELECT {keys["sorted"]} AS sorted, {keys["bucket"]} AS bucket,
-                    min(cell) AS example, count(*) AS size
-                FROM (SELECT coalesce({cell}, '') AS cell FROM cells) GROUP BY 1, 2)
-            GROUP BY {spelling} ORDER BY 1"""
-        return [Spelling(*row) for row in database.execute(query).fetchall()]
+    def _take_census(self, database: duckdb.DuckDBPyConnection, sql: Sql) -> list[list[Spelling]]:
+        """Each column is sorted alone, to bound the memory. The dear patterns are compiled once."""
+        census: list[list[Spelling]] = [[] for _ in self.columns]
+        cells = {
+            index: cell
+            for index, column in enumerate(self.columns)
+            if (cell := column.cell_to_count(sql, f"c{index}"))
+        }
+        if not cells:
+            return census
+        database.execute(
+            """CREATE OR REPLACE TEMPORARY TABLE groups (
+                number INT, may_be_compact BOOLEAN, sorted TEXT, example TEXT, size BIGINT)"""
+        )
+        for index, cell in cells.items():
+            may_be_compact = str(self.columns[index].may_be_compact)
+            keys = first_sort(sql, "cell", may_be_compact)
+            database.execute(
+                f"""INSERT INTO groups
+                SELECT {index}, {may_be_compact}, {keys["sorted"]} AS sorted, min(cell), count(*)
+                FROM (SELECT coalesce({cell}, '') AS cell FROM cells)
+                GROUP BY sorted, {keys["bucket"]}"""
+            )
+        spelling = second_sort(sql, "may_be_compact", stated_formats(self.source, self.columns))
+        spellings = database.execute(
+            f"""SELECT number, min(example), sum(size), count(*) FROM groups
+            GROUP BY number, {spelling} ORDER BY ALL"""
+        )
+        for index, example, rows, distinct in spellings.fetchall():
+            census[index].append(Spelling(example, rows, distinct))
+        return census
