@@ -7,14 +7,14 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from obligor.data.features import with_listed_features
-from obligor.data.population import PART, TARGET, prepare
-from obligor.errors import ObligorError
 from obligor.core.calendar import month_index
 from obligor.data.assembly import assemble
+from obligor.data.features import with_listed_features
 from obligor.data.months import month_number
+from obligor.data.population import PART, TARGET, prepare
 from obligor.data.readers.sources import open_source
 from obligor.engine.frames import readable
+from obligor.errors import ObligorError
 from obligor.settings.histories import Plan
 from obligor.settings.sources import Source
 from obligor.workflows.bad_account.labelling import label_rows, roll_rates

@@ -10,7 +10,7 @@ from obligor.errors import ObligorError, suggest
 from obligor.settings.base import Seed, Settings, Share, matches, validated
 from obligor.settings.expressions import RowExpression, columns_in, is_made_from, trace
 from obligor.settings.features import TreatmentSettings
-from obligor.settings.histories import History, Label, Month, Plan, Snapshot, WideHistory
+from obligor.settings.histories import History, Label, Month, Plan, Snapshot, TimeZone, WideHistory
 from obligor.settings.selection import FunnelSettings
 from obligor.settings.sources import Join, Linked, Names, Output, Source
 
@@ -67,6 +67,8 @@ class JobConfig(Settings):
     """Further tables."""
     snapshot: Snapshot | None = None
     """The main table's date, for as-of joins and histories."""
+    time_zone: TimeZone = "UTC"
+    """In which timestamps become dates and times of day. It is saved with the model."""
     histories: tuple[History, ...] = ()
     """Statement tables. All their features are used."""
     wide_history: WideHistory = WideHistory()
@@ -316,9 +318,10 @@ class JobConfig(Settings):
     def expected_kinds(self) -> dict[str, str]:
         kinds = dict.fromkeys(self.text_columns(), "text")
         kinds |= dict.fromkeys(filter(None, [self.target, self.benchmark]), "number")
-        if self.split.date:
-            is_date = isinstance(self.split.out_of_time_from, datetime.date)
-            kinds[self.split.date] = "date" if is_date else "number"
+        dates = [self.split.date, self.selection.date if self.selection else None]
+        kinds |= dict.fromkeys(filter(None, dates), "time")
+        if self.split.date and isinstance(self.split.out_of_time_from, datetime.date):
+            kinds[self.split.date] = "date"
         return kinds
 
     def sources(self) -> tuple[Source, ...]:
