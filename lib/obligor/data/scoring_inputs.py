@@ -102,6 +102,7 @@ class ScoringInputs:
         """The snapshot's date alone tells no row from another."""
         return bool(set(self.identifiers) - {self.plan["snapshot"]})
 
+    @property
     def raw_kinds(self) -> dict[str, str]:
         return self.schema.kinds()
 

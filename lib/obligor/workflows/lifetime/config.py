@@ -343,4 +343,6 @@ class LifetimeConfig(JobConfig):
         loan = self.loan
         numbers = [*loan.columns(), loan.charged_off, loan.recovered, self.duration, self.entry]
         kinds = dict.fromkeys([*self.text_columns(), self.status], "text")
+        dates = self.dates.model_dump().values() if self.dates else ()
+        kinds |= dict.fromkeys(filter(None, dates), "time")
         return kinds | dict.fromkeys(filter(None, [*numbers, self.lgd_column]), "number")

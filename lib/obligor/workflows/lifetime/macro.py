@@ -12,7 +12,7 @@ from obligor.core.paths import StoragePath
 from obligor.data.columns import assign_columns
 from obligor.data.loan_terms import number
 from obligor.data.readers.sources import open_source
-from obligor.data.typed import read_typed
+from obligor.data.typed import ValueReader
 from obligor.engine.compat import collected
 from obligor.engine.frames import col
 from obligor.errors import ObligorError, suggest
@@ -30,12 +30,8 @@ def _read(
     names = [macro.date, *macro.columns, *texts]
     opened = open_source(spark, source, names)
     (wanted,) = assign_columns(names, source, [], [opened.names])
-    frame = read_typed(
-        opened,
-        wanted,
-        dict.fromkeys(macro.columns, "number") | dict.fromkeys(texts, "text"),
-        scratch,
-    )
+    roles = dict.fromkeys(macro.columns, "number") | dict.fromkeys(texts, "text")
+    frame = ValueReader(scratch).read(opened, wanted, roles | {macro.date: "time"})
     series = (number(frame, name).alias(f"series_{at}") for at, name in enumerate(macro.columns))
     labels = (F.lower(F.trim(col(name).cast("string"))).alias(name) for name in texts)
     frame = frame.select(whole_month(frame, macro.date).alias("month"), *labels, *series)
