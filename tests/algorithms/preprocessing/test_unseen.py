@@ -1,5 +1,6 @@
 """A value of which training says nothing is neutral, alike in NumPy, SQL and contributions."""
 
+from dataclasses import replace
 from functools import partial
 
 import duckdb
@@ -16,6 +17,9 @@ from obligor.algorithms.learners.registry import fit_learner
 from obligor.algorithms.preprocessing.profile import Roles, profile_data
 from obligor.algorithms.preprocessing.treatments import fit_treatments
 from obligor.algorithms.preprocessing.unseen import UNSEEN
+from obligor.algorithms.survival.forest import fit_survival_forest
+from obligor.algorithms.survival.spells import Spells
+from obligor.core.blocks import scramble
 from obligor.core.passes import run, through
 from obligor.core.stored import decode, encode
 from obligor.export.query import Query
@@ -24,6 +28,7 @@ from obligor.settings import learners
 from obligor.settings.features import TreatmentSettings
 from obligor.settings.registry import columns_read
 from obligor.settings.segments import SegmentSettings
+from obligor.settings.survival import SurvivalForestSettings
 
 
 def applicants(rows=8000):
@@ -104,6 +109,22 @@ def test_a_tree_averages_both_sides_and_still_reads_the_other_columns():
     forest = Forest.of(1, [[root, Node(10, 6), inner, Node(20, 1), Node(40, 3)]])
     x = np.array([[UNSEEN, -1], [UNSEEN, 1], [UNSEEN, np.nan], [9, UNSEEN], [UNSEEN, UNSEEN]])
     assert_allclose(forest.predict(x), 1 + np.array([14, 22, 14, 35, 20]))
+
+
+def test_a_survival_forest_scores_an_unseen_value_midway():
+    rows = applicants()
+    design = TREATMENTS.raw
+    spells = replace(
+        Spells.of(design.training_matrix(column_blocks(rows)[0])),
+        stop=np.where(rows["y"], 1.0, 2.0),
+        status=rows["y"].to_numpy(int),
+        key=scramble(np.arange(len(rows), dtype=np.uint64)),
+    )
+    settings = SurvivalForestSettings(trees=40, max_depth=4, column_share=1, oob_rows=0)
+    forest = run(fit_survival_forest(PROFILE.shape(design, False), settings), [spells])
+    risk = decode(encode(forest)).risk(Spells.of(design.matrix(NEW_COLUMNS)))
+    safest, riskiest, unseen = risk.reshape(-1, 3).T
+    assert_allclose((unseen - safest) / (riskiest - safest), 0.47, atol=0.15)
 
 
 def test_an_unseen_value_takes_the_larger_segment():

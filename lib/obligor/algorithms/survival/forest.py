@@ -12,7 +12,13 @@ import numpy as np
 import pandas as pd
 
 from obligor.algorithms.metrics.concordance import exact_concordance
-from obligor.algorithms.preprocessing.bins import bin_codes, find_cuts, spread_values
+from obligor.algorithms.preprocessing.bins import (
+    bin_codes,
+    find_cuts,
+    spread_values,
+    weighted_quantiles,
+)
+from obligor.algorithms.preprocessing.unseen import UNSEEN
 from obligor.algorithms.survival import forest_loops as loops
 from obligor.algorithms.survival.accuracy import comparable_pairs
 from obligor.algorithms.survival.fitted import FittedSurvival, cumulative_incidence
@@ -26,6 +32,7 @@ from obligor.errors import ObligorError
 from obligor.settings.survival import SurvivalForestSettings
 
 _CUT_ROWS, _CELLS_A_PASS = 100_000, 12_000_000
+_STAND_INS = 20  # Each costs a walk of the forest, for the rows that need one.
 
 
 @stored("survival_forest")
@@ -41,6 +48,8 @@ class SurvivalTrees(FittedSurvival):
     """Leaves by time bins by [exposure, events of each cause]."""
     oob_error: float = np.nan
     importance: np.ndarray | None = None
+    stand_ins: np.ndarray | None = None
+    """Each column's quantiles, which the trees take in turn for a value that training never saw."""
 
     def _codes(self, x: np.ndarray) -> np.ndarray:
         return _codes(x, self.cuts)
@@ -48,6 +57,16 @@ class SurvivalTrees(FittedSurvival):
     def _leaves(self, codes: np.ndarray) -> np.ndarray:
         leaf_number = np.cumsum(self.nodes[:, 0] == 0, dtype=np.int32) - 1
         return leaf_number[loops.find_leaves(codes, self.nodes, self.trees, self.depth)]
+
+    def _leaves_of(self, x: np.ndarray) -> np.ndarray:
+        leaves = self._leaves(self._codes(x))
+        rows = np.flatnonzero((x == UNSEEN).any(axis=1))
+        if len(rows) and self.stand_ins is not None:
+            for turn, stand_in in enumerate(self.stand_ins):
+                filled = self._codes(np.where(x[rows] == UNSEEN, stand_in, x[rows]))
+                own = slice(turn, None, len(self.stand_ins))
+                leaves[own, rows] = self._leaves(filled)[own]
+        return leaves
 
     @cached_property
     def _mortality(self) -> np.ndarray:
@@ -58,7 +77,7 @@ class SurvivalTrees(FittedSurvival):
         return np.cumsum(chances[0], axis=1).sum(axis=1)
 
     def risk(self, spells: Spells) -> np.ndarray:
-        return self._mortality[self._leaves(self._codes(spells.x))].mean(axis=0)
+        return self._mortality[self._leaves_of(spells.x)].mean(axis=0)
 
     @cached_property
     def _per_row(self) -> np.ndarray:
@@ -67,7 +86,7 @@ class SurvivalTrees(FittedSurvival):
 
     def bin_chances(self, spells: Spells) -> np.ndarray:
         """Causes by rows by time bins, from the pooled life table of each row's leaves."""
-        pooled = loops.sum_leaves(self._leaves(self._codes(spells.x)), self._per_row)
+        pooled = loops.sum_leaves(self._leaves_of(spells.x), self._per_row)
         return _chances(pooled.reshape(len(spells), -1, 3))
 
     def observed_incidence(self, spells: Spells, times: np.ndarray) -> np.ndarray:
@@ -88,6 +107,14 @@ class SurvivalTrees(FittedSurvival):
 
 def _codes(x: np.ndarray, cuts: tuple[np.ndarray, ...]) -> np.ndarray:
     return np.ascontiguousarray(bin_codes(x, cuts)) if cuts else np.zeros((len(x), 1), np.uint8)
+
+
+def _stand_ins(rows: Spells, count: int, seed: int) -> np.ndarray:
+    """Shuffled within each column, so that no turn is low or high in all of them."""
+    shares = (np.arange(count) + 0.5) / count
+    known = np.where(rows.x == UNSEEN, np.nan, rows.x)
+    quantiles = [weighted_quantiles(column, rows.weight, shares.tolist()) for column in known.T]
+    return np.random.default_rng(seed).permuted(np.reshape(quantiles, (-1, count)), axis=1).T
 
 
 def _chances(tables: np.ndarray) -> np.ndarray:
@@ -242,6 +269,7 @@ def fit_survival_forest(
         trees=settings.trees,
         depth=depth,
         tables=tables,
+        stand_ins=_stand_ins(rows, min(settings.trees, _STAND_INS), settings.seed),
     )
     if not settings.oob_rows:
         return forest
