@@ -22,7 +22,7 @@ from obligor.errors import ObligorError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
-Conf = Annotated[Path, typer.Argument(metavar="CONF", help="A job's YAML config.")]
+Conf = Annotated[str, typer.Argument(metavar="CONF", help="A job's YAML config.")]
 RunFolder = Annotated[
     str, typer.Argument(metavar="RUN", help="A run, or an output folder for its latest run.")
 ]
@@ -247,7 +247,7 @@ def show(run: RunFolder) -> None:
 @app.command()
 def check(conf: Conf, overrides: Overrides = None) -> None:
     """List every mistake in a config, without starting Spark."""
-    with _as_command():
+    with _as_command(), _spark_if_remote(conf):
         from obligor.workflows.common.config import check_columns, load_config
 
         seen = check_columns(load_config(conf, overrides or ()))
