@@ -19,7 +19,7 @@ def funnel_columns(frame: DataFrame, settings: FunnelSettings | None) -> dict[st
     if settings is None:
         return {}
     rules = named_rules(frame, "selection.filters", {sql: sql for sql in settings.conditions()})
-    columns = {condition_column(at): rule for at, (_, rule) in enumerate(rules)}
+    columns = {condition_column(index): rule for index, (_, rule) in enumerate(rules)}
     if settings.date:
         columns[PERIOD] = month_number(frame, settings.date, "selection.date").cast("double")
     return columns

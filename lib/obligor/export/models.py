@@ -14,21 +14,21 @@ def ensemble_sql(columns: RawColumns, ensemble: Ensemble) -> tuple[str, str]:
     query = columns.query
     scores = {}
     inputs = cache(lambda reads: columns.matrix(ensemble.design(reads)))
-    for place in ensemble.in_use():
-        member = ensemble.members[place]
+    for index in ensemble.in_use():
+        member = ensemble.members[index]
         if member.model is None:
             raise ObligorError(
                 f"{member.name} is a Spark ML regressor, which cannot be written as SQL."
             )
         score = member.model.sql(query, inputs(member.reads))
-        (scores[place],) = query.add([probability(score) if ensemble.binary else score])
+        (scores[index],) = query.add([probability(score) if ensemble.binary else score])
     rules = [
         " AND ".join(map(columns.condition, leaf)) or "TRUE" for leaf in ensemble.segments.leaves
     ]
-    (segment,) = query.add([cases([(rule, str(at)) for at, rule in enumerate(rules, 1)])])
+    (segment,) = query.add([cases([(rule, str(number)) for number, rule in enumerate(rules, 1)])])
     blends = [
-        weighted(0, each.weights.values(), map(scores.__getitem__, each.weights))
-        for each in ensemble.chosen
+        weighted(0, option.weights.values(), map(scores.__getitem__, option.weights))
+        for option in ensemble.chosen
     ]
-    blend = cases([(f"{segment} = {at}", each) for at, each in enumerate(blends, 1)])
+    blend = cases([(f"{segment} = {number}", sql) for number, sql in enumerate(blends, 1)])
     return segment, query.add([log_odds_sql(query, blend) if ensemble.binary else blend])[0]

@@ -18,7 +18,8 @@ class Query:
             self._source = exp.to_table(table, dialect=dialect).sql(dialect, identify=True)
         except (SqlglotError, ValueError):
             raise ObligorError(f"{table!r} is not a table's name.") from None
-        self.dialect, self._prefix = dialect, prefix
+        self.dialect = dialect
+        self._prefix = prefix
         self.steps: list[dict[str, str]] = []
 
     def quoted(self, name: str) -> str:
@@ -34,7 +35,7 @@ class Query:
     def add(self, expressions: Sequence[str]) -> list[str]:
         """Makes a column of each expression, and returns their names."""
         made = enumerate(expressions, sum(map(len, self.steps)))
-        step = {f"{self._prefix}{place}": sql for place, sql in made}
+        step = {f"{self._prefix}{number}": sql for number, sql in made}
         self.steps += [step] if step else []
         return list(step)
 
@@ -43,10 +44,12 @@ class Query:
             *map(self.quoted, kept),
             *(f"{sql} AS {self.quoted(name)}" for name, sql in outputs.items()),
         ]
-        steps, source = [], self._source
-        for place, step in enumerate(self.steps, 1):
+        steps = []
+        source = self._source
+        for number, step in enumerate(self.steps, 1):
             added = ",\n    ".join(f"{sql} AS {name}" for name, sql in step.items())
-            steps.append(f"_step{place} AS (\n  SELECT *,\n    {added}\n  FROM {source})")
-            source = f"_step{place}"
-        steps_text, columns_text = ",\n".join(steps), ",\n  ".join(columns)
+            steps.append(f"_step{number} AS (\n  SELECT *,\n    {added}\n  FROM {source})")
+            source = f"_step{number}"
+        steps_text = ",\n".join(steps)
+        columns_text = ",\n  ".join(columns)
         return f"WITH {steps_text}\nSELECT\n  {columns_text}\nFROM {source}"

@@ -4,19 +4,26 @@ import warnings
 from base64 import b64encode
 from collections.abc import Callable
 from io import BytesIO
-from itertools import pairwise
+from itertools import pairwise, product, zip_longest
 from typing import Any
 
 import matplotlib
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
 from obligor.report.layout import Element
 
-BLUE, ORANGE, GREY, GREEN = "#1f5f9e", "#d9730d", "#8a96a3", "#2e8b57"
+BLUE = "#1f5f9e"
+ORANGE = "#d9730d"
+GREY = "#8a96a3"
+GREEN = "#2e8b57"
+_MOST_UNITS_DRAWN = 12
+"""In one layer of a network. More would run together."""
 _STYLE: Any = {
     "font.size": 9,
     "font.family": "sans-serif",
@@ -51,15 +58,34 @@ def chart(
     return Element("chart", description, b64encode(svg.getvalue()).decode())
 
 
-def in_thousands(axis: Any) -> None:
+def in_threes(
+    description: str, draw: Callable[..., None], rows: pd.DataFrame, by: str | list[str]
+) -> list[Element]:
+    """A panel for each group of rows, by `draw(axes, name, rows)`, and three to a chart."""
+
+    def draw_row(first: Axes, second: Axes, third: Axes, groups: list) -> None:
+        for axes, group in zip_longest((first, second, third), groups):
+            if group is None:
+                axes.axis("off")
+            else:
+                draw(axes, *group)
+
+    groups = list(rows.groupby(by, sort=False)) if len(rows) else []
+    return [
+        chart(description, draw_row, groups[start : start + 3], panels=3, height=2.7)
+        for start in range(0, len(groups), 3)
+    ]
+
+
+def in_thousands(axis: Axis) -> None:
     def label(value: float, _: int) -> str:
-        size = sum(abs(value) >= each for each in (1e3, 1e6, 1e9))
+        size = sum(abs(value) >= power for power in (1e3, 1e6, 1e9))
         return f"{value / 1e3**size:g}{('', 'K', 'M', 'B')[size]}"
 
     axis.set_major_formatter(FuncFormatter(label))
 
 
-def in_percent(axis: Any) -> None:
+def in_percent(axis: Axis) -> None:
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{round(100 * value, 3):g}%"))
 
 
@@ -67,31 +93,28 @@ def short(name: str, most: int = 42) -> str:
     return name if len(name) <= most else name[: most - 1] + "\N{HORIZONTAL ELLIPSIS}"
 
 
-def draw_lasso_path(axes: Any, path: pd.DataFrame, chosen: float) -> None:
+def draw_lasso_path(axes: Axes, path: pd.DataFrame, chosen: float) -> None:
     terms = path.groupby("term", sort=False)
-    lines = [axes.plot(np.log10(each["penalty"]), each["standardised"])[0] for _, each in terms]
+    lines = [axes.plot(np.log10(term["penalty"]), term["standardised"])[0] for _, term in terms]
     if chosen > 0:
         axes.axvline(np.log10(chosen), color=GREY, linestyle="--")
     axes.invert_xaxis()
     axes.set(
         xlabel="log10 of the penalty (dashed: chosen)", ylabel="Effect of one standard deviation"
     )
-    names = [f"{place}. {short(name)}" for place, (name, _) in enumerate(terms, 1)]
+    names = [f"{order}. {short(name)}" for order, (name, _) in enumerate(terms, 1)]
     axes.legend(lines, names, title="Order of entry", loc="center left", bbox_to_anchor=(1, 0.5))
 
 
-def draw_network(axes: Any, sizes: list[int]) -> None:
-    layers = [np.arange(min(size, 12)) - (min(size, 12) - 1) / 2 for size in sizes]
-    links = [
-        [(at, a), (at + 1, b)]
-        for at, pair in enumerate(pairwise(layers))
-        for a in pair[0]
-        for b in pair[1]
-    ]
+def draw_network(axes: Axes, sizes: list[int]) -> None:
+    layers = []
+    for depth, size in enumerate(sizes):
+        drawn = min(size, _MOST_UNITS_DRAWN)
+        layers.append([(depth, unit - (drawn - 1) / 2) for unit in range(drawn)])
+        kind = "inputs" if depth == 0 else "output" if depth == len(sizes) - 1 else "hidden units"
+        axes.scatter(*np.transpose(layers[-1]), s=60, color=BLUE)
+        axes.text(depth, -7, f"{size} {kind}", ha="center")
+    links = [link for layer, following in pairwise(layers) for link in product(layer, following)]
     axes.add_collection(LineCollection(links, colors=GREY, linewidths=0.3, zorder=0))
-    for place, (units, size) in enumerate(zip(layers, sizes, strict=True)):
-        kind = "inputs" if place == 0 else "output" if place == len(sizes) - 1 else "hidden units"
-        axes.scatter(np.full(len(units), place), units, s=60, color=BLUE)
-        axes.text(place, -7, f"{size} {kind}", ha="center")
     axes.set(ylim=(-7.5, 6), xlim=(-0.4, len(sizes) - 0.6))
     axes.axis("off")

@@ -9,6 +9,8 @@ import jinja2
 import pandas as pd
 
 Format: TypeAlias = Callable[[Any], str]
+Columns: TypeAlias = dict[str, tuple[str, Format]]
+"""The heading and format of each column that a table shows."""
 PERCENT: Format = "{:.1%}".format
 RATE: Format = "{:.2%}".format
 CHANGE: Format = "{:+.1%}".format
@@ -64,14 +66,15 @@ def folded(title: str, *parts: Element | str) -> Element:
 def table(frame: pd.DataFrame, columns: Mapping[str, tuple[str, Format]]) -> Element:
     """`columns` gives the heading and format of each column to show. Absent ones are skipped."""
     present = {
-        name: each for name, each in columns.items() if name in frame and frame[name].notna().any()
+        name: (title, form, form not in (str, words))
+        for name, (title, form) in columns.items()
+        if name in frame and frame[name].notna().any()
     }
-    numeric = {name: form not in (str, words) for name, (_, form) in present.items()}
-    rows = [[(title, numeric[name]) for name, (title, _) in present.items()]]
-    for row in frame.to_dict("records"):
-        rows.append(
-            [(shown(row[name], form), numeric[name]) for name, (_, form) in present.items()]
-        )
+    rows = [[(title, is_number) for title, _, is_number in present.values()]]
+    rows += [
+        [(shown(row[name], form), is_number) for name, (_, form, is_number) in present.items()]
+        for row in frame.to_dict("records")
+    ]
     return Element("table", content=rows)
 
 
@@ -93,15 +96,13 @@ def render(
             "the time under `drop`, and run again."
         )
         sections = {"Likely leaks": [advice, reasons(leaks, "Evidence")], **sections}
-    template = (files("obligor.report") / "page.html").read_text("utf-8")
+    page = (files("obligor.report") / "page.html").read_text("utf-8")
+    template = jinja2.Environment(autoescape=True).from_string(page)
     subtitle = (
         f"Run {results['run']} (UTC), obligor {results['obligor_version']}, Spark "
         f"{results['spark_version']}"
     )
-    return (
-        jinja2.Environment(autoescape=True)
-        .from_string(template)
-        .render(
-            title=title, subtitle=subtitle, lead=results["summary"], tiles=tiles, sections=sections
-        )
+    filled = {name: section for name, section in sections.items() if section}
+    return template.render(
+        title=title, subtitle=subtitle, lead=results["summary"], tiles=tiles, sections=filled
     )

@@ -1,15 +1,14 @@
 """The charts of a risk score."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 
 from obligor.report.charts import BLUE, GREY, ORANGE, in_percent, short
 
 
 def draw_validation(
-    roc: Any, calibration: Any, gains: Any, curves: pd.DataFrame, bands: pd.DataFrame
+    roc: Axes, calibration: Axes, gains: Axes, curves: pd.DataFrame, bands: pd.DataFrame
 ) -> None:
     for (name, curve), colour in zip(
         curves.groupby("model", sort=False), (BLUE, ORANGE), strict=False
@@ -27,24 +26,20 @@ def draw_validation(
         in_percent(axes.yaxis)
 
 
-def draw_top(axes: Any, top: pd.DataFrame) -> None:
-    places = -np.arange(len(top))
-    axes.barh(places, top["mean_contribution"], color=BLUE)
-    axes.set(yticks=places, yticklabels=list(map(short, top["column"])), xlabel="Log odds")
+def draw_top(axes: Axes, top: pd.DataFrame) -> None:
+    positions = -np.arange(len(top))
+    axes.barh(positions, top["mean_contribution"], color=BLUE)
+    axes.set(yticks=positions, yticklabels=list(map(short, top["column"])), xlabel="Log odds")
 
 
-def draw_shapes(
-    first: Any, second: Any, third: Any, shapes: list[tuple[str, pd.DataFrame]]
-) -> None:
-    for axes in (first, second, third)[len(shapes) :]:
-        axes.axis("off")
-    for axes, (name, bins) in zip((first, second, third), shapes, strict=False):
-        bins, places = bins[:12], np.arange(len(bins[:12]))
-        axes.bar(places, bins["bad_rate"], color="#c9d3de", label="Bad rate")
-        axes.plot(places, bins["mean_pd"], "o", color=BLUE, markersize=4, label="Mean PD")
-        axes.set_xticks(
-            places, [short(each, 14) for each in bins["bin"]], rotation=60, ha="right", fontsize=7
-        )
-        axes.set(title=short(name, 34))
-        in_percent(axes.yaxis)
-    first.legend(fontsize=8)
+def draw_shape(axes: Axes, name: str, bins: pd.DataFrame) -> None:
+    bins = bins[:12]  # More labels would overlap.
+    positions = np.arange(len(bins))
+    axes.bar(positions, bins["bad_rate"], color="#c9d3de", label="Bad rate")
+    axes.plot(positions, bins["mean_pd"], "o", color=BLUE, markersize=4, label="Mean PD")
+    labels = [short(label, 14) for label in bins["bin"]]
+    axes.set_xticks(positions, labels, rotation=60, ha="right", fontsize=7)
+    axes.set(title=short(name, 34))
+    in_percent(axes.yaxis)
+    if axes is axes.figure.axes[0]:
+        axes.legend(fontsize=8)

@@ -4,9 +4,9 @@ from typing import Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
-from obligor.settings.base import Share
+from obligor.settings.base import Share, matches
 from obligor.settings.histories import Label
-from obligor.settings.job import JobConfig
+from obligor.settings.job import JobConfig, require_matches
 from obligor.settings.learners import PointsSettings
 from obligor.settings.segments import ClassifierCompetitionSettings
 from obligor.settings.selection import FunnelSettings, PlaceboSettings
@@ -81,6 +81,15 @@ class BadAccountConfig(JobConfig):
         if not self.protected:
             idle["approval_rate"] = "without `protected`"
         return idle
+
+    def with_features(self, features: list[str]) -> Self:
+        require_matches("reasons", self.reasons, features, "feature")
+        return super().with_features(features)
+
+    def wording(self, column: str) -> str:
+        """That of the first pattern in `reasons` to match, or else the column's name."""
+        texts = (text for pattern, text in self.reasons.items() if matches(column, [pattern]))
+        return next(texts, column)
 
     def barred(self) -> dict[str, str]:
         return super().barred() | dict.fromkeys(self.protected, "protected")

@@ -14,35 +14,37 @@ from obligor.algorithms.learners.trees import fit_trees
 from obligor.algorithms.metrics.ranking import rank_scores
 from obligor.algorithms.preprocessing.design import Design, sources
 from obligor.algorithms.preprocessing.profile import DataProfile
-from obligor.core.blocks import Draw, uniform
 from obligor.core.columns import ColumnBatch
 from obligor.core.passes import Fit, through, together, total
-from obligor.data.population import DEVELOPMENT, HASH, TARGET, TEST
+from obligor.data.population import TARGET
+from obligor.data.samples import DEVELOPMENT, TEST, drawn_share
 from obligor.settings.learners import BoostedTreesSettings
 from obligor.workflows.bad_account.evaluation import reading
 from obligor.workflows.common.trainer import WEIGHT, ModelTrainer
 
-_SHAPE_ROWS, _SHAPES, _LEAST_BIN_ROWS = 20_000, 12, 20
+_SHAPE_ROWS = 20_000
+"""Contributions are slow to work out, and this many fix their means."""
+_SHAPES = 12
+"""Four rows of three charts."""
+_LEAST_BIN_ROWS = 20
+"""A smaller bin's figures could point to a borrower, and are only noise."""
 _PROBE = BoostedTreesSettings(max_depth=4, learning_rate=0.15, max_rows=100_000)
+"""Quick, since it is fitted twice for each source."""
 
 
 def explain(
-    work: ModelTrainer,
+    trainer: ModelTrainer,
     profile: DataProfile,
     ensemble: Ensemble,
     calibration: Calibration,
     source_of: Mapping[str, str],
 ) -> dict[str, pd.DataFrame]:
-    share = _SHAPE_ROWS / work.population.samples["scorable"][TEST]
-
-    def some(rows: ColumnBatch) -> ColumnBatch:
-        return rows.take(uniform(rows.integer(HASH).view(np.uint64), Draw.SAMPLE, 0) < share)
-
-    fits = {
-        "shapes": work.on((TEST,), through(some, _shapes(ensemble, calibration))),
-        "lift": _source_lift(work, profile, ensemble.treatments.raw, source_of),
+    drawn = partial(drawn_share, _SHAPE_ROWS / trainer.population.scorable_rows(TEST))
+    fits: dict[str, Fit] = {
+        "shapes": trainer.on((TEST,), through(drawn, _shapes(ensemble, calibration))),
+        "lift": _source_lift(trainer, profile, ensemble.treatments.raw, source_of),
     }
-    done = work.table.run(together(fits))
+    done = trainer.table.run(together(fits))
     top, shapes = done["shapes"]
     return {
         "top_variables": top.assign(source=top["column"].map(source_of)),
@@ -52,96 +54,84 @@ def explain(
 
 
 def _shapes(ensemble: Ensemble, calibration: Calibration) -> Fit[tuple[pd.DataFrame, pd.DataFrame]]:
-    bins, names = ensemble.treatments.bins, ensemble.treatments.inputs.names
+    """The columns by mean absolute contribution, and the leading ones' figures by bin."""
+    bins = ensemble.treatments.bins
+    names = ensemble.treatments.inputs.names
 
-    def sums(rows: ColumnBatch) -> dict[str, np.ndarray]:
-        weight, chance = rows.number(WEIGHT), calibration.probability(ensemble.predict(rows)[1][0])
-        shares = dict(zip(names, calibration.slope * ensemble.contributions(rows).T, strict=True))
-        return {
-            name: np.array(
-                [np.bincount(index, minlength=len(bins.labels[name]))]
-                + [
-                    np.bincount(index, weight * each, len(bins.labels[name]))
-                    for each in (1, rows.number(TARGET), chance, shares[name], np.abs(shares[name]))
-                ]
-            )
-            for name, index in bins.index(rows)
+    def sums(rows: ColumnBatch) -> dict[str, dict[str, np.ndarray]]:
+        weight = rows.number(WEIGHT)
+        _, (log_odds,) = ensemble.predict(rows)
+        contributions = calibration.slope * ensemble.contributions(rows).T
+        terms = {
+            "rows": np.ones(len(rows)),
+            "weight": weight,
+            "bad_rate": weight * rows.number(TARGET),
+            "mean_pd": weight * calibration.probability(log_odds),
         }
+        by_column = {}
+        for name, index in bins.index(rows):
+            own = weight * contributions[names.index(name)]
+            by_column[name] = {
+                term: np.bincount(index, values, len(bins.labels[name]))
+                for term, values in (terms | {"contribution": own, "size": np.abs(own)}).items()
+            }
+        return by_column
 
-    found = yield from total(sums)
-    top = pd.DataFrame(
-        {
-            "column": list(found),
-            "mean_contribution": [each[5].sum() / each[1].sum() for each in found.values()],
-        }
-    )
+    summed = yield from total(sums)
+    sizes = [by_bin["size"].sum() / by_bin["weight"].sum() for by_bin in summed.values()]
+    top = pd.DataFrame({"column": list(summed), "mean_contribution": sizes})
     top = top.sort_values("mean_contribution", ascending=False, kind="stable", ignore_index=True)
-    shapes = []
-    for name in top["column"][:_SHAPES]:
-        shown = found[name][0] >= _LEAST_BIN_ROWS
-        rows, weight, *weighted, _ = found[name][:, shown]
-        means = dict(zip(("bad_rate", "mean_pd", "contribution"), weighted / weight, strict=True))
-        shapes.append(
-            pd.DataFrame(
-                {"column": name, "bin": np.array(bins.labels[name])[shown], "rows": rows, **means}
-            )
-        )
-    return top, pd.concat(shapes)
+    shapes = pd.concat(
+        pd.DataFrame({"column": name, "bin": bins.labels[name], **summed[name]})
+        for name in top["column"][:_SHAPES]
+    )
+    shapes = shapes[shapes["rows"] >= _LEAST_BIN_ROWS].reset_index(drop=True)
+    means = shapes[["bad_rate", "mean_pd", "contribution"]].div(shapes["weight"], axis=0)
+    return top, shapes[["column", "bin", "rows"]].join(means)
 
 
 def _source_lift(
-    work: ModelTrainer, profile: DataProfile, raw: Design, source_of: Mapping[str, str]
+    trainer: ModelTrainer, profile: DataProfile, raw: Design, source_of: Mapping[str, str]
 ) -> Fit[pd.DataFrame]:
     """One algorithm with all sources, without each and with each alone, so only the data varies."""
-    owners = [source_of[sources(term)[0]] for term in raw.terms]
-    names = list(dict.fromkeys(owners))
+    owners = {term.name: source_of[sources(term)[0]] for term in raw.terms}
+    names = list(dict.fromkeys(owners.values()))
     if len(names) < 2:
         return pd.DataFrame()
     everything = frozenset(names)
-    subsets = list(
-        dict.fromkeys(
-            [
-                everything,
-                *(everything - {name} for name in names),
-                *(frozenset([name]) for name in names),
-            ]
-        )
-    )
-    designs = [
-        Design(tuple(term for term, owner in zip(raw.terms, owners, strict=True) if owner in each))
-        for each in subsets
-    ]
-    fits = {
-        at: through(partial(profile.block, each), fit_trees(profile.shape(each, True), _PROBE))
-        for at, each in enumerate(designs)
+    alone = {name: frozenset([name]) for name in names}
+    without = {name: everything - {name} for name in names}
+    subsets = list(dict.fromkeys([everything, *without.values(), *alone.values()]))
+    designs = {
+        f"_obligor_probe_{number}": raw.select([term for term in owners if owners[term] in subset])
+        for number, subset in enumerate(subsets)
     }
-    probes = yield from work.on((DEVELOPMENT,), together(fits))
-    columns = [f"_obligor_probe_{at}" for at in probes]
-
-    def scores(rows: ColumnBatch) -> ColumnBatch:
-        return rows.with_numbers(
-            **{columns[at]: probe.predict(designs[at].matrix(rows)) for at, probe in probes.items()}
+    fits = {
+        column: through(
+            partial(profile.block, design), fit_trees(profile.shape(design, True), _PROBE)
         )
+        for column, design in designs.items()
+    }
+    probes = yield from trainer.on((DEVELOPMENT,), together(fits))
 
-    ranked = yield from work.on(
-        (TEST,), through(scores, rank_scores(reading(*columns), len(columns)))
-    )
-    lifts = []
-    for name in names:
-        without = subsets.index(everything - {name})
-        gain, alone = ranked.difference(0, without), ranked.each[subsets.index(frozenset([name]))]
-        lifts.append(
-            (
-                name,
-                alone.auc,
-                ranked.each[without].auc,
-                ranked.each[0].auc,
-                gain.value,
-                gain.p_value,
-            )
-        )
+    def scored(rows: ColumnBatch) -> ColumnBatch:
+        scores = {name: probe.predict(designs[name].matrix(rows)) for name, probe in probes.items()}
+        return rows.with_numbers(**scores)
+
+    ranking = through(scored, rank_scores(reading(*probes), len(probes)))
+    ranked = yield from trainer.on((TEST,), ranking)
+    auc = {subset: ranking.auc for subset, ranking in zip(subsets, ranked.each, strict=True)}
+    gains = {name: ranked.difference(0, subsets.index(without[name])) for name in names}
     return pd.DataFrame(
-        lifts, columns=["source", "auc_alone", "auc_without", "auc_with", "lift", "p_value"]
+        {
+            "source": name,
+            "auc_alone": auc[alone[name]],
+            "auc_without": auc[without[name]],
+            "auc_with": auc[everything],
+            "lift": gain.value,
+            "p_value": gain.p_value,
+        }
+        for name, gain in gains.items()
     )
 
 
@@ -149,19 +139,16 @@ def with_final_points(
     ensemble: Ensemble, calibrations: Sequence[Calibration], scale: PointsScale
 ) -> Ensemble:
     """For the report: folds in each global table's calibration, so that it adds up to `score`."""
-    by_name = {
-        option.name: each
-        for option, each in zip(ensemble.global_options, calibrations, strict=True)
-    }
+    names = (option.name for option in ensemble.global_options)
+    by_name = dict(zip(names, calibrations, strict=True))
     members = []
     for member in ensemble.members:
         if isinstance(model := member.model, PointsTable):
-            line = by_name[member.name] if member.segment is None else Calibration(0, 1)
-            values = tuple(line.slope * each for each in model.log_odds)
+            calibration = by_name[member.name] if member.segment is None else Calibration(0, 1)
             model = replace(
                 model,
-                intercept=line.intercept + line.slope * model.intercept,
-                log_odds=values,
+                intercept=calibration.intercept + calibration.slope * model.intercept,
+                log_odds=tuple(calibration.slope * by_bin for by_bin in model.log_odds),
                 scale=scale,
             )
         members.append(replace(member, model=model))

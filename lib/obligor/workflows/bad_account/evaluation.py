@@ -1,6 +1,7 @@
 """Discrimination, calibration and cut-offs, for the champion and every challenger."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -9,24 +10,43 @@ import pandas as pd
 
 from obligor.algorithms.ensemble.competition import Ensemble
 from obligor.algorithms.metrics import decisions
-from obligor.algorithms.metrics.ranking import Flagged, Ranking, Rankings, rank_scores
+from obligor.algorithms.metrics.ranking import Flagged, Rankings, rank_scores
 from obligor.core.columns import ColumnBatch
-from obligor.core.passes import Fit, through, together, total
-from obligor.data.population import BENCHMARK, DEVELOPMENT, IN_TIME, PART, TARGET, TEST
+from obligor.core.passes import Fit, through, together
+from obligor.data.population import BENCHMARK, TARGET
+from obligor.data.samples import DEVELOPMENT, IN_TIME, PART, TEST, of_sample
+from obligor.report.layout import words
 from obligor.workflows.bad_account.config import BadAccountConfig
+from obligor.workflows.common.binary import measure_pd, pd_summary, ranking_figures
 from obligor.workflows.common.scored_rows import SEGMENT, ScoredRows, option_score
 from obligor.workflows.common.trainer import WEIGHT
 
 _READABLE = ("logistic", "scorecard", "boosted_scorecard", "spark_logistic", "LogisticRegression")
+"""The learners whose every term a validator can read."""
 _APPROVAL_RATES = (0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95)
+"""Closer together at the top, where card issuers set their cut-offs."""
+_ROC_POINTS = 60
+"""Enough for the curve to look smooth."""
+
+
+@dataclass(frozen=True)
+class _Group:
+    """The champion on one sample, or one segment of it."""
+
+    figures: dict[str, float]
+    risk_bands: pd.DataFrame | None
+
+
+@dataclass(frozen=True)
+class _Rivals:
+    """The champion against each global option and the benchmark, on the test sample."""
+
+    results: dict[str, Any]
+    tables: dict[str, pd.DataFrame]
 
 
 def reading(*scores: str) -> Flagged:
     return Flagged(TARGET, scores, WEIGHT)
-
-
-def of_sample(part: int, rows: ColumnBatch) -> ColumnBatch:
-    return rows.take(rows.integer(PART) == part)
 
 
 def _of_segment(segment: int, rows: ColumnBatch) -> ColumnBatch:
@@ -39,162 +59,119 @@ def measure(
     config: BadAccountConfig,
     ensemble: Ensemble,
 ) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
-    samples, segments = (
-        config.split.samples,
-        range(len(ensemble.chosen)) if len(ensemble.chosen) > 1 else (),
-    )
-    fits: dict[Any, Fit[Any]] = {}
-    for part, sample in enumerate(samples):
-        groups = {"all": _figures()} | {
-            str(at + 1): through(partial(_of_segment, at), _figures()) for at in segments
-        }
+    segments = range(len(ensemble.chosen)) if len(ensemble.chosen) > 1 else ()
+    fits: dict[str, Fit[Any]] = {}
+    for part, sample in enumerate(config.split.samples):
+        groups = {"all": _measure_group()}
+        for segment in segments:
+            groups[str(segment + 1)] = through(partial(_of_segment, segment), _measure_group())
         fits[sample] = through(partial(of_sample, part), together(groups))
-    fits["rivals"] = _rivals(ensemble, config)
-    found = scored.run(through(outputs, together(fits)))
-    rivals, test = found.pop("rivals"), samples[TEST]
-    overall = {sample: groups["all"][0] for sample, groups in found.items()}
-    champion = " / ".join(dict.fromkeys(map(ensemble.recipe, ensemble.chosen))).replace(
-        "global ", "" if not segments else "global "
-    )
+    by_sample = scored.run(through(outputs, together(fits | {"rivals": _rivals(ensemble, config)})))
+    rivals: _Rivals = by_sample.pop("rivals")
+
+    test = config.split.samples[TEST]
+    overall = {sample: groups["all"].figures for sample, groups in by_sample.items()}
+    champion = " / ".join(dict.fromkeys(map(ensemble.recipe, ensemble.chosen)))
+    tested = overall[test]
     results = {
-        "summary": _summary(test, overall[test]),
+        "summary": f"On {tested['rows']:,} {words(test)} rows, the AUC {pd_summary(tested)}",
         "test_sample": test,
-        "champion": champion,
+        "champion": champion if segments else champion.replace("global ", ""),
         "metrics": overall,
+        **_best_readable(rivals.tables["challengers"], config),
     }
+    bands = {sample: groups["all"].risk_bands for sample, groups in by_sample.items()}
     tables = {
         "metrics": pd.DataFrame(
-            {"sample": sample, "segment": segment, **figures}
-            for sample, groups in found.items()
-            for segment, (figures, _) in groups.items()
+            {"sample": sample, "segment": segment, **group.figures}
+            for sample, groups in by_sample.items()
+            for segment, group in groups.items()
         ),
-        "risk_bands": pd.concat(
-            {sample: groups["all"][1] for sample, groups in found.items()}, names=["sample"]
-        ).reset_index(0),
+        "risk_bands": pd.concat(bands, names=["sample"]).reset_index(0),
     }
-    return results | _readable(rivals["challengers"], config) | rivals.pop(
-        "results"
-    ), tables | rivals
+    return results | rivals.results, tables | rivals.tables
 
 
-def _ranking_figures(ranking: Ranking) -> dict[str, float]:
-    low, high = ranking.interval()
-    return {
-        "auc": ranking.auc,
-        "auc_low": low,
-        "auc_high": high,
-        "gini": ranking.gini,
-        "ks": ranking.ks,
-    }
+def _measure_group() -> Fit[_Group]:
+    accuracy = yield from measure_pd(reading("pd"))
+    if not accuracy.figures["rows"]:
+        return _Group(accuracy.figures, None)
+    bands = yield from decisions.risk_bands(reading("pd"), accuracy.ranking)
+    return _Group(accuracy.figures, bands)
 
 
-def _figures() -> Fit[tuple[dict[str, float], pd.DataFrame | None]]:
-    read = reading("pd")
-
-    def sums(rows: ColumnBatch) -> np.ndarray:
-        y, weight, chance = read(rows)
-        loss = -np.log(np.where(y == 1, chance, 1 - chance).clip(1e-15))
-        return np.array(
-            [
-                len(y),
-                y.sum(),
-                weight.sum(),
-                *(weight @ each for each in (y, chance, (chance - y) ** 2, loss)),
-            ]
-        )
-
-    found = yield from together({"ranking": rank_scores(read), "sums": total(sums)})
-    (ranking,), (rows, bads, weight, *weighted) = (
-        found["ranking"].each,
-        np.zeros(7) if found["sums"] is None else found["sums"],
-    )
-    means = dict(
-        zip(
-            ("bad_rate", "mean_pd", "brier", "log_loss"),
-            np.divide(weighted, weight or np.nan),
-            strict=True,
-        )
-    )
-    bands = (yield from decisions.risk_bands(read, ranking)) if rows else None
-    return {"rows": int(rows), "bads": int(bads), **_ranking_figures(ranking), **means}, bands
-
-
-def _rivals(ensemble: Ensemble, config: BadAccountConfig) -> Fit[dict[str, Any]]:
-    """On the test sample, the champion against each global option and the benchmark."""
+def _rivals(ensemble: Ensemble, config: BadAccountConfig) -> Fit[_Rivals]:
     options = ensemble.global_options
-    columns, names = (
-        ["pd", *map(option_score, range(len(options)))],
-        ["champion", *(each.name for each in options)],
-    )
-    test: Callable[[ColumnBatch], ColumnBatch] = partial(of_sample, TEST)
-    ranked: Rankings = yield from through(test, rank_scores(reading(*columns), len(columns)))
-    challengers = pd.DataFrame(
-        {
-            "model": name,
-            **_ranking_figures(ranking),
-            "against_champion": gap.value,
-            "p_champion": gap.p_value,
-        }
-        for name, ranking, gap in zip(
-            names, ranked.each, (ranked.difference(at, 0) for at in range(len(names))), strict=True
-        )
-    )
-    curves, results, read, rankings = (
-        {"champion": ranked.each[0]},
-        {},
-        reading("pd"),
-        ranked.each[:1],
-    )
-    if config.benchmark:
-        # A bureau score rises with safety and a PD with risk; training rows tell which this is.
-        training = yield from through(
-            lambda rows: rows.take(np.isin(rows.integer(PART), (DEVELOPMENT, IN_TIME))),
-            rank_scores(reading(BENCHMARK), errors=False),
-        )
-        sign = -1 if training.each[0].auc < 0.5 else 1
+    columns = ["pd", *map(option_score, range(len(options)))]
+    tested: Callable[[ColumnBatch], ColumnBatch] = partial(of_sample, TEST)
+    ranked: Rankings = yield from through(tested, rank_scores(reading(*columns), len(columns)))
+    challengers = pd.DataFrame(map(ranking_figures, ranked.each))
+    challengers.insert(0, "model", ["champion", *(option.name for option in options)])
+    challengers = challengers.assign(**_gaps(ranked, len(columns), 0, "champion"))
 
-        test = partial(_tested_with_benchmark, sign)
-        shared = yield from through(
-            test, rank_scores(reading(*columns, BENCHMARK), len(columns) + 1)
-        )
-        older, gaps = shared.each[-1], [shared.difference(at, -1) for at in range(len(columns))]
-        challengers = challengers.assign(
-            against_benchmark=[each.value for each in gaps],
-            p_benchmark=[each.p_value for each in gaps],
-        )
-        challengers.loc[len(challengers)] = {"model": "benchmark", **_ranking_figures(older)}
-        results["benchmark"] = _ranking_figures(older) | {
+    champion = ranked.each[0]
+    results = {}
+    curves = {"champion": champion}
+    cutting = {"pd": champion}
+    if config.benchmark:
+        sign = yield from _benchmark_sign()
+        tested = partial(_tested_with_benchmark, sign)
+        ranking = rank_scores(reading(*columns, BENCHMARK), len(columns) + 1)
+        shared: Rankings = yield from through(tested, ranking)
+        benchmark = shared.each[-1]
+        challengers = challengers.assign(**_gaps(shared, len(columns), -1, "benchmark"))
+        challengers.loc[len(challengers)] = {"model": "benchmark", **ranking_figures(benchmark)}
+        gain = shared.difference(0, -1)
+        results["benchmark"] = ranking_figures(benchmark) | {
             "higher_means": "more risk" if sign > 0 else "less risk",
-            "share_of_rows": older.counts.sum() / ranked.each[0].counts.sum(),
-            "auc_gain": gaps[0].value,
-            "auc_gain_error": gaps[0].standard_error,
-            "p_value": gaps[0].p_value,
+            "share_of_rows": benchmark.counts.sum() / champion.counts.sum(),
+            "auc_gain": gain.value,
+            "auc_gain_error": gain.standard_error,
+            "p_value": gain.p_value,
         }
-        if not older.undefined_reason:
-            curves["benchmark"], read, rankings = (
-                older,
-                reading("pd", BENCHMARK),
-                [shared.each[0], older],
-            )
-    cut_offs = yield from through(test, decisions.cut_offs(read, rankings, _APPROVAL_RATES))
-    roc = pd.concat(
-        pd.DataFrame(each.roc(60), columns=["goods", "bads"]).assign(model=name)
-        for name, each in curves.items()
+        if not benchmark.undefined_reason:
+            curves["benchmark"] = benchmark
+            cutting = {"pd": shared.each[0], BENCHMARK: benchmark}
+
+    cut_offs = yield from through(
+        tested, decisions.cut_offs(reading(*cutting), list(cutting.values()), _APPROVAL_RATES)
     )
-    return {"challengers": challengers, "cut_offs": cut_offs, "roc": roc, "results": results}
+    roc = pd.concat(
+        pd.DataFrame(curve.roc(_ROC_POINTS), columns=["goods", "bads"]).assign(model=name)
+        for name, curve in curves.items()
+    )
+    return _Rivals(results, {"challengers": challengers, "cut_offs": cut_offs, "roc": roc})
+
+
+def _gaps(ranked: Rankings, models: int, rival: int, name: str) -> dict[str, list[float]]:
+    """The AUC of each of the first scores less a rival's, with the paired test."""
+    gaps = [ranked.difference(model, rival) for model in range(models)]
+    return {
+        f"against_{name}": [gap.value for gap in gaps],
+        f"p_{name}": [gap.p_value for gap in gaps],
+    }
+
+
+def _benchmark_sign() -> Fit[int]:
+    """A bureau score rises with safety and a PD with risk. Training rows tell which this is."""
+    ranked = yield from through(
+        lambda rows: rows.take(np.isin(rows.integer(PART), (DEVELOPMENT, IN_TIME))),
+        rank_scores(reading(BENCHMARK), errors=False),
+    )
+    return -1 if ranked.each[0].auc < 0.5 else 1
 
 
 def _tested_with_benchmark(sign: int, rows: ColumnBatch) -> ColumnBatch:
     return of_sample(TEST, rows.with_numbers(**{BENCHMARK: sign * rows.number(BENCHMARK)}))
 
 
-def _readable(challengers: pd.DataFrame, config: BadAccountConfig) -> dict[str, Any]:
+def _best_readable(challengers: pd.DataFrame, config: BadAccountConfig) -> dict[str, Any]:
     """The challengers stand in their order on in-time rows, so the test sample does not choose."""
-    names = [each.name for each in config.model.candidates if each.learner in _READABLE]
-    rows = challengers[challengers["model"].isin(names)].to_dict("records")
-    if not rows:
+    names = [model.name for model in config.model.candidates if model.learner in _READABLE]
+    readable = challengers[challengers["model"].isin(names)].to_dict("records")
+    if not readable:
         return {}
-    best = rows[0]
+    best = readable[0]
     return {
         "best_readable": {
             "model": best["model"],
@@ -203,12 +180,3 @@ def _readable(challengers: pd.DataFrame, config: BadAccountConfig) -> dict[str, 
             "p_value": best["p_champion"],
         }
     }
-
-
-def _summary(sample: str, figures: dict[str, float]) -> str:
-    return (
-        f"On {figures['rows']:,} {sample.replace('_', '-')} rows, the AUC is {figures['auc']:.3f} "
-        f"({figures['auc_low']:.3f} to {figures['auc_high']:.3f}), and mean PD is "
-        f"{figures['mean_pd']:.2%} "
-        f"against a bad rate of {figures['bad_rate']:.2%}."
-    )

@@ -20,32 +20,33 @@ from obligor.errors import ObligorError
 from obligor.workflows.bad_account.config import BadAccountConfig
 from obligor.workflows.common.trainer import LABEL, WEIGHT
 
-_GIVEN_WEIGHT, _MATURE = "_obligor_given_weight", "_obligor_mature"
+_GIVEN_WEIGHT = "_obligor_given_weight"
+_MATURE = "_obligor_mature"
 
 
-def protected_column(place: int) -> str:
-    return f"_obligor_protected_{place}"
+def protected_column(number: int) -> str:
+    return f"_obligor_protected_{number}"
 
 
 def label_rows(config: BadAccountConfig, assembled: Assembled) -> Labelling:
-    frame, label = assembled.frame, config.label
+    frame = assembled.frame
+    label = config.label
     labelling = from_history(assembled, label) if label else ready_made(config.target)
-    exclusions, refusals = list(labelling.exclusions), dict(labelling.refusals)
-    carried = labelling.carried | {
-        protected_column(at): readable(frame, name) for at, name in enumerate(config.protected)
-    }
+    exclusions = list(labelling.exclusions)
+    refusals = dict(labelling.refusals)
+    carried = dict(labelling.carried)
+    for number, name in enumerate(config.protected):
+        carried[protected_column(number)] = readable(frame, name)
     carried[_GIVEN_WEIGHT] = col(config.weight).cast("double") if config.weight else F.lit(1.0)
     if label:
         carried[_MATURE] = ~dict(exclusions)["outcome window not yet ended"]
     if config.weight:
-        refusals[f"have a negative or missing {config.weight!r}"] = is_absent(
-            frame, config.weight
-        ) | (col(config.weight) < 0)
+        is_unusable = is_absent(frame, config.weight) | (col(config.weight) < 0)
+        refusals[f"have a negative or missing {config.weight!r}"] = is_unusable
         exclusions.append(("zero weight", col(config.weight) == 0))
     if config.purge:
-        exclusions += purge_rule(
-            assembled, config.split, label.months if label else config.outcome_months
-        )
+        months = label.months if label else config.outcome_months
+        exclusions += purge_rule(assembled, config.split, months)
     return replace(labelling, exclusions=exclusions, refusals=refusals, carried=carried)
 
 
@@ -58,28 +59,21 @@ class Weighting:
 
     @staticmethod
     def fit(population: Population, config: BadAccountConfig) -> "Weighting":
-        def classes(rows: ColumnBatch) -> np.ndarray:
+        def classes(rows: ColumnBatch) -> tuple[np.ndarray, np.ndarray]:
             bad = rows.number(TARGET).astype(int)
-            return np.array(
-                [np.bincount(bad, each, 2) for each in (None, rows.number(_GIVEN_WEIGHT))]
-            )
+            return np.bincount(bad, minlength=2), np.bincount(bad, rows.number(_GIVEN_WEIGHT), 2)
 
-        with open_table(
-            population.frame, population.only([]).fitting_columns, config.execution
-        ) as table:
-            found = table.run(
-                together(
-                    {part: through(SampleFilter((part,)), total(classes)) for part in range(3)}
-                )
-            )
-        for name, (rows, _) in zip(config.split.samples, found.values(), strict=True):
-            if not rows.all():
+        fits = {part: through(SampleFilter((part,)), total(classes)) for part in range(3)}
+        columns = population.only([]).fitting_columns
+        with open_table(population.frame, columns, config.execution) as table:
+            by_sample = table.run(together(fits))
+        for name, ((goods, bads), _) in zip(config.split.samples, by_sample.values(), strict=True):
+            if not goods or not bads:
                 raise ObligorError(
-                    f"{config.data.label}: the {name} sample has {rows[0]:,.0f} goods and "
-                    f"{rows[1]:,.0f} bads, "
-                    "and needs both. Check the target, `split` and `exclude`."
+                    f"{config.data.label}: the {name} sample has {goods:,} goods and {bads:,} "
+                    "bads, and needs both. Check the target, `split` and `exclude`."
                 )
-        rows, weights = found[DEVELOPMENT]
+        rows, weights = by_sample[DEVELOPMENT]
         shares = weights / weights.sum()
         if config.population_bad_rate:
             shares = np.array([1 - config.population_bad_rate, config.population_bad_rate])
@@ -88,9 +82,11 @@ class Weighting:
 
     def view(self, rows: ColumnBatch) -> ColumnBatch:
         bad = rows.number(TARGET)
-        return rows.with_numbers(
-            **{LABEL: bad, WEIGHT: rows.number(_GIVEN_WEIGHT) * self.factors[(bad > 0).astype(int)]}
-        )
+        weight = rows.number(_GIVEN_WEIGHT) * self.factors[(bad > 0).astype(int)]
+        return rows.with_numbers(**{LABEL: bad, WEIGHT: weight})
+
+    def development(self, rows: ColumnBatch) -> ColumnBatch:
+        return self.view(SampleFilter((DEVELOPMENT,))(rows))
 
     def columns(self) -> dict[str, Column]:
         good, bad = map(float, self.factors)
@@ -99,16 +95,10 @@ class Weighting:
 
     def notes(self, config: BadAccountConfig) -> list[str]:
         causes = [f"by {config.weight}"] if config.weight else []
-        causes += (
-            [f"to a bad rate of {config.population_bad_rate:.2%}"]
-            if config.population_bad_rate
-            else []
-        )
-        return (
-            [f"Every fit and figure is weighted {' and '.join(causes)}; weights average 1."]
-            if causes
-            else []
-        )
+        if config.population_bad_rate:
+            causes.append(f"to a bad rate of {config.population_bad_rate:.2%}")
+        note = f"Every fit and figure is weighted {' and '.join(causes)}; weights average 1."
+        return [note] if causes else []
 
 
 def roll_rates(population: Population, config: BadAccountConfig) -> dict[str, pd.DataFrame]:
@@ -121,12 +111,8 @@ def roll_rates(population: Population, config: BadAccountConfig) -> dict[str, pd
         excluded_by_user = np.isin(-rows.integer(PART), np.arange(len(config.exclude)) + 1)
         rows = rows.take((rows.number(_MATURE) > 0) & ~excluded_by_user)
         start = bucket(rows.number(NOW)) * len(states)
-        return np.array(
-            [
-                np.bincount(start + bucket(rows.number(end)), minlength=len(states) ** 2)
-                for end in (NEXT, WORST)
-            ]
-        )
+        cells = (start + bucket(rows.number(end)) for end in (NEXT, WORST))
+        return np.array([np.bincount(cell, minlength=len(states) ** 2) for cell in cells])
 
     with open_table(population.frame, [PART, _MATURE, NOW, NEXT, WORST], config.execution) as table:
         counts = table.run(total(moves))

@@ -1,7 +1,7 @@
 """The saved bad-account model."""
 
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from pyspark.sql import types as T
@@ -16,7 +16,8 @@ from obligor.data.scoring_inputs import REASON
 from obligor.errors import ObligorError, suggest
 from obligor.workflows.common.model import EnsembleModel
 
-_REASONS = [f"reason_{place}" for place in range(1, 5)]
+_REASONS = [f"reason_{rank}" for rank in range(1, 5)]
+"""Regulation B's commentary finds more than four unlikely to help an applicant."""
 OUTPUTS: dict[str, T.DataType] = {
     "pd": T.DoubleType(),
     "score": T.DoubleType(),
@@ -44,15 +45,13 @@ class BadAccountModel(EnsembleModel):
                 f"The run has no candidate {name!r}.{suggest(name, names)} It has: "
                 f"{', '.join(names)}."
             )
-        ensemble = replace(
-            self.ensemble, chosen=(options[names.index(name)],) * len(self.ensemble.chosen)
-        )
-        return replace(
-            self, ensemble=ensemble, calibration=self.challenger_calibrations[names.index(name)]
-        )
+        index = names.index(name)
+        ensemble = replace(self.ensemble, chosen=(options[index],) * len(self.ensemble.chosen))
+        return replace(self, ensemble=ensemble, calibration=self.challenger_calibrations[index])
 
-    def score(self, rows: ColumnBatch) -> dict[str, Any]:
-        log_odds = self.calibration.apply(self.ensemble.predict(rows)[1][0])
+    def score(self, rows: ColumnBatch) -> dict[str, np.ndarray]:
+        _, (raw_score,) = self.ensemble.predict(rows)
+        log_odds = self.calibration.apply(raw_score)
         reasons = dict(zip(_REASONS, self._reasons(rows), strict=True))
         return {"pd": expit(log_odds), "score": self.scale.points(log_odds)} | reasons
 

@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from obligor.report import sections
-from obligor.report.charts import chart
+from obligor.report.charts import chart, in_threes
 from obligor.report.layout import (
     PERCENT,
     RATE,
     THREE,
     WHOLE,
+    Columns,
     Format,
     Section,
     bullets,
@@ -21,22 +22,23 @@ from obligor.report.layout import (
     table,
     words,
 )
-from obligor.report.risk_charts import draw_shapes, draw_top, draw_validation
+from obligor.report.members import SEGMENTS
+from obligor.report.risk_charts import draw_shape, draw_top, draw_validation
 from obligor.report.sections import Tables
 
 _GAP: Format = "{:+.4f}".format
-_RANKING: dict[str, tuple[str, Format]] = {
+_RANKING: Columns = {
     "auc": ("AUC", "{:.4f}".format),
     "auc_low": ("95% from", THREE),
     "auc_high": ("to", THREE),
     "gini": ("Gini", THREE),
     "ks": ("KS", THREE),
 }
-_RATES: dict[str, tuple[str, Format]] = {
+_RATES: Columns = {
     "mean_pd": ("Mean PD", RATE),
     "bad_rate": ("Bad rate", RATE),
 }
-_SAMPLE: dict[str, tuple[str, Format]] = {"sample": ("Sample", words)}
+_SAMPLE: Columns = {"sample": ("Sample", words)}
 _FIGURES = {"rows": ("Rows", WHOLE), "bads": ("Bads", WHOLE)} | _RANKING | _RATES
 
 
@@ -59,17 +61,16 @@ def page(results: Mapping[str, Any], tables: Tables, config: Mapping[str, Any]) 
         "Drivers": _drivers(tables),
         "Protected groups": _groups(tables, config),
         "Data": sections.data(results, tables) + _label(tables, config),
-        "Variables": _selection(tables) + sections.variables(tables),
+        "Variables": _alone(tables) + sections.variables(tables),
         "Models": _models(results, tables),
         "Settings": sections.settings(config),
     }
-    return render(
-        "Bad-account model", results, tiles, {name: each for name, each in parts.items() if each}
-    )
+    return render("Bad-account model", results, tiles, parts)
 
 
 def _result(results: Mapping[str, Any], tables: Tables) -> Section:
-    metrics, test = tables["metrics"], words(results["test_sample"])
+    metrics = tables["metrics"]
+    test = words(results["test_sample"])
     parts: Section = [
         (
             f"The champion, chosen on in-time rows, is: {results['champion']}. Only the {test} "
@@ -98,11 +99,11 @@ def _result(results: Mapping[str, Any], tables: Tables) -> Section:
             "DeLong's."
         ),
     ]
-    if older := results.get("benchmark"):
+    if benchmark := results.get("benchmark"):
         parts.append(
-            f"The benchmark scores {older['share_of_rows']:.1%} of these rows, and is compared "
+            f"The benchmark scores {benchmark['share_of_rows']:.1%} of these rows, and is compared "
             "on those. "
-            f"A higher benchmark was found to mean {older['higher_means']}."
+            f"A higher benchmark was found to mean {benchmark['higher_means']}."
         )
     return parts
 
@@ -113,35 +114,28 @@ def _limits(results: Mapping[str, Any], config: Mapping[str, Any]) -> Section:
         "The saved champion was trained again on all labelled rows. The figures, tables and "
         "calibration here are from before that."
     )
-    return [
-        bullets(
-            [
-                (
-                    "pd is the probability of going bad, for accounts like those that the "
-                    "exclusions leave."
-                ),
-                (
-                    f"score is {points['base_score']:g} at {points['base_odds']:g} goods to one "
-                    f"bad, and {points['pdo']:g} more points double the odds."
-                ),
-                (
-                    "A row's reasons are the columns that raise its risk most above the average "
-                    "account's."
-                ),
-                refit if results["refit"] else "The saved model is the very one measured here.",
-                *results["notes"],
-            ]
-        )
+    scale = (
+        f"score is {points['base_score']:g} at {points['base_odds']:g} goods to one bad, and "
+        f"{points['pdo']:g} more points double the odds."
+    )
+    limits = [
+        "pd is the probability of going bad, for accounts like those that the exclusions leave.",
+        scale,
+        "A row's reasons are the columns that raise its risk most above the average account's.",
+        refit if results["refit"] else "The saved model is the very one measured here.",
     ]
+    return [bullets([*limits, *results["notes"]])]
 
 
 def _validation(results: Mapping[str, Any], tables: Tables) -> Section:
     bands = tables["risk_bands"][tables["risk_bands"]["sample"] == results["test_sample"]]
-    gains = {
+    gains: Columns = {
         "share_of_rows": ("Share of rows so far", PERCENT),
         "share_of_bads": ("Share of bads so far", PERCENT),
+        "lift": ("Lift", "{:.2f}".format),
     }
-    cut_offs: dict[str, tuple[str, Format]] = {
+    swaps = "Swapped in are those whom only this model approves; swapped out, only the benchmark."
+    cut_offs: Columns = {
         "cut_off": ("Approve up to PD", RATE),
         "approved": ("Approved", PERCENT),
         "approved_bad_rate": ("Their bad rate", RATE),
@@ -156,45 +150,23 @@ def _validation(results: Mapping[str, Any], tables: Tables) -> Section:
         f"All of the {words(results['test_sample'])} sample.",
         chart("ROC curve, calibration and gains", draw_validation, tables["roc"], bands, panels=3),
         heading("Calibration and gains, riskiest first"),
-        table(
-            bands,
-            {"band": ("Band", WHOLE), "rows": ("Rows", WHOLE)}
-            | _RATES
-            | gains
-            | {"lift": ("Lift", "{:.2f}".format)},
-        ),
+        table(bands, {"band": ("Band", WHOLE), "rows": ("Rows", WHOLE)} | _RATES | gains),
         heading("Cut-offs"),
-        *(
-            ["Swapped in are those whom only this model approves; swapped out, only the benchmark."]
-            if "benchmark" in results
-            else []
-        ),
+        *([swaps] if "benchmark" in results else []),
         table(tables["cut_offs"], cut_offs),
     ]
 
 
 def _drivers(tables: Tables) -> Section:
-    shapes = list(tables["shapes"].groupby("column", sort=False))
     parts: Section = [
-        (
-            "Each column's mean absolute contribution to the champion's log odds, on up to 20,000 "
-            "test rows."
-        ),
+        "Each column's mean absolute contribution to the champion's log odds, on up to 20,000 "
+        "test rows.",
         chart("The top variables", draw_top, tables["top_variables"][:15], height=3.6),
         heading("Their shapes"),
-        *(
-            chart(
-                "Bad rate and mean PD by bin",
-                draw_shapes,
-                shapes[at : at + 3],
-                panels=3,
-                height=2.7,
-            )
-            for at in range(0, len(shapes), 3)
-        ),
+        *in_threes("Bad rate and mean PD by bin", draw_shape, tables["shapes"], "column"),
     ]
     if len(tables["source_lift"]):
-        columns: dict[str, tuple[str, Format]] = {
+        columns: Columns = {
             "source": ("Source", str),
             "auc_alone": ("AUC alone", THREE),
             "auc_without": ("Without it", THREE),
@@ -216,7 +188,7 @@ def _drivers(tables: Tables) -> Section:
 def _groups(tables: Tables, config: Mapping[str, Any]) -> Section:
     if "protected_groups" not in tables:
         return []
-    columns: dict[str, tuple[str, Format]] = {
+    columns: Columns = {
         "column": ("Column", str),
         "group": ("Group", str),
         "rows": ("Rows", WHOLE),
@@ -244,7 +216,7 @@ def _label(tables: Tables, config: Mapping[str, Any]) -> Section:
     for horizon, rolls in tables["roll_rates"].groupby("horizon", sort=False):
         grid = rolls.pivot(index="from", columns="to", values="share")
         grid = grid.loc[rolls["from"].unique(), rolls["to"].unique()]
-        columns: dict[str, tuple[str, Format]] = {
+        columns: Columns = {
             "from": (f"At the snapshot, to the {horizon}", str),
             "rows": ("Rows", WHOLE),
         }
@@ -254,8 +226,8 @@ def _label(tables: Tables, config: Mapping[str, Any]) -> Section:
     return parts
 
 
-def _selection(tables: Tables) -> Section:
-    columns: dict[str, tuple[str, Format]] = {
+def _alone(tables: Tables) -> Section:
+    columns: Columns = {
         "column": ("Column", str),
         "auc_alone": ("AUC alone", THREE),
         "iv": ("IV", THREE),
@@ -266,19 +238,9 @@ def _selection(tables: Tables) -> Section:
 def _models(results: Mapping[str, Any], tables: Tables) -> Section:
     parts: Section = []
     if len(tables["segments"]) > 1:
-        metrics = tables["metrics"][tables["metrics"]["segment"] != "all"].sort_values(
-            "segment", kind="stable"
-        )
+        metrics = tables["metrics"].query("segment != 'all'").sort_values("segment", kind="stable")
         parts += [
-            table(
-                tables["segments"],
-                {
-                    "segment": ("Segment", str),
-                    "rule": ("Rule", str),
-                    "share": ("Share", PERCENT),
-                    "model": ("Model", str),
-                },
-            ),
+            table(tables["segments"], SEGMENTS),
             table(metrics, {"segment": ("Segment", str), **_SAMPLE, **_FIGURES}),
         ]
     line = results["calibration"]

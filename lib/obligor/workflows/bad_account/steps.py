@@ -1,5 +1,6 @@
 """The bad-account job, step by step."""
 
+from dataclasses import asdict
 from functools import partial
 
 import numpy as np
@@ -14,9 +15,8 @@ from obligor.core.columns import ColumnBatch
 from obligor.core.passes import through, together
 from obligor.core.paths import StoragePath
 from obligor.core.progress import Steps
-from obligor.data.population import DEVELOPMENT, IN_TIME, PART, TARGET, SampleFilter, prepare
+from obligor.data.population import DEVELOPMENT, IN_TIME, PART, TARGET, prepare
 from obligor.engine.table import open_table
-from obligor.settings.base import matches
 from obligor.workflows.bad_account import drivers, evaluation, groups, screening
 from obligor.workflows.bad_account.config import BadAccountConfig
 from obligor.workflows.bad_account.labelling import Weighting, label_rows, roll_rates
@@ -37,92 +37,62 @@ def train(
 ) -> TrainingResult:
     with steps("Reading, joining and labelling"):
         population = prepare(spark, config, partial(label_rows, config), scratch)
-        weighting, tables = Weighting.fit(population, config), roll_rates(population, config)
-    develop = partial(
-        ModelTrainer,
-        config,
-        config.model,
-        with_label=weighting.view,
-        label_columns=weighting.columns(),
-        scratch=scratch,
-    )
-    with (
-        steps("Screening the columns"),
-        open_table(population.frame, population.fitting_columns, config.execution) as table,
-    ):
-        tables["alone"] = screening.screen(develop(population, table), config)
+        weighting = Weighting.fit(population, config)
+        tables = roll_rates(population, config)
+    with steps("Screening the columns"):
+        tables["alone"] = screening.screen(population, weighting, config)
     population, funnel_tables, notes = select_features(
-        population,
-        config,
-        steps,
-        lambda rows: weighting.view(SampleFilter((DEVELOPMENT,))(rows)),
-        LABEL,
-        WEIGHT,
+        population, config, steps, weighting.development, LABEL, WEIGHT
     )
 
     with open_table(population.frame, population.fitting_columns, config.execution) as table:
-        work = develop(population, table)
-        with steps("Treating the columns"):
-            found, treatments = work.treat()
-            segments = work.segment(found, treatments)
-        with steps("Fitting the candidates"):
-            ensemble = work.fit_candidates(found, treatments, segments)
-        with steps("Choosing on the in-time sample"):
-            ensemble, stability = work.choose(found, ensemble)
+        trainer = ModelTrainer(
+            config, config.model, population, table, weighting.view, weighting.columns(), scratch
+        )
+        competition = trainer.compete(steps)
+        ensemble = competition.ensemble
         with steps("Scoring every row"):
-            scored = work.score(ensemble, ensemble.global_options)
+            scored = trainer.score(ensemble, ensemble.global_options)
         with steps("Calibrating and measuring"):
             columns = [SCORE, *map(option_score, range(len(ensemble.global_options)))]
-            calibrations, scale = (
-                _calibrate(scored, weighting, columns),
-                PointsScale.of(config.points),
-            )
-            outputs = partial(_as_chances, calibrations, scale, weighting)
+            calibrations = _calibrate(scored, weighting, columns)
+            champion, *challengers = calibrations.values()
+            scale = PointsScale.of(config.points)
+            outputs = partial(_with_outputs, calibrations, scale, weighting)
             results, measured = evaluation.measure(scored, outputs, config, ensemble)
             tables |= measured | groups.compare_groups(scored, outputs, config)
         with steps("Explaining the model"):
-            tables |= drivers.explain(
-                work, found, ensemble, calibrations[SCORE], sources_of(population, config)
-            )
+            source_of = sources_of(population, config)
+            tables |= drivers.explain(trainer, competition.profile, ensemble, champion, source_of)
         with steps("Writing the scores"):
             written = ["pd", "score", *([SAMPLE_WEIGHT] if weighting.weighted else [])]
             schema = pa.schema([(name, pa.float64()) for name in written])
             scored.publish(outputs, schema, built / "scores")
-        champion, *challengers = calibrations.values()
-        tables |= (
-            stability
-            | funnel_tables
-            | model_tables(population, drivers.with_final_points(ensemble, challengers, scale))
-        )
-        if config.refit:
-            with steps("Refitting on all labelled rows"):
-                ensemble = work.refit(ensemble)
-        results |= work.facts(ensemble) | {"selected": population.features}
-        results["notes"] += [*notes, *weighting.notes(config)]
-        results["calibration"] = {"intercept": champion.intercept, "slope": champion.slope}
-        ensemble = work.save_members(ensemble, built, challengers=True)
-        wording = _wording(config, population.features)
-    return TrainingResult(
-        BadAccountModel(work.preparation(), ensemble, champion, tuple(challengers), scale, wording),
-        results,
-        tables,
-        population,
+        tables |= competition.tables | funnel_tables
+        tables |= model_tables(population, drivers.with_final_points(ensemble, challengers, scale))
+        ensemble = trainer.refit(ensemble, steps)
+
+    results |= trainer.facts(ensemble, [*notes, *weighting.notes(config)])
+    results["calibration"] = asdict(champion)
+    model = BadAccountModel(
+        preparation=trainer.scoring_inputs(),
+        ensemble=trainer.save_members(ensemble, built, challengers=True),
+        calibration=champion,
+        challenger_calibrations=tuple(challengers),
+        scale=scale,
+        wording={name: config.wording(name) for name in population.features},
     )
+    return TrainingResult(model, results, tables, population)
 
 
 def _calibrate(
     scored: ScoredRows, weighting: Weighting, columns: list[str]
 ) -> dict[str, Calibration]:
-    def rows_of(parts: tuple[int, ...], rows: ColumnBatch) -> ColumnBatch:
-        return rows.take(np.isin(rows.integer(PART), parts) & ~np.isnan(rows.number(SCORE)))
-
     def block(parts: tuple[int, ...], column: str, rows: ColumnBatch) -> Block:
-        rows = rows_of(parts, rows)
+        rows = rows.take(np.isin(rows.integer(PART), parts) & ~np.isnan(rows.number(SCORE)))
+        no_keys = np.zeros(len(rows), np.uint64)
         return Block(
-            rows.number(column)[:, None],
-            rows.number(TARGET),
-            rows.number(WEIGHT),
-            np.zeros(len(rows), np.uint64),
+            rows.number(column)[:, None], rows.number(TARGET), rows.number(WEIGHT), no_keys
         )
 
     fits = {
@@ -134,24 +104,14 @@ def _calibrate(
     return scored.run(through(weighting.view, together(fits)))
 
 
-def _as_chances(
+def _with_outputs(
     calibrations: dict[str, Calibration],
     scale: PointsScale,
     weighting: Weighting,
     rows: ColumnBatch,
 ) -> ColumnBatch:
     """With weights, `pd` and `score`, and each option's score as its calibrated PD."""
-    log_odds = {name: each.apply(rows.number(name)) for name, each in calibrations.items()}
-    chances = {name: expit(each) for name, each in log_odds.items()}
+    log_odds = {name: calibrations[name].apply(rows.number(name)) for name in calibrations}
+    pds = {name: expit(values) for name, values in log_odds.items()}
     weighted = weighting.view(rows).with_alias(SAMPLE_WEIGHT, WEIGHT)
-    return weighted.with_numbers(**chances, pd=chances[SCORE], score=scale.points(log_odds[SCORE]))
-
-
-def _wording(config: BadAccountConfig, features: list[str]) -> dict[str, str]:
-    """The first pattern that matches a column gives its wording."""
-    return {
-        name: next(
-            (text for pattern, text in config.reasons.items() if matches(name, [pattern])), name
-        )
-        for name in features
-    }
+    return weighted.with_numbers(**pds, pd=pds[SCORE], score=scale.points(log_odds[SCORE]))

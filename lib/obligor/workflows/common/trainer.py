@@ -17,17 +17,18 @@ from obligor.algorithms.ensemble.competition import (
     enter_candidates,
     fit_members,
 )
-from obligor.algorithms.ensemble.segments import Segments, fit_segments
+from obligor.algorithms.ensemble.segments import fit_segments
 from obligor.algorithms.metrics.stability import psi
 from obligor.algorithms.preprocessing.profile import DataProfile, Roles, profile_data
-from obligor.algorithms.preprocessing.treatments import FittedTreatments, fit_treatments
+from obligor.algorithms.preprocessing.treatments import fit_treatments
 from obligor.core.columns import ColumnBatch
 from obligor.core.passes import Fit, through, together, total
 from obligor.core.paths import StoragePath
+from obligor.core.progress import Steps
 from obligor.data.population import DEVELOPMENT, HASH, IN_TIME, TEST, Population, SampleFilter
 from obligor.data.scoring_inputs import ScoringInputs
-from obligor.engine.frames import literal_path
 from obligor.engine.table import Table, open_table
+from obligor.engine.transfer import read_scratch
 from obligor.errors import ObligorError
 from obligor.models import spark_members
 from obligor.models.spark_classifiers import check_classifier
@@ -38,7 +39,18 @@ from obligor.workflows.common.exhibits import baseline_table
 from obligor.workflows.common.scored_rows import ScoredRows, carried_columns, score_rows
 
 T = TypeVar("T")
-LABEL, WEIGHT = "_obligor_label", "_obligor_weight"
+LABEL = "_obligor_label"
+WEIGHT = "_obligor_weight"
+_SPARK_PARAMS = {LABEL: "labelCol", WEIGHT: "weightCol"}
+
+
+@dataclass(frozen=True)
+class Competition:
+    profile: DataProfile
+    """Of the development rows."""
+    ensemble: Ensemble
+    tables: dict[str, pd.DataFrame]
+    """Each column's stability between samples, and the baseline for `obligor monitor`."""
 
 
 @dataclass
@@ -67,33 +79,33 @@ class ModelTrainer:
     def on(self, parts: tuple[int, ...], fit: Fit[T]) -> Fit[T]:
         return through(SampleFilter(parts), through(self.with_label, fit))
 
-    def survey(self, parts: tuple[int, ...]) -> DataProfile:
+    def profile(self, parts: tuple[int, ...]) -> DataProfile:
         weight = WEIGHT if WEIGHT in self.label_columns else None
         roles = Roles(self.population.numbers, self.population.texts, LABEL, weight, HASH)
+        profiling = profile_data(roles, self.config.treatments.special_codes)
         try:
-            return self.table.run(
-                self.on(parts, profile_data(roles, self.config.treatments.special_codes))
-            )
+            return self.table.run(self.on(parts, profiling))
         except ObligorError as mistake:
             raise ObligorError(f"{self.config.data.label}: {mistake}") from None
 
-    def treat(self) -> tuple[DataProfile, FittedTreatments]:
-        found = self.survey((DEVELOPMENT,))
-        return found, self.table.run(
-            self.on((DEVELOPMENT,), fit_treatments(found, self.config.treatments))
-        )
-
-    def segment(self, profile: DataProfile, treatments: FittedTreatments) -> Segments:
-        growing = fit_segments(profile, treatments.raw, treatments.treated, self.settings)
-        return self.table.run(self.on((DEVELOPMENT,), growing))
-
-    def fit_candidates(
-        self, profile: DataProfile, treatments: FittedTreatments, segments: Segments
-    ) -> Ensemble:
-        ensemble, self._candidates = enter_candidates(treatments, segments, self.settings)
-        dropped = set(self.config.features) - set(self.population.features)
-        self._candidates = {at: each.without(dropped) for at, each in self._candidates.items()}
-        return self._fit((DEVELOPMENT,), profile, ensemble, self._candidates)
+    def compete(self, steps: Steps) -> Competition:
+        """Fits everything on development rows, and chooses on in-time rows."""
+        development = (DEVELOPMENT,)
+        with steps("Treating the columns"):
+            profile = self.profile(development)
+            treating = fit_treatments(profile, self.config.treatments)
+            treatments = self.table.run(self.on(development, treating))
+        with steps("Growing the segments"):
+            growing = fit_segments(profile, treatments.raw, treatments.treated, self.settings)
+            segments = self.table.run(self.on(development, growing))
+        with steps("Fitting the candidates"):
+            ensemble, candidates = enter_candidates(treatments, segments, self.settings)
+            dropped = set(self.config.features) - set(self.population.features)
+            for index, candidate in candidates.items():
+                self._candidates[index] = candidate.without(dropped)
+            ensemble = self._fit(development, profile, ensemble, self._candidates)
+        with steps("Choosing on the in-time sample"):
+            return self._choose(profile, ensemble)
 
     def _fit(
         self,
@@ -103,9 +115,7 @@ class ModelTrainer:
         candidates: dict[int, Candidate],
     ) -> Ensemble:
         rows = SampleFilter(parts).of(self.population.frame).withColumns(self.label_columns)
-        roles = {
-            {LABEL: "labelCol", WEIGHT: "weightCol"}[name]: name for name in self.label_columns
-        }
+        roles = {_SPARK_PARAMS[name]: name for name in self.label_columns}
         folder = self.scratch / f"treated-{len(parts)}"
         ensemble, self._spark_models = spark_members.fit_spark_members(
             rows, roles, ensemble, candidates, folder
@@ -114,22 +124,19 @@ class ModelTrainer:
 
     @contextmanager
     def _with_member_scores(self, ensemble: Ensemble, columns: list[str]) -> Iterator[Table]:
-        frame, folder = self.population.frame, self.scratch / "member-scores"
+        frame = self.population.frame
+        folder = self.scratch / "member-scores"
         if self._spark_models:
             if not folder.exists():
-                spark_members.with_member_scores(frame, ensemble, self._spark_models).write.parquet(
-                    str(folder)
-                )
-            frame = frame.sparkSession.read.parquet(literal_path(folder))
-        scores = [ensemble.members[place].column for place in self._spark_models]
-        with open_table(
-            frame, [*self.population.fitting_columns, *columns, *scores], self.config.execution
-        ) as table:
+                scored = spark_members.with_member_scores(frame, ensemble, self._spark_models)
+                scored.write.parquet(str(folder))
+            frame = read_scratch(frame.sparkSession, folder)
+        scores = [ensemble.members[index].column for index in self._spark_models]
+        read = [*self.population.fitting_columns, *columns, *scores]
+        with open_table(frame, read, self.config.execution) as table:
             yield table
 
-    def choose(
-        self, profile: DataProfile, ensemble: Ensemble
-    ) -> tuple[Ensemble, dict[str, pd.DataFrame]]:
+    def _choose(self, profile: DataProfile, ensemble: Ensemble) -> Competition:
         """Also measures, in the same pass, how far each column moves between samples."""
         count = partial(ensemble.treatments.bins.count, weight=profile.roles.weight)
         fits: dict[Any, Fit[Any]] = {part: self.on((part,), total(count)) for part in range(3)}
@@ -143,29 +150,32 @@ class ModelTrainer:
             for name, counts in done[DEVELOPMENT].items()
         )
         baseline = baseline_table(ensemble.treatments.bins, done[DEVELOPMENT])
-        return done["choice"], {"stability": stability, "baseline": baseline}
+        return Competition(profile, done["choice"], {"stability": stability, "baseline": baseline})
 
     def score(self, ensemble: Ensemble, also: Sequence[Option]) -> ScoredRows:
         """By the chosen model, and by these options."""
-        with self._with_member_scores(
-            ensemble, carried_columns(self.config, self.population)
-        ) as table:
+        carried = carried_columns(self.config, self.population)
+        with self._with_member_scores(ensemble, carried) as table:
             return score_rows(table, self.population, ensemble, also, self.config, self.scratch)
 
-    def refit(self, ensemble: Ensemble) -> Ensemble:
-        """The chosen members on all samples. Treatments, segments and blend weights stay."""
+    def refit(self, ensemble: Ensemble, steps: Steps) -> Ensemble:
+        """If the config asks, the chosen members on all samples. Treatments and blends stay."""
+        if not self.config.refit:
+            return ensemble
         everything = (DEVELOPMENT, IN_TIME, TEST)
-        candidates = {place: self._candidates[place] for place in ensemble.in_use()}
-        return self._fit(everything, self.survey(everything), ensemble, candidates)
+        candidates = {index: self._candidates[index] for index in ensemble.in_use()}
+        with steps("Refitting on all labelled rows"):
+            return self._fit(everything, self.profile(everything), ensemble, candidates)
 
-    def facts(self, ensemble: Ensemble) -> dict[str, Any]:
+    def facts(self, ensemble: Ensemble, notes: Sequence[str]) -> dict[str, Any]:
         return {
             "refit": self.config.refit,
-            "notes": ensemble.notes(),
+            "notes": [*ensemble.notes(), *notes],
+            "selected": self.population.features,
             "inputs": self.population.assembled.inputs,
         }
 
-    def preparation(self) -> ScoringInputs:
+    def scoring_inputs(self) -> ScoringInputs:
         return ScoringInputs.of(self.config, self.population.assembled, self.population.features)
 
     def save_members(
@@ -173,13 +183,12 @@ class ModelTrainer:
     ) -> Ensemble:
         """Saves the Spark ML members in use, and returns the ensemble without unused models."""
         used = ensemble.in_use()
-        spark_members.save_members(
-            {at: each for at, each in self._spark_models.items() if at in used}, run / MODEL
-        )
+        saved = {index: model for index, model in self._spark_models.items() if index in used}
+        spark_members.save_members(saved, run / MODEL)
         members = (
-            each
-            if at in used or (challengers and each.segment is None)
-            else replace(each, model=None)
-            for at, each in enumerate(ensemble.members)
+            member
+            if index in used or (challengers and member.segment is None)
+            else replace(member, model=None)
+            for index, member in enumerate(ensemble.members)
         )
         return replace(ensemble, members=tuple(members))

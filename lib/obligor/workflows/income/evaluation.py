@@ -1,6 +1,7 @@
 """Every income metric, for each sample and segment, in the same few passes."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -16,12 +17,28 @@ from obligor.algorithms.metrics.quantiles import order_statistics
 from obligor.algorithms.metrics.stability import psi
 from obligor.core.columns import ColumnBatch
 from obligor.core.passes import Fit, through, together, total
-from obligor.data.population import BENCHMARK, DEVELOPMENT, PART, TARGET
+from obligor.data.population import BENCHMARK, TARGET
+from obligor.data.samples import DEVELOPMENT, TEST, of_sample
+from obligor.report.layout import words
 from obligor.workflows.common.scored_rows import SEGMENT, ScoredRows
 from obligor.workflows.income.config import IncomeConfig
 
-ESTIMATE, GLOBAL_ESTIMATE = "income_estimate", "_obligor_global_estimate"
-_THRESHOLDS, _HISTOGRAM_BINS = 29, 50
+ESTIMATE = "income_estimate"
+GLOBAL_ESTIMATE = "_obligor_global_estimate"
+_OURS = "chosen, on shared rows"
+_THEIRS = "benchmark, on shared rows"
+_THRESHOLDS = 29
+"""Steps of 10,000 over the default range."""
+_HISTOGRAM_BINS = 50
+"""About as many as a half-page chart can show."""
+
+
+@dataclass(frozen=True)
+class _Sample:
+    segments: dict[str, dict[str, pd.DataFrame]]
+    """The tables of `all` and of each segment."""
+    rivals: dict[str, dict[str, float]]
+    """The headline figures of each model."""
 
 
 def measure(
@@ -31,159 +48,140 @@ def measure(
     ensemble: Ensemble,
     scale: AmountScale,
 ) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
-    segments = ["all", *map(str, range(1, len(ensemble.chosen) + 1))]
-    fits = {
-        name: through(
-            partial(_sample, part),
-            _of_sample(config, segments, scale if part == DEVELOPMENT else None),
-        )
+    fits: dict[str, Fit[Any]] = {
+        name: through(partial(of_sample, part), _measure_sample(config, len(ensemble.chosen)))
         for part, name in enumerate(config.split.samples)
     }
-    found = scored.run(through(in_dollars, together(fits)))
+    fits["distribution"] = through(partial(of_sample, DEVELOPMENT), _distribution(scale))
+    done = scored.run(through(in_dollars, together(fits)))
+    samples: dict[str, _Sample] = {name: done[name] for name in config.split.samples}
 
     def stacked(table: str) -> pd.DataFrame:
-        parts = {(name, each): found[name][each][table] for name in found for each in segments}
-        parts = {group: rows for group, rows in parts.items() if len(rows)}
-        return (
-            pd.concat(parts, names=["sample", "segment"]).reset_index([0, 1]).reset_index(drop=True)
-        )
+        parts = {
+            (name, segment): tables[table]
+            for name, sample in samples.items()
+            for segment, tables in sample.segments.items()
+            if len(tables[table])
+        }
+        labels = ["sample", "segment"]
+        return pd.concat(parts, names=labels).reset_index(labels).reset_index(drop=True)
 
     metrics = stacked("figures")
-    overall = {name: found[name]["all"]["figures"].to_dict("records")[0] for name in found}
+    is_overall = metrics["segment"] == "all"
+    overall = metrics[is_overall].drop(columns="segment").set_index("sample").to_dict("index")
     metrics["share"] = metrics["rows"] / [overall[name]["rows"] for name in metrics["sample"]]
-    by_segment = metrics[metrics["segment"] != "all"].groupby("sample")["rows"]
+    sizes = {name: rows.to_numpy() for name, rows in metrics[~is_overall].groupby("sample")["rows"]}
     for name, figures in overall.items():
-        sizes = (by_segment.get_group(each).to_numpy() for each in ("development", name))
-        figures["segment_psi"] = psi(*sizes)
+        figures["segment_psi"] = psi(sizes["development"], sizes[name])
     comparison = pd.DataFrame(
         {"sample": name, "model": model, **figures}
-        for name in found
-        for model, figures in found[name]["rivals"].items()
+        for name, sample in samples.items()
+        for model, figures in sample.rivals.items()
     )
-    test = config.split.samples[-1]
+    test = config.split.samples[TEST]
     results = {"summary": _summary(test, overall[test]), "test_sample": test, "metrics": overall}
     if config.benchmark:
-        results["lift"] = {name: _lift(found[name]["rivals"]) for name in found}
+        results["lift"] = {name: _lift(sample.rivals) for name, sample in samples.items()}
     return results, {
         "metrics": metrics,
         "comparison": comparison,
         "thresholds": stacked("thresholds"),
         "vingtiles": stacked("vingtiles"),
-        "target_distribution": found["development"]["distribution"],
+        "target_distribution": done["distribution"],
     }
 
 
-def _sample(part: int, rows: ColumnBatch) -> ColumnBatch:
-    return rows.take(rows.integer(PART) == part)
-
-
-def _segment(segment: str, rows: ColumnBatch) -> ColumnBatch:
+def _of_segment(segment: int, rows: ColumnBatch) -> ColumnBatch:
     """With the unscorable rows that the trees route there."""
-    return rows if segment == "all" else rows.take(rows.integer(SEGMENT) == int(segment) - 1)
+    return rows.take(rows.integer(SEGMENT) == segment)
 
 
 def _scored_by_both(rows: ColumnBatch) -> ColumnBatch:
     return rows.take(~np.isnan(rows.number(ESTIMATE) + rows.number(BENCHMARK)))
 
 
-def _of_sample(
-    config: IncomeConfig, segments: list[str], scale: AmountScale | None
-) -> Fit[dict[str, Any]]:
-    fits: dict[str, Fit[Any]] = {
-        each: through(partial(_segment, each), _of_group(config)) for each in segments
-    }
-    rivals = {
-        "chosen": _headline(config, ESTIMATE, False),
-        "global": _headline(config, GLOBAL_ESTIMATE, False),
-    }
+def _measure_sample(config: IncomeConfig, segments: int) -> Fit[_Sample]:
+    groups = {"all": _measure_group(config)}
+    for segment in range(segments):
+        groups[str(segment + 1)] = through(partial(_of_segment, segment), _measure_group(config))
+    rivals = {"chosen": _headline(config, ESTIMATE), "global": _headline(config, GLOBAL_ESTIMATE)}
+    scorable = {}
     if config.benchmark:
-        rivals["chosen, on shared rows"] = through(
-            _scored_by_both, _headline(config, ESTIMATE, True)
-        )
-        rivals["benchmark, on shared rows"] = through(
-            _scored_by_both, _headline(config, BENCHMARK, True)
-        )
-        fits["benchmark_scorable"] = accuracy.scorable_rate(BENCHMARK)
-    fits["rivals"] = together(rivals)
-    if scale:
-        fits["distribution"] = _distribution(scale)
-    found = yield from together(fits)
-    if config.benchmark:
-        found["rivals"]["benchmark, on shared rows"]["scorable_rate"] = found["benchmark_scorable"]
-        found["rivals"]["chosen, on shared rows"]["scorable_rate"] = found["all"]["figures"][
-            "scorable_rate"
-        ][0]
-    return found
+        for name, column in {_OURS: ESTIMATE, _THEIRS: BENCHMARK}.items():
+            rivals[name] = through(_scored_by_both, _headline(config, column, ranking=True))
+            scorable[name] = accuracy.scorable_rate(column)
+    done = yield from together(
+        {"groups": together(groups), "rivals": together(rivals), "scorable": together(scorable)}
+    )
+    for name, rate in done["scorable"].items():
+        done["rivals"][name]["scorable_rate"] = rate
+    return _Sample(done["groups"], done["rivals"])
 
 
-def _headline(config: IncomeConfig, column: str, ranking: bool) -> Fit[dict[str, float]]:
-    pairs, windows = PairsOf(TARGET, column), sorted({*config.windows, 20})
+def _headline(config: IncomeConfig, column: str, ranking: bool = False) -> Fit[dict[str, float]]:
+    pairs = PairsOf(TARGET, column)
+    windows = sorted({*config.windows, 20})
 
-    def sums(rows: ColumnBatch) -> np.ndarray:
+    def sums(rows: ColumnBatch) -> tuple[int, float]:
         actual, estimate = pairs(rows)
-        return np.array([len(actual), (np.log(estimate / actual) ** 2).sum()])
+        return len(actual), (np.log(estimate / actual) ** 2).sum()
 
     fits: dict[str, Fit[Any]] = {
         "sums": total(sums),
         "wpe": accuracy.window_accuracy(pairs, windows),
         "area": accuracy.classification_area(pairs, *config.income_range),
     }
-    found = yield from together(fits | ({"exact": exact_concordance(pairs)} if ranking else {}))
-    rows, squares = (0, np.nan) if found["sums"] is None else found["sums"]
+    done = yield from together(fits | ({"exact": exact_concordance(pairs)} if ranking else {}))
+    rows, squares = done["sums"] or (0, np.nan)
     figures = {
         "rows": int(rows),
-        **{f"wpe_{window:g}": share for window, share in zip(windows, found["wpe"], strict=True)},
+        **{f"wpe_{window:g}": share for window, share in zip(windows, done["wpe"], strict=True)},
         "log_rmse": np.sqrt(squares / rows) if rows else np.nan,
-        "classification_area": found["area"].value,
-        "classification_area_no_model": found["area"].no_model,
+        "classification_area": done["area"].value,
+        "classification_area_no_model": done["area"].no_model,
     }
     if ranking:
-        figures |= {
-            "concordance": found["exact"].value,
-            "concordance_strict": found["exact"].strict,
-        }
+        figures["concordance"] = done["exact"].value
+        figures["concordance_strict"] = done["exact"].strict
     return figures
 
 
-def _of_group(config: IncomeConfig) -> Fit[dict[str, pd.DataFrame]]:
+def _measure_group(config: IncomeConfig) -> Fit[dict[str, pd.DataFrame]]:
     pairs = PairsOf(TARGET, ESTIMATE)
-    shared = {
-        name: accuracy.window_accuracy(PairsOf(TARGET, name), [20])
-        for name in (ESTIMATE, BENCHMARK)
-    }
+    compared = (ESTIMATE, BENCHMARK) if config.benchmark else ()
+    shared = {name: accuracy.window_accuracy(PairsOf(TARGET, name), [20]) for name in compared}
+    thresholds = np.linspace(*config.income_range, _THRESHOLDS).tolist()
 
-    def totals(rows: ColumnBatch) -> np.ndarray:
-        return np.sum(PairsOf(TARGET, "income_mean")(rows), axis=1)
+    def totals(rows: ColumnBatch) -> tuple[float, float]:
+        actual, mean = PairsOf(TARGET, "income_mean")(rows)
+        return actual.sum(), mean.sum()
 
-    found = yield from together(
+    done = yield from together(
         {
             "headline": _headline(config, ESTIMATE, ranking=True),
             "sampled": sampled_concordance(pairs),
             "coverage": accuracy.interval_coverage(TARGET, "income_low", "income_high"),
             "totals": total(totals),
             "scorable": accuracy.scorable_rate(ESTIMATE),
-            "shared": through(_scored_by_both, together(shared if config.benchmark else {})),
-            "thresholds": accuracy.threshold_accuracy(
-                pairs, np.linspace(*config.income_range, _THRESHOLDS).tolist()
-            ),
+            "shared": through(_scored_by_both, together(shared)),
+            "thresholds": accuracy.threshold_accuracy(pairs, thresholds),
             "vingtiles": accuracy.quantile_groups(pairs),
         }
     )
-    figures = found["headline"] | {
-        "sampled_concordance": found["sampled"].value,
-        "sampled_concordance_error": found["sampled"].standard_error,
-        "interval_coverage": found["coverage"],
-        "scorable_rate": found["scorable"],
+    actual, mean = done["totals"] or (0, 0)
+    figures = done["headline"] | {
+        "sampled_concordance": done["sampled"].value,
+        "sampled_concordance_error": done["sampled"].standard_error,
+        "interval_coverage": done["coverage"],
+        "scorable_rate": done["scorable"],
+        "mean_to_actual": mean / actual if actual else np.nan,
     }
-    actual, mean = (0, 0) if found["totals"] is None else found["totals"]
-    figures["mean_to_actual"] = mean / actual if actual else np.nan
     if config.benchmark:
-        (ours,), (theirs,) = found["shared"].values()
-        figures["wpe_20_lift"] = ours / theirs - 1 if theirs else np.nan
+        figures["wpe_20_lift"] = _gain(*done["shared"][ESTIMATE], *done["shared"][BENCHMARK])
     return {
         "figures": pd.DataFrame([figures]),
-        "thresholds": found["thresholds"],
-        "vingtiles": found["vingtiles"],
+        "thresholds": done["thresholds"],
+        "vingtiles": done["vingtiles"],
     }
 
 
@@ -195,33 +193,33 @@ def _distribution(scale: AmountScale) -> Fit[pd.DataFrame]:
     )
     scales: dict[str, Callable] = {"income": np.asarray, "modelled": scale.forward}
     edges = {
-        name: np.histogram_bin_edges(to(ends[TARGET]), _HISTOGRAM_BINS)
-        for name, to in scales.items()
+        name: np.histogram_bin_edges(transform(ends[TARGET]), _HISTOGRAM_BINS)
+        for name, transform in scales.items()
     }
     counts = yield from total(
         lambda rows: {
-            name: np.histogram(to(rows.number(TARGET)), edges[name])[0]
-            for name, to in scales.items()
+            name: np.histogram(transform(rows.number(TARGET)), edges[name])[0]
+            for name, transform in scales.items()
         }
     )
     return pd.concat(
-        pd.DataFrame(
-            {"scale": name, "from": edges[name][:-1], "to": edges[name][1:], "rows": counts[name]}
-        )
-        for name in scales
+        pd.DataFrame({"scale": name, "from": cuts[:-1], "to": cuts[1:], "rows": counts[name]})
+        for name, cuts in edges.items()
     )
 
 
+def _gain(ours: float, theirs: float) -> float:
+    return ours / theirs - 1 if theirs else np.nan
+
+
 def _lift(rivals: dict[str, dict[str, float]]) -> dict[str, float]:
-    ours, theirs = rivals["chosen, on shared rows"], rivals["benchmark, on shared rows"]
     names = ("wpe_20", "classification_area", "concordance", "concordance_strict", "scorable_rate")
-    return {name: ours[name] / theirs[name] - 1 if theirs[name] else np.nan for name in names}
+    return {name: _gain(rivals[_OURS][name], rivals[_THEIRS][name]) for name in names}
 
 
 def _summary(sample: str, figures: dict[str, float]) -> str:
     return (
-        f"On {figures['rows']:,} {sample.replace('_', '-')} rows, {figures['wpe_20']:.1%} of "
-        "estimates are "
+        f"On {figures['rows']:,} {words(sample)} rows, {figures['wpe_20']:.1%} of estimates are "
         "within 20% of actual income, and the 80% interval covers "
         f"{figures['interval_coverage']:.1%}."
     )

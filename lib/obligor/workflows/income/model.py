@@ -14,6 +14,7 @@ from obligor.data.scoring_inputs import REASON
 from obligor.workflows.common.model import EnsembleModel
 
 COVERAGE = 0.8
+"""Of the interval. A much wider one would tell a lender little."""
 OUTPUTS: dict[str, T.DataType] = {
     **{f"income_{name}": T.DoubleType() for name in ("estimate", "mean", "low", "high")},
     "segment": T.IntegerType(),
@@ -33,7 +34,8 @@ class IncomeModel(EnsembleModel):
         return in_money(self.calibration, segment, scores)
 
     def outputs_sql(self, segment: str, score: str) -> dict[str, str]:
-        calibration, scale = self.calibration, self.calibration.scale
+        calibration = self.calibration
+        scale = calibration.scale
 
         def back(shift: str) -> str:
             held = clipped(f"{score} + {shift}", scale.least, scale.most)
@@ -44,7 +46,7 @@ class IncomeModel(EnsembleModel):
             )
 
         def by_segment(values: np.ndarray) -> str:
-            return cases([(f"{segment} = {at}", number(each)) for at, each in enumerate(values, 1)])
+            return cases([(f"{segment} = {n}", number(value)) for n, value in enumerate(values, 1)])
 
         estimate = back(number(calibration.median_residual))
         return {

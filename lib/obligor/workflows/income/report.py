@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 
 from obligor.report import sections
 from obligor.report.charts import BLUE, GREY, ORANGE, chart, in_percent, in_thousands
@@ -13,7 +14,7 @@ from obligor.report.layout import (
     PERCENT,
     THREE,
     WHOLE,
-    Format,
+    Columns,
     Section,
     bullets,
     folded,
@@ -23,9 +24,10 @@ from obligor.report.layout import (
     table,
     words,
 )
+from obligor.report.members import SEGMENTS
 from obligor.report.sections import Tables
 
-_THRESHOLD_COLUMNS: dict[str, tuple[str, Format]] = {
+_THRESHOLD_COLUMNS: Columns = {
     "threshold": ("Above", WHOLE),
     "one_tail_accuracy": ("One-tail accuracy", PERCENT),
     "one_tail_no_model": ("No model", PERCENT),
@@ -67,7 +69,7 @@ def page(results: Mapping[str, Any], tables: Tables, config: Mapping[str, Any]) 
     )
 
 
-def _accuracy_columns(metrics: pd.DataFrame) -> dict[str, tuple[str, Format]]:
+def _accuracy_columns(metrics: pd.DataFrame) -> Columns:
     windows = {
         name: (name.upper().replace("_", "-"), PERCENT)
         for name in metrics
@@ -82,7 +84,8 @@ def _accuracy_columns(metrics: pd.DataFrame) -> dict[str, tuple[str, Format]]:
     }
 
 
-_CALIBRATION: dict[str, tuple[str, Format]] = {
+_SCORABLE: Columns = {"scorable_rate": ("Scorable", PERCENT)}
+_CALIBRATION: Columns = {
     "interval_coverage": ("80% interval covers", PERCENT),
     "mean_to_actual": ("Mean / actual", THREE),
 }
@@ -95,20 +98,13 @@ def _overall(results: Mapping[str, Any]) -> pd.DataFrame:
 
 
 def _result(results: Mapping[str, Any], tables: Tables) -> Section:
-    overall, test = _overall(results), results["test_sample"]
+    overall = _overall(results)
+    test = results["test_sample"]
     columns = _accuracy_columns(overall)
     rivals = tables["comparison"][tables["comparison"]["sample"] == test]
     own = rivals[rivals["model"].isin(["chosen", "global"])]
     parts: Section = [
-        table(
-            overall,
-            {
-                "sample": ("Sample", words),
-                **columns,
-                **_CALIBRATION,
-                "scorable_rate": ("Scorable", PERCENT),
-            },
-        ),
+        table(overall, {"sample": ("Sample", words), **columns, **_CALIBRATION, **_SCORABLE}),
         "Models were fitted on development rows, and chosen and calibrated on in-time rows. "
         f"Only the {words(test)} rows played no part.",
         heading("What segmenting adds"),
@@ -123,9 +119,7 @@ def _result(results: Mapping[str, Any], tables: Tables) -> Section:
             chart(
                 "The two models side by side", _draw_lift, shared, results["lift"][test], height=2.8
             ),
-            table(
-                shared, {"model": ("Model", str), **columns, "scorable_rate": ("Scorable", PERCENT)}
-            ),
+            table(shared, {"model": ("Model", str), **columns, **_SCORABLE}),
         ]
     return parts
 
@@ -135,34 +129,19 @@ def _limits(results: Mapping[str, Any]) -> Section:
         "The saved model was trained again on all labelled rows after this validation. The figures "
         "and coefficients here, and the width of its intervals, are from before that."
     )
-    return [
-        bullets(
-            [
-                "The estimate must not be used for adverse action or for risk-based pricing.",
-                "income_estimate is a median. For totals and averages use income_mean.",
-                (
-                    "The 80% interval holds on average within a segment, while the population "
-                    "stays as it was."
-                ),
-                refit if results["refit"] else "The saved model is the very one measured here.",
-                *results["notes"],
-            ]
-        )
+    limits = [
+        "The estimate must not be used for adverse action or for risk-based pricing.",
+        "income_estimate is a median. For totals and averages use income_mean.",
+        "The 80% interval holds on average within a segment, while the population stays as it was.",
+        refit if results["refit"] else "The saved model is the very one measured here.",
     ]
+    return [bullets([*limits, *results["notes"]])]
 
 
 def _segments(tables: Tables) -> Section:
-    metrics = tables["metrics"][tables["metrics"]["segment"] != "all"].sort_values(
-        "segment", kind="stable"
-    )
-    described: dict[str, tuple[str, Format]] = {
-        "segment": ("Segment", str),
-        "rule": ("Rule", str),
-        "share": ("Share", PERCENT),
-        "model": ("Model", str),
-    }
-    lift: dict[str, tuple[str, Format]] = {"wpe_20_lift": ("WPE-20 lift", CHANGE)}
-    by_sample: dict[str, tuple[str, Format]] = {
+    metrics = tables["metrics"].query("segment != 'all'").sort_values("segment", kind="stable")
+    lift: Columns = {"wpe_20_lift": ("WPE-20 lift", CHANGE)}
+    by_sample: Columns = {
         "segment": ("Segment", str),
         "sample": ("Sample", words),
         "share": ("Share", PERCENT),
@@ -170,24 +149,20 @@ def _segments(tables: Tables) -> Section:
     return [
         "The first layer of trees splits on income and the second on the size of the error. "
         "A row is routed by its attributes alone. Segments run from low income to high.",
-        table(tables["segments"], described),
+        table(tables["segments"], SEGMENTS),
         heading("Each segment in each sample"),
         table(metrics, by_sample | _accuracy_columns(metrics) | _CALIBRATION | lift),
     ]
 
 
 def _accuracy(results: Mapping[str, Any], tables: Tables, config: Mapping[str, Any]) -> Section:
-    test, overall = results["test_sample"], _overall(results)
-    vingtiles, thresholds = (
-        each[(each["sample"] == test) & (each["segment"] == "all")]
-        for each in (tables["vingtiles"], tables["thresholds"])
-    )
-    area, baseline = (
-        results["metrics"][test][name]
-        for name in ("classification_area", "classification_area_no_model")
-    )
+    test = results["test_sample"]
+    vingtiles = tables["vingtiles"].query("sample == @test and segment == 'all'")
+    thresholds = tables["thresholds"].query("sample == @test and segment == 'all'")
+    area = results["metrics"][test]["classification_area"]
+    baseline = results["metrics"][test]["classification_area_no_model"]
     low, high = config["income_range"]
-    ranking: dict[str, tuple[str, Format]] = {
+    ranking: Columns = {
         "sample": ("Sample", words),
         "concordance": ("All pairs", PERCENT),
         "sampled_concordance": ("Sampled pairs", PERCENT),
@@ -218,27 +193,19 @@ def _accuracy(results: Mapping[str, Any], tables: Tables, config: Mapping[str, A
         "estimates. "
         "The last column is the published recipe, under which even a perfect model of rounded "
         "incomes falls short of 100%.",
-        table(overall, ranking),
+        table(_overall(results), ranking),
     ]
 
 
 def _target(results: Mapping[str, Any], tables: Tables) -> Section:
     power = results["target_power"]
     name = f"Box-Cox income, power {power:g}" if power else "Log income"
-    return [
-        heading("The target"),
-        chart(
-            "Income before and after its transform",
-            _draw_target,
-            tables["target_distribution"],
-            name,
-            panels=2,
-            height=2.6,
-        ),
-    ]
+    bins = tables["target_distribution"]
+    title = "Income before and after its transform"
+    return [heading("The target"), chart(title, _draw_target, bins, name, panels=2, height=2.6)]
 
 
-def _draw_target(left: Any, right: Any, bins: pd.DataFrame, modelled: str) -> None:
+def _draw_target(left: Axes, right: Axes, bins: pd.DataFrame, modelled: str) -> None:
     for axes, scale, title in ((left, "income", "Income"), (right, "modelled", modelled)):
         rows = bins[bins["scale"] == scale]
         axes.stairs(rows["rows"], [*rows["from"], rows["to"].iloc[-1]], fill=True, color=BLUE)
@@ -247,19 +214,16 @@ def _draw_target(left: Any, right: Any, bins: pd.DataFrame, modelled: str) -> No
     in_thousands(left.xaxis)
 
 
-def _draw_vingtiles(axes: Any, groups: pd.DataFrame) -> None:
-    axes.bar(
-        groups["group"] - 0.2, groups["median_estimate"], 0.4, color=BLUE, label="Median estimate"
-    )
-    axes.bar(
-        groups["group"] + 0.2, groups["median_actual"], 0.4, color=ORANGE, label="Median actual"
-    )
+def _draw_vingtiles(axes: Axes, groups: pd.DataFrame) -> None:
+    x = groups["group"]
+    axes.bar(x - 0.2, groups["median_estimate"], 0.4, color=BLUE, label="Median estimate")
+    axes.bar(x + 0.2, groups["median_actual"], 0.4, color=ORANGE, label="Median actual")
     axes.set(xlabel="Vingtile of the estimate", xticks=range(1, 21))
     in_thousands(axes.yaxis)
     axes.legend()
 
 
-def _draw_thresholds(one_tail: Any, capture: Any, classes: Any, rows: pd.DataFrame) -> None:
+def _draw_thresholds(one_tail: Axes, capture: Axes, classes: Axes, rows: pd.DataFrame) -> None:
     for axes, title, column, baseline in (
         (one_tail, "One-tail accuracy", "one_tail_accuracy", "one_tail_no_model"),
         (capture, "Capture rate", "capture_rate", "capture_no_model"),
@@ -270,28 +234,23 @@ def _draw_thresholds(one_tail: Any, capture: Any, classes: Any, rows: pd.DataFra
         axes.set(title=title, xlabel="Income above", ylim=(0.45 if axes is classes else 0, 1.02))
         in_thousands(axes.xaxis)
         in_percent(axes.yaxis)
-    classes.plot(
-        rows["threshold"],
-        rows["classification_random"],
-        color=GREY,
-        linestyle=":",
-        label="Random draw",
-    )
+    guessed = rows["classification_random"]
+    classes.plot(rows["threshold"], guessed, color=GREY, linestyle=":", label="Random draw")
     classes.legend(loc="lower right")
 
 
-def _draw_lift(axes: Any, shared: pd.DataFrame, lift: Mapping[str, float]) -> None:
+def _draw_lift(axes: Axes, shared: pd.DataFrame, lift: Mapping[str, float]) -> None:
     names = {
         "wpe_20": "WPE-20",
         "scorable_rate": "Scorable rate",
         "concordance": "Concordance",
         "classification_area": "Classification area",
     }
-    places = np.arange(len(names))
+    positions = np.arange(len(names))
     ours, theirs = shared[list(names)].to_numpy(float)
-    axes.bar(places - 0.2, theirs, 0.4, color=GREY, label="Older model")
-    bars = axes.bar(places + 0.2, ours, 0.4, color=BLUE, label="This model (with its lift)")
+    axes.bar(positions - 0.2, theirs, 0.4, color=GREY, label="Older model")
+    bars = axes.bar(positions + 0.2, ours, 0.4, color=BLUE, label="This model (with its lift)")
     axes.bar_label(bars, [shown(lift[name], CHANGE) for name in names])
-    axes.set(xticks=places, xticklabels=list(names.values()), ylim=(0, 1.08))
+    axes.set(xticks=positions, xticklabels=list(names.values()), ylim=(0, 1.08))
     in_percent(axes.yaxis)
     axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))

@@ -16,7 +16,17 @@ from obligor.workflows.job import Simulation
 TABLES = ("payroll", "bureau", "trended", "truth")
 CHUNK_ROWS = 50_000
 
-_NO_SUCH_TRADE, _NOT_REPORTED = -1.0, 999.0
+_NO_SUCH_TRADE = -1.0
+_NOT_REPORTED = 999.0
+"""Special codes, of the kind that bureaus use."""
+_CODED = {
+    "mortgage_payment": ("mortgage_balance", _NO_SUCH_TRADE),
+    "mortgage_months": ("mortgage_balance", _NO_SUCH_TRADE),
+    "auto_payment": ("auto_balance", _NO_SUCH_TRADE),
+    "months_since_late": ("late_30_24m", _NOT_REPORTED),
+}
+"""Each field has the code where the other field is 0."""
+_MISSING_SHARES = {"credit_score": 0.04, "highest_card_limit": 0.07, "region": 0.01}
 _REGIONS = np.array(["Northeast", "Midwest", "South", "Mountain", "Pacific"])
 
 
@@ -38,11 +48,13 @@ def _bureau(random: np.random.Generator, rows: int) -> dict[str, np.ndarray]:
     def holds(log_odds: np.ndarray) -> np.ndarray:
         return random.random(rows) < expit(log_odds)
 
-    mortgage, auto = holds(-0.5 + means + 0.7 * age), holds(-0.2 + 0.3 * means)
+    mortgage = holds(-0.5 + means + 0.7 * age)
+    auto = holds(-0.2 + 0.3 * means)
     limit = amount(9.7, 0.6 * means + 0.3 * age - 0.4 * risk, 0.6) + 300
     utilisation = expit(-0.8 + risk + 0.9 * random.normal(size=rows))
     oldest = np.clip(amount(5.0, 0.5 * age, 0.2), 3, 700)
-    cards, late = 1 + count(3, 0.25 * means + 0.2 * age), count(0.25, 0.9 * risk)
+    cards = 1 + count(3, 0.25 * means + 0.2 * age)
+    late = count(0.25, 0.9 * risk)
     mortgage_balance = amount(12.0, 0.35 * means, 0.45) * mortgage
     auto_balance = amount(9.6, 0.2 * means, 0.55) * auto
     return {
@@ -83,7 +95,8 @@ def _bureau(random: np.random.Generator, rows: int) -> dict[str, np.ndarray]:
 
 
 def _trended(random: np.random.Generator, bureau: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    rows, means = len(bureau["cards"]), bureau["_means"]
+    means = bureau["_means"]
+    rows = len(means)
     spend = np.exp(6.6 + 0.6 * means + 0.7 * random.normal(size=rows))
     paid = expit(1 - 4 * bureau["utilisation"] + random.normal(size=rows))
     drift = random.normal(0, 0.012, rows)
@@ -106,7 +119,8 @@ def _trended(random: np.random.Generator, bureau: dict[str, np.ndarray]) -> dict
 
 def _truth(known: dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     """The median and the spread of log income."""
-    limit, spend = np.log(known["revolving_limit"]) - 9.7, np.log1p(known["card_spend_12m"]) - 6.6
+    limit = np.log(known["revolving_limit"]) - 9.7
+    spend = np.log1p(known["card_spend_12m"]) - 6.6
     has_mortgage = known["mortgage_balance"] > 0
     median = (
         10.72
@@ -158,26 +172,18 @@ def _make_table(name: str, first: int, rows: int, seed: int) -> pa.RecordBatch:
             "old_estimate": hidden(old, sometimes(0.08) | ~on_file),
         }
     elif name == "bureau":
-        kept, columns = on_file, dict(bureau)
-        for field in ("mortgage_payment", "mortgage_months"):
-            columns[field] = np.where(bureau["mortgage_balance"] > 0, bureau[field], _NO_SUCH_TRADE)
-        columns["auto_payment"] = np.where(
-            bureau["auto_balance"] > 0, bureau["auto_payment"], _NO_SUCH_TRADE
-        )
-        columns["months_since_late"] = np.where(
-            bureau["late_30_24m"] > 0, bureau["months_since_late"], _NOT_REPORTED
-        )
-        for field, share in (
-            ("credit_score", 0.04),
-            ("highest_card_limit", 0.07),
-            ("region", 0.01),
-        ):
+        kept = on_file
+        columns = dict(bureau)
+        for field, (needs, code) in _CODED.items():
+            columns[field] = np.where(bureau[needs] > 0, bureau[field], code)
+        for field, share in _MISSING_SHARES.items():
             columns[field] = hidden(bureau[field], sometimes(share))
         columns |= {"deceased": sometimes(0.002), "inquiry_only": sometimes(0.005)}
     else:
-        kept, young = on_file & sometimes(0.93), bureau["oldest_trade_months"] < 48
+        kept = on_file & sometimes(0.93)
+        young = bureau["oldest_trade_months"] < 48
         columns = {
-            field: hidden(each, young & field.endswith("24m")) for field, each in trended.items()
+            field: hidden(trended[field], young & field.endswith("24m")) for field in trended
         }
     return pa.RecordBatch.from_pydict(key | columns).filter(kept)
 

@@ -15,7 +15,6 @@ from obligor.algorithms.ensemble.amounts import (
     calibrate_amounts,
 )
 from obligor.algorithms.preprocessing.profile import Roles, profile_data
-from obligor.algorithms.training_rows import TrainingSchema, sample
 from obligor.core.columns import ColumnBatch
 from obligor.core.passes import through
 from obligor.core.paths import StoragePath
@@ -29,6 +28,7 @@ from obligor.data.population import (
     IN_TIME,
     PART,
     TARGET,
+    Population,
     SampleFilter,
     prepare,
 )
@@ -43,7 +43,10 @@ from obligor.workflows.income.config import IncomeConfig
 from obligor.workflows.income.model import COVERAGE, OUTPUTS, IncomeModel, in_money
 from obligor.workflows.job import TrainingResult
 
-_POWER_SAMPLE_ROWS, _POWER_LEVELS = 50_000, 20
+_POWER_SAMPLE_ROWS = 50_000
+"""Fixes one parameter, the Box-Cox power, well enough."""
+_POWER_LEVELS = 20
+"""Rarer categories would not move the power, and would slow its search."""
 
 
 def train(
@@ -55,7 +58,7 @@ def train(
 ) -> TrainingResult:
     with steps("Reading, joining and sampling"):
         population = prepare(spark, config, partial(_labelling, config.target), scratch)
-    population, selected, notes = select_features(
+    population, funnel_tables, notes = select_features(
         population,
         config,
         steps,
@@ -64,72 +67,53 @@ def train(
     )
 
     with open_table(population.frame, population.fitting_columns, config.execution) as table:
-        roles = Roles(population.numbers, population.texts, TARGET, key=HASH)
-        scale = _choose_scale(table, roles, config)
+        scale = _choose_scale(table, population, config)
         label = partial(_with_label, scale)
-        work = ModelTrainer(
+        trainer = ModelTrainer(
             config, config.model, population, table, label, {LABEL: _label_column(scale)}, scratch
         )
-        with steps("Treating the columns"):
-            found, treatments = work.treat()
-            scale = replace(scale, least=found.label.least, most=found.label.most)
-        with steps("Growing the segments"):
-            segments = work.segment(found, treatments)
-        with steps("Fitting the candidates"):
-            ensemble = work.fit_candidates(found, treatments, segments)
-        with steps("Choosing on the in-time sample"):
-            ensemble, stability = work.choose(found, ensemble)
+        competition = trainer.compete(steps)
+        ensemble = competition.ensemble
+        seen = competition.profile.label
+        scale = replace(scale, least=seen.least, most=seen.most)
         with steps("Scoring every row"):
-            scored = work.score(ensemble, ensemble.global_options[:1])
+            scored = trainer.score(ensemble, ensemble.global_options[:1])
         with steps("Calibrating and measuring"):
-            calibration = _calibrate(scored, scale, len(segments.leaves))
+            calibration = _calibrate(scored, scale, len(ensemble.segments.leaves))
             in_dollars = partial(_in_dollars, calibration)
             results, tables = evaluation.measure(scored, in_dollars, config, ensemble, scale)
         with steps("Writing the scores"):
-            schema = pa.schema(
-                [(name, pa.float64()) for name in OUTPUTS if name.startswith("income")]
-            )
-            scored.publish(
-                in_dollars, schema.append(pa.field("segment", pa.int32())), built / "scores"
-            )
-        tables |= model_tables(population, ensemble) | stability | selected
-        if config.refit:
-            with steps("Refitting on all labelled rows"):
-                ensemble = work.refit(ensemble)
-        results |= work.facts(ensemble) | {"target_power": scale.power}
-        results["notes"] += notes
-        results["selected"] = population.features
-        model = IncomeModel(work.preparation(), work.save_members(ensemble, built), calibration)
+            amounts = [(name, pa.float64()) for name in OUTPUTS if name.startswith("income")]
+            schema = pa.schema([*amounts, ("segment", pa.int32())])
+            scored.publish(in_dollars, schema, built / "scores")
+        tables |= model_tables(population, ensemble) | competition.tables | funnel_tables
+        ensemble = trainer.refit(ensemble, steps)
+
+    results |= trainer.facts(ensemble, notes) | {"target_power": scale.power}
+    model = IncomeModel(
+        trainer.scoring_inputs(), trainer.save_members(ensemble, built), calibration
+    )
     return TrainingResult(model, results, tables, population)
 
 
 def _labelling(target: str, assembled: Assembled) -> Labelling:
     income = col(target).cast("double")
-    return Labelling(
-        income,
-        [
-            (f"missing {target}", is_absent(assembled.frame, target)),
-            ("income not above zero", income <= 0),
-        ],
-    )
+    is_missing = is_absent(assembled.frame, target)
+    exclusions = [(f"missing {target}", is_missing), ("income not above zero", income <= 0)]
+    return Labelling(income, exclusions)
 
 
-def _choose_scale(table: Table, roles: Roles, config: IncomeConfig) -> AmountScale:
-    if config.target_transform != "box_cox":
-        return AmountScale(
-            0.0 if config.target_transform == "log" else float(config.target_transform)
-        )
+def _choose_scale(table: Table, population: Population, config: IncomeConfig) -> AmountScale:
+    transform = config.target_transform
+    if transform != "box_cox":
+        return AmountScale(0.0 if transform == "log" else float(transform))
     development = SampleFilter((DEVELOPMENT,))
-    found = table.run(through(development, profile_data(roles, config.treatments.special_codes)))
-    design = found.design(
-        {name: list(each)[:_POWER_LEVELS] for name, each in found.levels.items()}, True
-    )
-    drawing = sample(
-        TrainingSchema(design.names, found.rows), _POWER_SAMPLE_ROWS, config.treatments.seed
-    )
-    return AmountScale(
-        best_power(table.run(through(development, through(partial(found.block, design), drawing))))
-    )
+    roles = Roles(population.numbers, population.texts, TARGET, key=HASH)
+    profile = table.run(through(development, profile_data(roles, config.treatments.special_codes)))
+    common = {name: list(levels)[:_POWER_LEVELS] for name, levels in profile.levels.items()}
+    design = profile.design(common, impute=True)
+    drawing = profile.sample(design, _POWER_SAMPLE_ROWS, config.treatments.seed)
+    return AmountScale(best_power(table.run(through(development, drawing))))
 
 
 def _with_label(scale: AmountScale, rows: ColumnBatch) -> ColumnBatch:
@@ -158,9 +142,7 @@ def _in_dollars(calibration: AmountCalibration, rows: ColumnBatch) -> ColumnBatc
     scores = rows.number(SCORE)
     outputs = in_money(calibration, rows.integer(SEGMENT), scores)
     outputs["segment"] = np.where(np.isnan(scores), np.nan, outputs["segment"])
-    older = rows.number(BENCHMARK)
-    return rows.with_numbers(
-        **outputs,
-        **{evaluation.GLOBAL_ESTIMATE: calibration.estimate(rows.number(option_score(0)))},
-        **{BENCHMARK: np.where(older > 0, older, np.nan)},
-    )
+    benchmark = rows.number(BENCHMARK)
+    outputs[BENCHMARK] = np.where(benchmark > 0, benchmark, np.nan)
+    outputs[evaluation.GLOBAL_ESTIMATE] = calibration.estimate(rows.number(option_score(0)))
+    return rows.with_numbers(**outputs)

@@ -3,15 +3,13 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import pandas as pd
-
 from obligor.report import sections
-from obligor.report.charts import chart, draw_lasso_path
+from obligor.report.charts import chart, draw_lasso_path, in_threes
 from obligor.report.layout import (
     PERCENT,
     THREE,
     WHOLE,
-    Format,
+    Columns,
     Section,
     bullets,
     folded,
@@ -20,9 +18,17 @@ from obligor.report.layout import (
     p_value,
     render,
     table,
+    words,
 )
 from obligor.report.sections import Tables
-from obligor.workflows.selection import charts as selection_charts
+from obligor.workflows.selection import charts
+
+_PANELS: dict[str, tuple[str, Callable[..., None], str | list[str]]] = {
+    "profiles": ("Profiles of the leading columns", charts.draw_profile, "column"),
+    "scatters": ("The mean target by two columns", charts.draw_scatter, ["first", "second"]),
+    "mars_shapes": ("MARS shapes", charts.draw_shape, "column"),
+}
+"""For each table: its title, how to draw a panel, and what tells the panels apart."""
 
 
 def page(results: Mapping[str, Any], tables: Tables, config: Mapping[str, Any]) -> str:
@@ -50,15 +56,13 @@ def page(results: Mapping[str, Any], tables: Tables, config: Mapping[str, Any]) 
         "Data": sections.data(results, tables),
         "Settings": sections.settings(config),
     }
-    return render(
-        "Feature selection", results, tiles, {name: each for name, each in parts.items() if each}
-    )
+    return render("Feature selection", results, tiles, parts)
 
 
 def _terms(tables: Tables) -> Section:
     if "terms" not in tables:
         return []
-    columns: dict[str, tuple[str, Format]] = {
+    columns: Columns = {
         "term": ("Term", str),
         "kind": ("Proposed as", str),
         "coefficient": ("Coefficient", general),
@@ -76,60 +80,30 @@ def _terms(tables: Tables) -> Section:
 
 def _filters(results: Mapping[str, Any], tables: Tables) -> Section:
     parts = sections.filters(tables["filters"])
-    if len(tables["rank_grid"]):
+    if len(grid := tables["rank_grid"]):
+        selected = results["selected"]
         parts += [
             heading("Each method's first ranks"),
             "In the first draw. Placebos are orange, and selected columns blue.",
-            chart(
-                "Ranks by method",
-                selection_charts.draw_grid,
-                tables["rank_grid"],
-                results["selected"],
-                height=5.2,
-                width=10.4,
-            ),
+            chart("Ranks by method", charts.draw_grid, grid, selected, height=5.2, width=10.4),
         ]
     return parts
-
-
-def _in_threes(title: str, draw: Callable[..., None], rows: pd.DataFrame, by: Any) -> Section:
-    groups = list(rows.groupby(by, sort=False)) if len(rows) else []
-    charts = [
-        chart(title, draw, groups[at : at + 3], panels=3, height=2.5)
-        for at in range(0, len(groups), 3)
-    ]
-    return [heading(title), *charts] if charts else []
 
 
 def _pictures(tables: Tables) -> Section:
     if "profiles" not in tables:
         return []
-    parts = [
-        *_in_threes(
-            "Profiles of the leading columns",
-            selection_charts.draw_profiles,
-            tables["profiles"],
-            "column",
-        ),
-        *_in_threes(
-            "The mean target by two columns",
-            selection_charts.draw_scatters,
-            tables["scatters"],
-            ["first", "second"],
-        ),
-        *_in_threes("MARS shapes", selection_charts.draw_shapes, tables["mars_shapes"], "column"),
+    parts: Section = []
+    for name, (title, draw, by) in _PANELS.items():
+        if drawn := in_threes(title, draw, tables[name], by):
+            parts += [heading(title), *drawn]
+    structure = (tables["correlations"], tables["components"])
+    parts += [
         heading("Correlation"),
-        chart(
-            "Correlations and components",
-            selection_charts.draw_structure,
-            tables["correlations"],
-            tables["components"],
-            panels=2,
-            height=4,
-        ),
+        chart("Correlations and components", charts.draw_structure, *structure, panels=2, height=4),
     ]
     if len(tables["clusters"]):
-        columns: dict[str, tuple[str, Format]] = {
+        columns: Columns = {
             "cluster": ("Cluster", WHOLE),
             "explained": ("Its first component explains", PERCENT),
             "column": ("Column", str),
@@ -144,17 +118,12 @@ def _searches(tables: Tables) -> Section:
         return []
     parts = sections.searches(tables["searches"])
     if len(tables["trace"]):
-        parts.append(
-            chart("The best objective so far", selection_charts.draw_trace, tables["trace"])
-        )
-    for method, path in (
-        tables["paths"].groupby("method", sort=False) if len(tables["paths"]) else ()
-    ):
-        drawn = chart("The path", draw_lasso_path, path, path["chosen"].iloc[0])
-        parts += [
-            heading(
-                f"The path of {method.replace('_', ' ')}, at a mix of {path['l1_ratio'].iloc[0]:g}"
-            ),
-            drawn,
-        ]
+        parts.append(chart("The best objective so far", charts.draw_trace, tables["trace"]))
+    if len(tables["paths"]):
+        for method, path in tables["paths"].groupby("method", sort=False):
+            first = path.iloc[0]
+            parts += [
+                heading(f"The path of {words(str(method))}, at a mix of {first['l1_ratio']:g}"),
+                chart("The path", draw_lasso_path, path, first["chosen"]),
+            ]
     return parts

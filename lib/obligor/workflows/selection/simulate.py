@@ -30,23 +30,21 @@ def make_table(
     z = random.standard_normal((count, rows), np.float32).astype(float)
     proxies = np.arange(TRUE_COLUMNS, min(count, 2 * TRUE_COLUMNS))
     z[proxies] = 0.6 * z[proxies - TRUE_COLUMNS] + 0.8 * z[proxies]
-    flag, gap, level = z[2] > 2.58, random.random(rows) < 0.15, np.digitize(z[6], [-0.8, 0, 0.8])
+    flag = z[2] > 2.58
+    gap = random.random(rows) < 0.15
+    level = np.digitize(z[6], [-0.8, 0, 0.8])
     effect = 0.4 * z[0] * z[1] + 1.8 * flag + 0.2 * (z[3] ** 2 - 1) + 0.3 * z[4] + 0.5 * gap
     effect += np.array([0.3, -0.3, 0.3, -0.3])[level]
-    effect += (
-        np.linspace(0.45, 0.15, TRUE_COLUMNS - 7)
-        * (-1) ** np.arange(TRUE_COLUMNS - 7)
-        @ z[7:TRUE_COLUMNS]
-    )
+    linear = z[7:TRUE_COLUMNS]
+    effect += np.linspace(0.45, 0.15, len(linear)) * (-1) ** np.arange(len(linear)) @ linear
 
     columns = {}
-    for place, values in enumerate(z):
-        if place >= 2 * TRUE_COLUMNS:
-            values = (values, np.exp(values), np.floor(np.exp(values / 2)), 1.0 * (values > 2))[
-                place % 4
-            ]
-        missing = random.random(rows) < 0.1 if place >= TRUE_COLUMNS and place % 5 == 0 else None
-        columns[f"x{place:03d}"] = pa.array(values.round(3), mask=missing)
+    for index, values in enumerate(z):
+        if index >= 2 * TRUE_COLUMNS:
+            shapes = (values, np.exp(values), np.floor(np.exp(values / 2)), 1.0 * (values > 2))
+            values = shapes[index % 4]
+        missing = random.random(rows) < 0.1 if index >= TRUE_COLUMNS and index % 5 == 0 else None
+        columns[f"x{index:03d}"] = pa.array(values.round(3), mask=missing)
     columns |= {
         "x002": flag.astype(np.int32),
         "x004": np.exp(7 + 1.5 * z[4]).round(),

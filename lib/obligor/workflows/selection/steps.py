@@ -18,7 +18,7 @@ from obligor.data.assembly import Assembled, is_absent
 from obligor.data.labels import Labelling, ready_made
 from obligor.data.loan_terms import number, unless
 from obligor.data.population import DEVELOPMENT, IN_TIME, TARGET, TEST, SampleFilter, prepare
-from obligor.engine.frames import col, kinds
+from obligor.engine.frames import kinds
 from obligor.engine.table import open_table
 from obligor.workflows.common.exhibits import population_tables
 from obligor.workflows.common.funnel import funnel_of
@@ -45,7 +45,8 @@ def train(
         with steps("Filtering and searching"):
             funnel = funnel_of(population, config, TARGET, WEIGHT, _OFFSET)
             selection = table.run(through(SampleFilter((DEVELOPMENT, IN_TIME)), funnel))
-        tables, family = selection.tables(), Family.named(selection.family, config.selection)
+        tables = selection.tables()
+        family = Family.named(selection.family, config.selection)
         with steps("Measuring on the test sample"):
             tested = table.run(through(SampleFilter((TEST,)), _measure(selection, family)))
 
@@ -65,7 +66,8 @@ def train(
 
 
 def _labelling(config: SelectionConfig, assembled: Assembled) -> Labelling:
-    frame, target = assembled.frame, config.target
+    frame = assembled.frame
+    target = config.target
     labelling = Labelling(number(frame, target), [(f"missing {target}", is_absent(frame, target))])
     if kinds(frame, [target])[target] == "text":
         labelling = ready_made(target)
@@ -75,40 +77,37 @@ def _labelling(config: SelectionConfig, assembled: Assembled) -> Labelling:
         f"have a negative or missing {config.weight!r}": unless(weight >= 0),
         f"have no {config.offset!r}": offset.isNull(),
     }
-    exclusions = [
-        *labelling.exclusions,
-        *([("zero weight", col(config.weight) == 0)] if config.weight else []),
-    ]
-    return Labelling(
-        labelling.target,
-        exclusions,
-        labelling.refusals | refusals,
-        {WEIGHT: weight, _OFFSET: offset},
-    )
+    exclusions = list(labelling.exclusions)
+    if config.weight:
+        exclusions.append(("zero weight", weight == 0))
+    carried = {WEIGHT: weight, _OFFSET: offset}
+    return Labelling(labelling.target, exclusions, labelling.refusals | refusals, carried)
 
 
 def _measure(selection: Selection, family: Family) -> Fit[pd.DataFrame]:
     """Each search's own model, on rows that played no part."""
     if not selection.lines:
         return pd.DataFrame()
-    lines, names = np.array(list(selection.lines.values())), list(selection.lines)
-    columns = [f"_obligor_line_{at}" for at in range(len(names))]
+    coefficients = np.array(list(selection.lines.values()))
+    methods = list(selection.lines)
+    columns = [f"_obligor_line_{method}" for method in methods]
 
     def scored(rows: ColumnBatch) -> ColumnBatch:
-        scores = lines[:, :1] + lines[:, 1:] @ selection.terms.matrix(rows).T + rows.number(_OFFSET)
+        terms = np.vstack([np.ones(len(rows)), selection.terms.matrix(rows).T])
+        scores = coefficients @ terms + rows.number(_OFFSET)
         return rows.with_numbers(**dict(zip(columns, scores, strict=True)))
 
-    def deviances(rows: ColumnBatch) -> np.ndarray:
+    def sums(rows: ColumnBatch) -> tuple[np.ndarray, float]:
         halves = [family.loss(rows.number(name), rows.number(TARGET))[0] for name in columns]
-        return np.array([*halves, np.full(len(rows), 0.5)]) @ rows.number(WEIGHT)
+        return 2 * np.array(halves) @ rows.number(WEIGHT), rows.number(WEIGHT).sum()
 
-    fits: dict = {"deviance": total(deviances)}
+    fits: dict[str, Fit] = {"sums": total(sums)}
     if family.name == "binomial":
-        fits["auc"] = rank_scores(
-            Flagged(TARGET, tuple(columns), WEIGHT), len(columns), errors=False
-        )
-    found = yield from through(scored, together(fits))
-    table = pd.DataFrame(
-        {"method": names, "deviance": found["deviance"][:-1] / found["deviance"][-1]}
-    )
-    return table.assign(auc=[each.auc for each in found["auc"].each]) if "auc" in found else table
+        read = Flagged(TARGET, tuple(columns), WEIGHT)
+        fits["auc"] = rank_scores(read, len(columns), errors=False)
+    done = yield from through(scored, together(fits))
+    deviances, weight = done["sums"]
+    table = pd.DataFrame({"method": methods, "deviance": deviances / weight})
+    if "auc" in done:
+        table["auc"] = [ranking.auc for ranking in done["auc"].each]
+    return table
