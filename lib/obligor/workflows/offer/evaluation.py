@@ -9,27 +9,20 @@ from scipy.special import expit
 
 from obligor.algorithms.ensemble.calibration import platt_scaling
 from obligor.algorithms.learners.stages import Staged
-from obligor.algorithms.metrics.ranking import Flagged, rank_scores
-from obligor.algorithms.solvers import losses
-from obligor.core.blocks import Block, Draw, uniform
+from obligor.algorithms.metrics.ranking import Flagged
+from obligor.core.blocks import Block
 from obligor.core.columns import ColumnBatch
 from obligor.core.passes import Fit, Stack, run, through, together, total
-from obligor.data.population import HASH
 from obligor.lending import rejects
 from obligor.lending.pricing import OFFER, PART_OF, Pricer
 from obligor.lending.rejects import DECLINED, FATE, LABEL, RejectInference
 from obligor.lending.support import Support
+from obligor.workflows.common.binary import measure_pd
 from obligor.workflows.offer.fitting import Fitted
 from obligor.workflows.offer.labelling import TRUTH
 
 JUDGED_ROWS, _Z = 200_000, 1.959964
 _APPROVAL_BANDS = np.array([0, 0.05, 0.2, 0.4, 0.6, 0.8, 0.95, 1])
-
-
-def thinned(rows_in_all: int, rows: ColumnBatch) -> ColumnBatch:
-    return rows.take(
-        uniform(rows.integer(HASH).view(np.uint64), Draw.SAMPLE, 0) < JUDGED_ROWS / rows_in_all
-    )
 
 
 def judge(models: Mapping[str, Staged]) -> Fit[pd.DataFrame]:
@@ -41,25 +34,18 @@ def judge(models: Mapping[str, Staged]) -> Fit[pd.DataFrame]:
     )
     if stack is None:
         return pd.DataFrame({"model": list(models)})
-    (y, *scores), figures = stack.arrays(), []
-    for name, odds in zip(models, scores, strict=True):
-        ranked = run(
-            rank_scores(Flagged("y", ("odds",))), [ColumnBatch.of({"y": y, "odds": odds})]
-        ).each[0]
-        rows = Block(odds[:, None], y, np.ones(len(y)), np.zeros(len(y), np.uint64))
-        figures.append(
-            {
-                "model": name,
-                "rows": len(y),
-                "auc": ranked.auc,
-                "auc_error": ranked.standard_error,
-                "mean_pd": expit(odds).mean(),
-                "bad_rate": y.mean(),
-                "calibration_slope": run(platt_scaling(firmness=1e-6), [rows]).slope,
-                "log_loss": losses.logistic(odds, y)[0].mean(),
-            }
-        )
-    return pd.DataFrame(figures)
+    bad, *scores = stack.arrays()
+    lines = []
+    for name, log_odds in zip(models, scores, strict=True):
+        scored = ColumnBatch.of({"bad": bad, "pd": expit(log_odds)})
+        accuracy = run(measure_pd(Flagged("bad", ("pd",))), [scored])
+        block = Block(log_odds[:, None], bad, np.ones(len(bad)), np.zeros(len(bad), np.uint64))
+        further = {
+            "auc_error": accuracy.ranking.standard_error,
+            "calibration_slope": run(platt_scaling(firmness=1e-6), [block]).slope,
+        }
+        lines.append({"model": name} | accuracy.figures | further)
+    return pd.DataFrame(lines)
 
 
 def corrections(

@@ -15,6 +15,7 @@ from obligor.core.paths import StoragePath
 from obligor.core.progress import Steps
 from obligor.data.loan_terms import per_unit
 from obligor.data.population import TEST, Population, SampleFilter, prepare
+from obligor.data.samples import drawn_share
 from obligor.data.scoring_inputs import REASON, ScoringInputs
 from obligor.engine.table import open_table
 from obligor.errors import ObligorError
@@ -22,6 +23,7 @@ from obligor.lending import rejects
 from obligor.lending.cash_flows import CashRules
 from obligor.lending.pricing import FlatHazard, Limits, OverLife, Pricer
 from obligor.runs.folder import load_run
+from obligor.workflows.common.binary import pd_summary
 from obligor.workflows.common.exhibits import baseline_table, population_tables
 from obligor.workflows.common.funnel import select_features
 from obligor.workflows.common.scored_rows import write_scores
@@ -61,7 +63,10 @@ def train(
             measured = table.run(
                 through(
                     SampleFilter((TEST,)),
-                    through(partial(evaluation.thinned, tested), _measure(fitted, model, config)),
+                    through(
+                        partial(drawn_share, evaluation.JUDGED_ROWS / tested),
+                        _measure(fitted, model, config),
+                    ),
                 )
             )
             tables |= (
@@ -99,10 +104,8 @@ def train(
         )
     results = {
         "summary": (
-            f"On {figures['rows']:,.0f} test loans, the {config.stages.chosen} model's AUC is "
-            f"{figures['auc']:.3f}, "
-            f"and mean PD is {figures['mean_pd']:.2%} against a bad rate of "
-            f"{figures['bad_rate']:.2%}."
+            f"On {figures['rows']:,.0f} test loans, the {config.stages.chosen} model's AUC "
+            + pd_summary(figures)
         ),
         "metrics": {config.split.samples[TEST]: figures},
         "test_sample": config.split.samples[TEST],
