@@ -57,7 +57,7 @@ def probability(log_odds: str) -> str:
     return f"1 / (1 + EXP(-{clipped(log_odds, -700, math.inf)}))"
 
 
-class Steps(Protocol):
+class QueryBuilder(Protocol):
     """A query to which a model can add the columns that it needs."""
 
     def add(self, expressions: Sequence[str]) -> list[str]:

@@ -22,6 +22,7 @@ from obligor.algorithms.selection.ranking import PERIOD, condition_column
 from obligor.algorithms.selection.searches import SEARCHES
 from obligor.algorithms.solvers.moments import fold_moments
 from obligor.core.passes import run
+from obligor.errors import ObligorError
 from obligor.settings.selection import (
     FunnelSettings,
     PenaltySettings,
@@ -293,3 +294,19 @@ def test_the_papers_selection_keeps_a_true_flag_and_respects_each_cap():
     assert {"flag", "strong"} <= set(selection.selected)
     assert len(selection.selected) <= 3
     assert selection.dropped["weaker"] == "past the cap of 1 for capped"
+
+
+def dated_rows():
+    x, noise = np.random.default_rng(0).normal(size=(2, 500))
+    return pd.DataFrame({"x": x, PERIOD: np.arange(500), "y": x + noise})
+
+
+@pytest.mark.parametrize("setting", [{"criterion": "entropy"}, {"without_leaders": 2}])
+def test_a_setting_of_another_filter_is_refused(setting):
+    with pytest.raises(ObligorError, match=f"`{next(iter(setting))}`, which only"):
+        funnel(dated_rows(), "y", filters=[{"method": "ks", **setting}])
+
+
+def test_a_psi_limit_of_zero_is_obeyed():
+    selection = funnel(dated_rows(), "y", filters=["ks"], searches=[], date="day", max_psi=0)
+    assert selection.dropped["x"].startswith("PSI of")

@@ -94,7 +94,7 @@ def calibrate_amounts(
     def ratios(block: Any) -> np.ndarray:
         segment, scores, amounts = read(block)
         ratio = amounts / scale.back(scores)
-        return np.array([np.bincount(segment, each, segments) for each in (None, ratio)])
+        return np.array([np.bincount(segment, series, segments) for series in (None, ratio)])
 
     ranked = yield from order_statistics(residuals, ranks)
     rows, ratio = yield from total(ratios)

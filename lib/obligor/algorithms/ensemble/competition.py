@@ -183,9 +183,10 @@ def enter_candidates(
             )
         entries += enumerate(settings.learners)
     elif count > 1:
-        entries += [(segment, each) for segment in range(count) for each in settings.candidates]
+        entries += itertools.product(range(count), settings.candidates)
     members = tuple(
-        Member(each.name, segment, columns_read(each.settings)) for segment, each in entries
+        Member(candidate.name, segment, columns_read(candidate.settings))
+        for segment, candidate in entries
     )
     candidates = {index: candidate for index, (_, candidate) in enumerate(entries)}
     return Ensemble(treatments, segments, members, settings.binary), candidates
@@ -262,15 +263,17 @@ def choose(
     overall.sort(key=lambda entrant: entrant.option(everyone).error)
     blend = next((entrant for entrant in overall if entrant.name == _BLEND), overall[0])
     if _within_noise(overall[0].option(everyone), blend.option(everyone), everyone.sum(axis=0)):
-        overall.sort(key=lambda each: each is not blend)
+        overall.sort(key=lambda entrant: entrant is not blend)
     options = []
     chosen = []
     for indices, by_fold in zip(own, products, strict=True):
         rivals = [replace(overall[0].option(by_fold), name=GLOBAL)]
         blended = indices + shared if indices and not settings.learners else []
-        rivals += [each.option(by_fold) for each in contest(indices, blended, by_fold)]
+        rivals += [entrant.option(by_fold) for entrant in contest(indices, blended, by_fold)]
         options.append(tuple(rivals))
-        chosen.append(rivals[1] if settings.learners else min(rivals, key=lambda each: each.error))
+        chosen.append(
+            rivals[1] if settings.learners else min(rivals, key=lambda rival: rival.error)
+        )
     shared_options = tuple(entrant.option(everyone) for entrant in overall)
     ensemble = replace(ensemble, options=tuple(options), global_options=shared_options)
     return replace(ensemble, chosen=tuple(chosen))
@@ -287,20 +290,20 @@ def _within_noise(best: Option, other: Option, error_products: np.ndarray) -> bo
 @dataclass(frozen=True)
 class _Entrant:
     name: str
-    places: list[int]
+    members: list[int]
     learned_on: np.ndarray
 
     def option(self, judged_on: np.ndarray) -> Option:
         """Each fold is judged by weights learned on the others, or a blend would always win."""
         everything = self.learned_on.sum(axis=0)
-        grid = np.ix_(self.places, self.places)
+        grid = np.ix_(self.members, self.members)
         squares = 0.0
         for learned, judged in zip(self.learned_on, judged_on, strict=True):
             shares = blend_shares((everything - learned)[grid], (everything - learned)[-1, -1])
             squares += shares @ judged[grid] @ shares
         weight = judged_on[:, -1, -1].sum()
         shares = blend_shares(everything[grid], everything[-1, -1])
-        weights = {index: share for index, share in zip(self.places, shares, strict=True) if share}
+        weights = {index: share for index, share in zip(self.members, shares, strict=True) if share}
         return Option(self.name, weights, squares / weight if weight else np.nan)
 
 

@@ -58,9 +58,9 @@ class _Layout:
         groups: list[list[int]] = []
         signs = {}
         size = 0
-        for each in self.characteristics:
-            groups.append(list(range(size, size + len(self._lookups(each)))))
-            for bins in each.bins:
+        for characteristic in self.characteristics:
+            groups.append(list(range(size, size + len(self._lookups(characteristic)))))
+            for bins in characteristic.bins:
                 if self.monotone.get(bins.column):
                     signs[str(size)] = self.monotone[bins.column]
                 size += 1 + len(bins.special)
@@ -120,7 +120,7 @@ def _best_pairs(
     """
     additive = run(singles.fit(len(rows), settings), [rows])
     tables = zip(singles.characteristics, singles.tables(additive)[1], strict=True)
-    spreads = np.array([np.std(table[each.cell(rows.x)]) for each, table in tables])
+    spreads = np.array([np.std(table[single.cell(rows.x)]) for single, table in tables])
     free = [
         index for index in np.argsort(-spreads) if not settings.monotone.get(coarse[index].name)
     ]

@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
-from obligor.core.sql import Steps, number, weighted
+from obligor.core.sql import QueryBuilder, number, weighted
 from obligor.core.stored import stored
 from obligor.errors import ObligorError
 
@@ -29,7 +29,7 @@ class Fitted:
         """An amount, or log odds."""
         raise NotImplementedError
 
-    def sql(self, query: Steps, x: Sequence[str]) -> str:
+    def sql(self, query: QueryBuilder, x: Sequence[str]) -> str:
         """What `predict` gives, from the query's columns `x`. May add steps to the query."""
         raise ObligorError(f"A {type(self).__name__} cannot be written as SQL.")
 
@@ -60,7 +60,7 @@ class LinearFit(Fitted):
     def predict(self, x: np.ndarray) -> np.ndarray:
         return self.intercept + x @ self.slopes
 
-    def sql(self, query: Steps, x: Sequence[str]) -> str:
+    def sql(self, query: QueryBuilder, x: Sequence[str]) -> str:
         return weighted(self.intercept, self.slopes, x)
 
     def summary(self) -> pd.DataFrame:
@@ -83,7 +83,7 @@ class Smooth(Fitted):
     def standardised(self, x: np.ndarray) -> np.ndarray:
         return (x - self.centre) * self.scale
 
-    def standardised_sql(self, query: Steps, x: Sequence[str]) -> list[str]:
+    def standardised_sql(self, query: QueryBuilder, x: Sequence[str]) -> list[str]:
         columns = zip(x, map(number, self.centre), map(number, self.scale), strict=True)
         return query.add([f"({value} - {centre}) * {scale}" for value, centre, scale in columns])
 

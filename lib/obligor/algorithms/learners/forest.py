@@ -12,7 +12,7 @@ import numpy as np
 
 from obligor.algorithms.preprocessing.unseen import UNSEEN
 from obligor.algorithms.solvers.compiled import HIGHEST, compiled, walk_trees
-from obligor.core.sql import Steps, cases, number, summed
+from obligor.core.sql import QueryBuilder, cases, number, summed
 from obligor.core.stored import stored
 
 _TINY_WEIGHT = 1e-30  # Gives two children without weight equal shares.
@@ -131,7 +131,7 @@ class Forest:
         self._walk(x, steps)
         return steps
 
-    def sql(self, query: Steps, x: Sequence[str]) -> str:
+    def sql(self, query: QueryBuilder, x: Sequence[str]) -> str:
         """Each subtree is written once, and is evaluated only for the rows that reach it."""
         marker = number(UNSEEN)
         unseen = query.add([cases([(f"{column} = {marker}", "1")], "0") for column in x])

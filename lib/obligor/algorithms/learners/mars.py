@@ -18,7 +18,7 @@ from obligor.algorithms.preprocessing.bins import spread_values
 from obligor.algorithms.solvers.moments import Moments, least_squares
 from obligor.algorithms.training_rows import TrainingSchema, sample
 from obligor.core.passes import Fit, run_in_threads, through, total
-from obligor.core.sql import Steps, number, weighted
+from obligor.core.sql import QueryBuilder, number, weighted
 from obligor.core.stored import stored
 from obligor.settings.learners import MARSSettings
 
@@ -67,11 +67,11 @@ class Splines(Fitted):
         ]
         return "\n".join([f"{self.intercept:.7g}", *lines])
 
-    def sql(self, query: Steps, x: Sequence[str]) -> str:
+    def sql(self, query: QueryBuilder, x: Sequence[str]) -> str:
         def hinge(column: int, knot: float, sign: int) -> str:
             return f"GREATEST({sign} * ({x[column]} - {number(knot)}), 0)"
 
-        products = [" * ".join(hinge(*each) for each in term) for term in self.terms]
+        products = [" * ".join(hinge(*factor) for factor in term) for term in self.terms]
         return weighted(self.intercept, self.slopes, products)
 
     def describe(self) -> dict[str, object]:

@@ -101,9 +101,9 @@ class _Step:
         squares = [(parents.index(term),) * 2 for term in self.new_parents]
         support = [(index,) * 2 for index in range(len(parents), indices.start)]
         products = [
-            (position, each)
+            (position, direction)
             for position, (_, unmet) in enumerate(self.pairs)
-            for each in indices[unmet]
+            for direction in indices[unmet]
         ]
 
         def by_bin(x: np.ndarray, pairs: Sequence[tuple[int, ...]]) -> np.ndarray:

@@ -22,7 +22,7 @@ from obligor.algorithms.solvers.moments import Moments, reciprocal, why_dropped
 from obligor.algorithms.training_rows import TrainingSchema, sample
 from obligor.core.blocks import Block, Draw
 from obligor.core.passes import Fit, total
-from obligor.core.sql import Steps, weighted
+from obligor.core.sql import QueryBuilder, weighted
 from obligor.core.stored import stored
 from obligor.settings.learners import MLPSettings
 
@@ -57,7 +57,7 @@ class Perceptron(Smooth):
     def gradient(self, z: np.ndarray) -> np.ndarray:
         return self.stretch * self.network.input_gradient(self.parameters, z.T).T
 
-    def sql(self, query: Steps, x: Sequence[str]) -> str:
+    def sql(self, query: QueryBuilder, x: Sequence[str]) -> str:
         activation = "TANH({})" if self.network.activation == "tanh" else "GREATEST({}, 0)"
         signals = self.standardised_sql(query, x)
         *hidden, last = self.network.layers(self.parameters)

@@ -11,7 +11,7 @@ import pandas as pd
 from obligor.algorithms.learners.fitted import Fitted
 from obligor.algorithms.preprocessing.binning import Bins, bin_table
 from obligor.core.blocks import Block
-from obligor.core.sql import Steps, cases, number, summed
+from obligor.core.sql import QueryBuilder, cases, number, summed
 from obligor.core.stored import stored
 from obligor.settings.learners import PointsSettings
 
@@ -93,12 +93,14 @@ class PointsTable(Fitted):
 
     def contributions(self, x: np.ndarray) -> np.ndarray:
         shares = np.zeros(x.shape, order="F")
-        for each, values, counts in self._tables():
-            above_mean = values[each.cell(x)] - np.average(values, weights=counts.sum(axis=1))
-            shares[:, each.columns] += (above_mean / len(each.columns))[:, None]
+        for characteristic, values, counts in self._tables():
+            above_mean = values[characteristic.cell(x)] - np.average(
+                values, weights=counts.sum(axis=1)
+            )
+            shares[:, characteristic.columns] += (above_mean / len(characteristic.columns))[:, None]
         return shares
 
-    def sql(self, query: Steps, x: Sequence[str]) -> str:
+    def sql(self, query: QueryBuilder, x: Sequence[str]) -> str:
         cells = query.add([characteristic.cell_sql(x) for characteristic in self.characteristics])
         lookups = [
             cases([(f"{cell} = {index}", number(value)) for index, value in enumerate(values)])
@@ -116,8 +118,8 @@ class PointsTable(Fitted):
         """The points table. A row's points, with the base points, add up to its score."""
         base = {"term": ["(base points)"], "points": self.scale.points(np.array([self.intercept]))}
         parts = [pd.DataFrame(base)]
-        for each, values, counts in self._tables():
-            table = bin_table(each.name, each.labels(), counts)
+        for characteristic, values, counts in self._tables():
+            table = bin_table(characteristic.name, characteristic.labels(), counts)
             parts.append(table.assign(points=0.0 - self.scale.factor * values))
         order = ["bin", "rows", "bads", "bad_rate", "woe", "iv", "points", "flag"]
         return pd.concat(parts).set_index("term").reindex(columns=order)

@@ -12,7 +12,7 @@ from obligor.settings.base import Settings
 from obligor.settings.registry import LEARNERS, columns_read
 
 # Imported all at once: a saved model opens only if its learner's module has registered its class.
-_FITS = {each.settings: resolve_name(f"{__package__}.{each.fit}") for each in LEARNERS}
+_FITS = {learner.settings: resolve_name(f"{__package__}.{learner.fit}") for learner in LEARNERS}
 
 
 def fit_learner(schema: TrainingSchema, settings: Settings) -> Fit[Fitted]:

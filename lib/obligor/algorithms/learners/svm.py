@@ -21,7 +21,7 @@ from obligor.algorithms.solvers.newton import Problem, minimise
 from obligor.algorithms.training_rows import TrainingSchema, sample
 from obligor.core.blocks import Block, Draw
 from obligor.core.passes import Fit, run, through
-from obligor.core.sql import Steps, summed, weighted
+from obligor.core.sql import QueryBuilder, summed, weighted
 from obligor.core.stored import stored
 from obligor.settings.learners import SVMSettings
 
@@ -54,7 +54,7 @@ class KernelMachine(Smooth):
         pulls = self.kernel(z) * self.weights
         return 2 * self.gamma * (pulls @ self.landmarks - pulls.sum(axis=1)[:, None] * z)
 
-    def sql(self, query: Steps, x: Sequence[str]) -> str:
+    def sql(self, query: QueryBuilder, x: Sequence[str]) -> str:
         z = self.standardised_sql(query, x)
         (length,) = query.add([summed([f"{column} * {column}" for column in z])])
 

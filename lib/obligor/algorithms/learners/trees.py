@@ -22,7 +22,7 @@ from obligor.algorithms.solvers.losses import LEAST_PD, log_odds, log_odds_sql
 from obligor.algorithms.training_rows import TrainingSchema, sample
 from obligor.core.blocks import Block, Draw, thin
 from obligor.core.passes import AggregateRequest, Fit, Stack, ask, total
-from obligor.core.sql import Steps
+from obligor.core.sql import QueryBuilder
 from obligor.core.stored import stored
 from obligor.errors import ObligorError, suggest
 from obligor.settings.learners import BoostedTreesSettings, RandomForestSettings, TreeSettings
@@ -69,7 +69,7 @@ class Trees(Fitted):
             steps *= ((log_odds(mean + change) - log_odds(mean)) / change)[:, None]
         return steps
 
-    def sql(self, query: Steps, x: Sequence[str]) -> str:
+    def sql(self, query: QueryBuilder, x: Sequence[str]) -> str:
         score = self.forest.sql(query, x)
         return log_odds_sql(query, score) if self.gives_probability else score
 

@@ -38,7 +38,7 @@ def threshold_accuracy(pairs: Pairs, thresholds: Sequence[float]) -> Fit[pd.Data
     def above(block: Any) -> np.ndarray:
         actual, estimate = (np.searchsorted(edges, values) for values in pairs(block))
         series = (actual, estimate, np.minimum(actual, estimate))
-        counts = np.array([np.bincount(each, minlength=len(edges) + 1) for each in series])
+        counts = np.array([np.bincount(band, minlength=len(edges) + 1) for band in series])
         return np.cumsum(counts[:, ::-1], axis=1)[:, ::-1]
 
     counts = yield from total(above)
@@ -87,30 +87,26 @@ def classification_area(pairs: Pairs, low: float, high: float) -> Fit[Classifica
         )
 
     rows, *wrong = yield from total(lengths)
-    return ClassificationArea(*(float(1 - each / rows / (high - low)) for each in wrong))
+    return ClassificationArea(*(float(1 - length / rows / (high - low)) for length in wrong))
 
 
 def quantile_groups(pairs: Pairs, groups: int = 20) -> Fit[pd.DataFrame]:
     """Rows in equal groups by estimate, with each group's medians. Ties stay in one group."""
-    found = yield from order_statistics(
+    cuts = yield from order_statistics(
         lambda block: {"estimate": pairs(block)[1]},
         lambda rows: np.arange(1, groups) * rows // groups,
     )
-    by_group = partial(_by_group, pairs, found.get("estimate", np.zeros(0)))
+    by_group = partial(_by_group, pairs, cuts.get("estimate", np.zeros(0)))
     middle = yield from medians(by_group)
     sums = yield from total(
-        lambda block: {name: (len(each), each.sum()) for name, each in by_group(block).items()}
+        lambda block: {name: (len(own), own.sum()) for name, own in by_group(block).items()}
     )
-    rows = [
-        (
-            group,
-            sums[group, "actual"][0],
-            middle[group, "estimate"],
-            middle[group, "actual"],
-            *(sums[group, side][1] / sums[group, side][0] for side in ("estimate", "actual")),
-        )
-        for group in sorted({group for group, _ in middle})
-    ]
+    rows = []
+    for group in sorted({group for group, _ in middle}):
+        count, estimated = sums[group, "estimate"]
+        _, actual = sums[group, "actual"]
+        middles = (middle[group, "estimate"], middle[group, "actual"])
+        rows.append((group, count, *middles, estimated / count, actual / count))
     figures = ["median_estimate", "median_actual", "mean_estimate", "mean_actual"]
     return pd.DataFrame(rows, columns=["group", "rows", *figures])
 

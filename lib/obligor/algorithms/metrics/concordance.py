@@ -85,7 +85,7 @@ def _thinned(pairs: Pairs, share: float, block: Any) -> Stack:
         return Stack(*arrays)
     content = int(arrays[0].view(np.uint64).sum() ^ arrays[1].view(np.uint64).sum())
     drawn = np.random.default_rng(content).random(len(arrays[0])) < share
-    return Stack(*(each[drawn] for each in arrays))
+    return Stack(*(array[drawn] for array in arrays))
 
 
 def gather_pairs(pairs: Pairs, most: int) -> Fit[tuple[int, tuple[np.ndarray, ...]]]:
@@ -99,7 +99,7 @@ def sampled_concordance(pairs: Pairs, draws: int = 100_000, seed: int = 0) -> Fi
     """From independent pairs. Past 2 x `draws` rows, the partitioning changes which are drawn."""
     rows, arrays = yield from gather_pairs(pairs, 2 * draws)
     order = np.lexsort(arrays[::-1])
-    outcome, score, lower, upper = (each[order] for each in _weighted(arrays))
+    outcome, score, lower, upper = (array[order] for array in _weighted(arrays))
     random = np.random.default_rng(seed)
     if len(outcome) < 2:
         return Concordance(0, 0, 0, 0, sampled=True)
@@ -183,7 +183,7 @@ def _split(
     ends = np.cumsum(np.bincount(band, minlength=len(edges) + 1))
     parts = zip(np.split(order, ends[:-1]), _single_valued(edges), strict=True)
     return {
-        (axis, number): Stack(*(each[rows] for each in arrays))
+        (axis, number): Stack(*(array[rows] for array in arrays))
         for number, (rows, single) in enumerate(parts)
         if len(rows) and not single
     }

@@ -17,12 +17,11 @@ def risk_bands(read: Reader, ranking: Ranking, bands: int = 10) -> Fit[pd.DataFr
     def sums(block: Any) -> np.ndarray:
         y, weight, probability = read(block)[:3]
         band = np.searchsorted(cuts, probability)
-        return np.array(
-            [np.bincount(band, weight * each, len(cuts) + 1) for each in (1, y, probability)]
-        )
+        series = (weight, weight * y, weight * probability)
+        return np.array([np.bincount(band, values, len(cuts) + 1) for values in series])
 
-    found = yield from total(sums)
-    rows, bads, expected = found[:, found[0] > 0][:, ::-1]
+    summed = yield from total(sums)
+    rows, bads, expected = summed[:, summed[0] > 0][:, ::-1]
     return pd.DataFrame(
         {
             "band": np.arange(len(rows)) + 1,
@@ -44,13 +43,13 @@ def cut_offs(
 
     Swapped in are the rows that only the first approves, and swapped out the reverse.
     """
-    cuts = np.array([[each.cut_off(rate) for rate in approval_rates] for each in rankings])
+    cuts = np.array([[ranking.cut_off(rate) for rate in approval_rates] for ranking in rankings])
 
     def sums(block: Any) -> np.ndarray:
         y, weight, *scores = read(block)
         ours, theirs = (scores[position] <= cuts[position][:, None] for position in (0, -1))
         sets = (np.ones_like(ours), ours, theirs, ours & ~theirs, theirs & ~ours)
-        return np.array([each @ np.column_stack([weight, weight * y]) for each in sets])
+        return np.array([inside @ np.column_stack([weight, weight * y]) for inside in sets])
 
     rows, bads = np.moveaxis((yield from total(sums)), 2, 0)
     table = {"target_approval": approval_rates, "cut_off": cuts[0]}

@@ -35,7 +35,7 @@ class Flagged:
         if (weight < 0).any():
             raise ObligorError(f"Column {self.weight!r} has negative weights.")
         kept = ~np.isnan(sum(arrays)) & (weight > 0)
-        arrays = arrays if kept.all() else tuple(each[kept] for each in arrays)
+        arrays = arrays if kept.all() else tuple(array[kept] for array in arrays)
         if ((arrays[0] != 0) & (arrays[0] != 1)).any():
             raise ObligorError(f"Column {self.label!r} must hold only 0 and 1, where 1 is bad.")
         return arrays

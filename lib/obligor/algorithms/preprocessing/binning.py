@@ -107,8 +107,8 @@ class Bins:
 def count_classes(bins: Sequence[Bins], block: Block) -> dict[int, np.ndarray]:
     """For each column, the weight of goods and of bads in each bin."""
     counts = {index: np.zeros((binning.size, 2)) for index, binning in enumerate(bins)}
-    for index, each in enumerate(bins):
-        add_classes(each.index(block.x[:, index]), block.y, block.weight, counts[index])
+    for index, binning in enumerate(bins):
+        add_classes(binning.index(block.x[:, index]), block.y, block.weight, counts[index])
     return counts
 
 
@@ -149,7 +149,7 @@ class BinStatistics(NamedTuple):
 def woe_and_iv(counts: np.ndarray) -> BinStatistics:
     """Each bin's weight of evidence, log(share of goods / share of bads), and information value.
 
-    A bin of one class gets half a row of each added, and an empty bin has no evidence.
+    A bin of one class gets half a row of each added, and an empty bin has WoE 0.
     """
     smoothed = counts + 0.5 * (counts.min(axis=1, keepdims=True) == 0)
     goods, bads = (smoothed / np.maximum(counts.sum(axis=0), 0.5)).T

@@ -133,7 +133,7 @@ class IsOther:
 @stored("level_number")
 @dataclass(frozen=True)
 class LevelNumber:
-    """A category's place among the known ones, one more for any other, and NaN for missing."""
+    """A category's index among the known ones, one more for any other, and NaN for missing."""
 
     column: str
     known: tuple[str, ...]

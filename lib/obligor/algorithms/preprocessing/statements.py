@@ -68,7 +68,7 @@ class Statements:
 
 
 def bucket(days_late: np.ndarray) -> np.ndarray:
-    """The place in `BUCKETS`, or one past the end for no statement."""
+    """The index in `BUCKETS`, or one past the end for no statement."""
     index = np.searchsorted([0.5, 30, 60, 90, 120, CHARGED_OFF], days_late, side="right")
     return np.where(np.isnan(days_late), len(BUCKETS), index)
 

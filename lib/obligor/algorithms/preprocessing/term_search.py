@@ -54,8 +54,10 @@ def search_transform(
     flag = ((y == 0) | (y == 1)).all()
     if flag:  # Fine bins stand in for the rows.
         bins = bin_codes(above_floor[:, None], [find_cuts(above_floor, weight, 100)])[:, 0]
-        weight, *sums = (np.bincount(bins, weight * each) for each in (1, above_floor, y))
-        above_floor, y, weight = (each[weight > 0] for each in (*sums * reciprocal(weight), weight))
+        weight, *sums = (np.bincount(bins, weight * series) for series in (1, above_floor, y))
+        above_floor, y, weight = (
+            series[weight > 0] for series in (*sums * reciprocal(weight), weight)
+        )
     deviance = partial(_logistic_deviance if flag else _normal_deviance, y, weight)
     scores = [deviance(TRANSFORMS[name].apply(above_floor + shift)) for name, shift in options]
     if deviance(above_floor) - min(scores) > np.log(rows):

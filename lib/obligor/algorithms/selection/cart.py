@@ -17,7 +17,7 @@ def split_gains(left: np.ndarray, whole: np.ndarray, criterion: str) -> np.ndarr
     """Classes are on the last axis."""
     right = whole - left
     if criterion == "twoing":
-        sizes = [each.sum(axis=-1, keepdims=True) for each in (left, right)]
+        sizes = [side.sum(axis=-1, keepdims=True) for side in (left, right)]
         gap = np.abs(share(left, sizes[0]) - share(right, sizes[1])).sum(axis=-1)
         return (sizes[0] * sizes[1])[..., 0] / whole.sum() / 4 * gap**2
     impurity = _entropy if criterion == "entropy" else _gini
@@ -68,7 +68,7 @@ def tree_importance(
     bins = int(codes.max()) + 1
 
     def grow(rows: np.ndarray, tested: np.ndarray, depth: int) -> Branch:
-        whole, seen = (np.bincount(classes[each], weight[each], kinds) for each in (rows, tested))
+        whole, seen = (np.bincount(classes[part], weight[part], kinds) for part in (rows, tested))
         probabilities = share(whole, whole.sum())
         branch = Branch(
             float(_gini(whole)),

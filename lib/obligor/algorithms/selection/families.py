@@ -61,7 +61,7 @@ class Family:
         return Block(block.x, score - slope / curvature, block.weight * curvature, block.key)
 
     def intercept(self, rows: Block) -> float:
-        mean, offset = (np.average(each, weights=rows.weight) for each in (rows.y, rows.offset))
+        mean, offset = (np.average(values, weights=rows.weight) for values in (rows.y, rows.offset))
         if self.name == "gaussian":
             return mean - offset
         link = losses.log_odds(mean) if self.name == "binomial" else np.log(max(mean, 1e-300))

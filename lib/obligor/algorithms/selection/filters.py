@@ -87,7 +87,7 @@ class SampleFilters:
     def _ranks(self) -> np.ndarray:
         """Columns by bins: standardised mid-ranks, with missing at the mean."""
         counts = np.array(
-            [np.bincount(each, minlength=256) for each in self._with_placebos.codes], float
+            [np.bincount(codes, minlength=256) for codes in self._with_placebos.codes], float
         )
         counts[:, MISSING_BIN] = 0
         ranks = np.cumsum(counts, axis=1) - counts / 2 - counts.sum(axis=1, keepdims=True) / 2
@@ -153,7 +153,7 @@ class SampleFilters:
         correlation = self.moments.correlation
         cluster = clusters_of(correlation[:-1, :-1])
         scores = np.zeros(len(correlation) - 1)
-        for members in (np.flatnonzero(cluster == each) for each in np.unique(cluster)):
+        for members in (np.flatnonzero(cluster == label) for label in np.unique(cluster)):
             explained, loadings = leading_component(correlation[np.ix_(members, members)])
             r2 = (loadings @ correlation[members, -1]) ** 2 / (explained * len(members) or 1)
             scores[members[np.abs(loadings).argmax()]] = r2 * self.labelled.weight.sum()

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import compress
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
@@ -66,7 +66,7 @@ class Selection:
         return Selection(family.name, selected, dropped, tuple(notes), records, **model)
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        return {name: pd.DataFrame(each) for name, each in self.records.items()}
+        return {name: pd.DataFrame(table) for name, table in self.records.items()}
 
     def summary(self) -> pd.DataFrame:
         return pd.DataFrame(self.records["columns"])
@@ -212,8 +212,8 @@ class _Trial:
         """The prices, and which terms are forced: each forced column's first."""
         table = self.ranked.columns
         firsts: dict[str, int] = {}
-        for index, each in enumerate(proposals):
-            firsts.setdefault(sources(each.term)[0], index)
+        for index, proposal in enumerate(proposals):
+            firsts.setdefault(sources(proposal.term)[0], index)
         forced = np.zeros(len(proposals) + placebos, bool)
         forced[[firsts[name] for name in table["column"][table["forced"]] if name in firsts]] = True
         surcharges = np.pad([proposal.surcharge for proposal in proposals], (0, placebos))
@@ -239,7 +239,7 @@ class _Trial:
                 for a, b in whole
             ]
 
-        proposals = [*(each for own in by_column.values() for each in own), *products(ranked.pairs)]
+        proposals = [*chain(*by_column.values()), *products(ranked.pairs)]
         terms = rows.with_x(Design(tuple(proposal.term for proposal in proposals)).matrix(columns))
         prices, forced = self.terms_of(proposals)
         nothing = Model(np.zeros(0, bool), self.family.intercept(rows), np.zeros(0))

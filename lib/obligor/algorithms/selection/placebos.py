@@ -35,8 +35,8 @@ class BinCoder:
         real = len(self.bins)
         flags = block.x[:, len(self.bins) :]
         codes = np.empty((len(block), block.x.shape[1] + NOISE_COLUMNS), np.uint8, order="F")
-        for index, each in enumerate(self.bins):
-            codes[:, index] = each.index(block.x[:, index])
+        for index, bins in enumerate(self.bins):
+            codes[:, index] = bins.index(block.x[:, index])
         for index in range(NOISE_COLUMNS):
             codes[:, real + index] = donors(block.key, 1000 + index, self.seed, FINE_BINS)
         codes[:, real + NOISE_COLUMNS :] = flags > 0

@@ -108,7 +108,7 @@ def _shapes(plain: Number, bins: Bins, values: np.ndarray, weight: np.ndarray) -
     spikes = distinct[counts >= max(0.02 * len(values), LEAST_LEVEL_ROWS)]
     steps: list[Term] = [
         *(AtLeast(plain.column, cut, plain.special) for cut in bins.cuts),
-        *(IsCode(plain.column, each) for each in spikes.tolist()),
+        *(IsCode(plain.column, spike) for spike in spikes.tolist()),
     ]
     return shapes + [Proposal(step, "indicator", _SEARCH_SURCHARGE) for step in steps]
 

@@ -64,12 +64,12 @@ class RankedColumns:
 def _ordered(bins: list[Bins], profiles: np.ndarray, codes: np.ndarray) -> np.ndarray:
     """With categories in the order of their mean residual, and missing as `MISSING_BIN`."""
     codes = np.array(codes, order="F")
-    for index, (each, profile) in enumerate(zip(bins, profiles, strict=True)):
-        table = np.append(np.arange(each.size - 1), MISSING_BIN).astype(np.uint8)
-        if each.levels is not None:
-            own = profile[: each.ordinary]
+    for index, (binning, profile) in enumerate(zip(bins, profiles, strict=True)):
+        table = np.append(np.arange(binning.size - 1), MISSING_BIN).astype(np.uint8)
+        if binning.levels is not None:
+            own = profile[: binning.ordinary]
             means = own[:, RESIDUAL] / (own[:, CURVATURE] + profile[:, CURVATURE].sum() / 1000)
-            table[: each.ordinary] = np.argsort(np.argsort(means.round(9), kind="stable"))
+            table[: binning.ordinary] = np.argsort(np.argsort(means.round(9), kind="stable"))
         codes[:, index] = table[codes[:, index]]
     return codes
 

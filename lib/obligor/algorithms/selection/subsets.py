@@ -52,10 +52,10 @@ def value_after(criterion: Criterion, swept: np.ndarray, inside: np.ndarray, ter
     """The objective with `term` flipped, or as it stands for -1. Infinite for a barred move."""
     size = 0
     price = 0.0
-    for each in range(len(inside)):
-        if inside[each] != (each == term):
+    for other in range(len(inside)):
+        if inside[other] != (other == term):
             size = size + 1
-            price = price + criterion.prices[each]
+            price = price + criterion.prices[other]
     if term >= 0 and criterion.forced[term] and inside[term]:
         return np.inf
     rss = 0.0

@@ -161,7 +161,7 @@ def penalised_path(products: CrossProducts, settings: PenaltySettings) -> Penalt
         lines = problem.in_user_units(problem.path(penalties, 1e-9))
         chosen = choose_penalty(errors, spreads, settings.rule)
         paths.append(PenaltyPath(mix, penalties, *lines, errors, chosen))
-    return min(paths, key=lambda each: np.nan_to_num(each.errors).min())
+    return min(paths, key=lambda path: np.nan_to_num(path.errors).min())
 
 
 def _exact_line(

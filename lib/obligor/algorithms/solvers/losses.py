@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy.special import expit, logit, xlogy
 
-from obligor.core.sql import Steps, clipped
+from obligor.core.sql import QueryBuilder, clipped
 
 RowLosses: TypeAlias = tuple[np.ndarray, np.ndarray, np.ndarray]
 """Each row's loss, with its first and second derivatives in the score."""
@@ -37,7 +37,7 @@ def log_odds(probability: np.ndarray | float) -> np.ndarray:
     return logit(np.clip(probability, LEAST_PD, 1 - LEAST_PD))
 
 
-def log_odds_sql(query: Steps, probability: str) -> str:
+def log_odds_sql(query: QueryBuilder, probability: str) -> str:
     (held,) = query.add([clipped(probability, LEAST_PD, 1 - LEAST_PD)])
     return f"LN({held} / (1 - {held}))"
 
