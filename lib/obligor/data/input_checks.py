@@ -92,21 +92,19 @@ class InputColumn:
             unseen = (~text.among([*self.levels, ""])).sum() if self.kind == "category" else 0
             return Counts(len(rows), (~text.among([""])).sum(), unseen)
         values = self.values(rows)
-        if self.kind != "number":
-            return Counts(
-                len(rows), np.count_nonzero(values) if self.kind == "join" else len(values)
-            )
         nonzero = values[values != 0]
+        if self.kind != "number":
+            return Counts(len(rows), len(nonzero if self.kind == "join" else values))
         size = np.abs(nonzero)
         return Counts(
             rows=len(rows),
             filled=len(values),
             zero=len(values) - len(nonzero),
-            negative=np.count_nonzero(nonzero < 0),
-            fraction=np.count_nonzero(size < 1),
-            outside=np.count_nonzero((nonzero < self.low) | (nonzero > self.high)),
-            far_above=np.count_nonzero(size >= _FAR * max(abs(self.low), abs(self.high))),
-            far_below=np.count_nonzero(size <= max(self.low, -self.high) / _FAR),
+            negative=(nonzero < 0).sum(),
+            fraction=(size < 1).sum(),
+            outside=((nonzero < self.low) | (nonzero > self.high)).sum(),
+            far_above=(size >= _FAR * max(abs(self.low), abs(self.high))).sum(),
+            far_below=(size <= max(self.low, -self.high) / _FAR).sum(),
         )
 
     def breaks(self, now: Counts) -> Iterator[Break]:
@@ -122,7 +120,7 @@ class InputColumn:
             what = f"{self.name!r} has a category that the model knows in"
             yield Break(self.name, _against(what, known_now, known_then))
         if not np.isnan(self.low) and (fault := _wrong_values(then, now)):
-            usual = f"In training it ran from {self.low:g} to {self.high:g}."
+            usual = f"In training it usually ran from {self.low:g} to {self.high:g}."
             yield Break(self.name, f"{self.name!r} {fault}. {usual}", misleads=True)
 
     def figures(self, now: Counts) -> dict[str, Any]:
@@ -169,11 +167,11 @@ def _wrong_values(then: Counts, now: Counts) -> str | None:
 
     of_all = f"of {now.rows:,} rows"
     if common(now.far_above, _FAR_SHARE):
-        return f"is far too large in {now.far_above:,} {of_all}, as with per cent for a fraction"
+        return f"is far too large in {now.far_above:,} {of_all}, as if in other units"
     if common(now.far_below, _FAR_SHARE):
-        return f"is far too small in {now.far_below:,} {of_all}, as with years for months"
+        return f"is far too small in {now.far_below:,} {of_all}, as if in other units"
     if common(now.fraction, _MOST) and then.fraction <= _FEW_FRACTIONS * then.nonzero:
-        return f"is below 1 in {now.fraction:,} {of_all}, as with a fraction for per cent"
+        return f"is below 1 in {now.fraction:,} {of_all}, as if no longer in per cent"
     if common(now.negative, _MOST) and then.negative <= _TAIL_SHARE * then.nonzero:
         return f"is negative in {now.negative:,} {of_all}"
     zeroed = now.filled >= LEAST_ROWS and now.zero >= _MOST * now.filled

@@ -100,8 +100,10 @@ def page(
     run: Mapping[str, Any], history: Sequence[Mapping[str, Any]], tested: Mapping[str, Any]
 ) -> str:
     latest = history[-1]
-    moved = ", ".join(latest["alerts"]) or "nothing"
-    lead = f"In {latest['month']}, {moved} has a PSI above {latest['limit']:g} or fails a check."
+    lead = (
+        f"Alerts in {latest['month']}: {', '.join(latest['alerts']) or 'none'}. An alert is a PSI "
+        f"above {latest['limit']:g}, or a failed input check."
+    )
     months = pd.DataFrame(history).assign(alerts=lambda rows: rows["alerts"].map(", ".join))
     columns: dict[str, tuple[str, Format]] = {
         "month": ("Month", str),

@@ -7,6 +7,7 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
@@ -116,7 +117,7 @@ def _with_scores(
 
     def derive(block: ColumnBatch) -> dict[str, Any]:
         outputs = {REASON: np.full(len(block), None)} | model.score(block)
-        scorable = block.take(block.text(REASON).among([""]) & np.equal(outputs[REASON], None))
+        scorable = block.take(block.text(REASON).among([""]) & pd.isna(outputs[REASON]))
         counts = np.full(len(block), None)
         if len(block):
             fallbacks = _count_fallbacks(model.treatments.inputs, scorable)

@@ -107,7 +107,9 @@ def _grid(inputs: Assembled, model: ScoringModel, numbering: Mapping[str, Column
     return lines.withColumns(dict(numbering))
 
 
-def saved_model(run: Run, challenger: str | None = None, month: int | None = None) -> ScoringModel:
+def saved_model(
+    run: Run, challenger: str | None = None, month: float | None = None
+) -> ScoringModel:
     """The run's champion or a challenger, as it scores the rows of a month."""
     model = find_job(run.results["job"]).read_model(run)
     if not isinstance(model, ScoringModel):
