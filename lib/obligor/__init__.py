@@ -1,7 +1,12 @@
-"""Consumer-credit modelling on Apache Spark."""
+"""Consumer-credit modelling on Apache Spark.
+
+`run` carries out a job from its config, and `score`, `monitor` and `load_model` use what it saved.
+The packages `models`, `features`, `selection` and `metrics` have the jobs' parts, as `pyspark.ml`
+stages and functions. `datasets` has a small table to try them on.
+"""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
 
@@ -18,10 +23,28 @@ _HOMES = {
     "start_spark": "obligor.engine.session",
     "ObligorError": "obligor.errors",
 }
-__all__ = list(_HOMES)
+_MODULES = ("datasets", "errors", "features", "metrics", "models", "selection")
 
+if TYPE_CHECKING:  # The same names, for editors and type checkers.
+    from obligor.engine.session import start_spark as start_spark
+    from obligor.errors import ObligorError as ObligorError
+    from obligor.runs.folder import Run as Run
+    from obligor.runs.folder import load_run as load_run
+    from obligor.workflows.common.export import export_sql as export_sql
+    from obligor.workflows.common.local_model import load_model as load_model
+    from obligor.workflows.common.monitoring import monitor as monitor
+    from obligor.workflows.common.scoring import score as score
+    from obligor.workflows.common.simulation import simulate as simulate
+    from obligor.workflows.common.training import run as run
+else:
+    __all__ = list(_HOMES)
 
-def __getattr__(name: str) -> Any:
-    if name in _HOMES:
-        return getattr(import_module(_HOMES[name]), name)
-    raise AttributeError(f"module 'obligor' has no attribute {name!r}")
+    def __getattr__(name: str) -> object:
+        if name in _HOMES:
+            return getattr(import_module(_HOMES[name]), name)
+        if name in _MODULES:
+            return import_module(f"obligor.{name}")
+        raise AttributeError(f"module 'obligor' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return [*_HOMES, *_MODULES, *(name for name in globals() if name.startswith("__"))]

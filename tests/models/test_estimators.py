@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import nullcontext
 
 import duckdb
 import numpy as np
@@ -186,6 +187,23 @@ def test_any_partitioning_and_order_give_the_same_model(kind, fitted, table, cle
 
 
 @every_estimator
+def test_a_pandas_frame_gives_the_same_model_and_draws_it(kind, fitted):
+    words = ROWS.assign(
+        bad=ROWS["bad"].map({True: " Y", False: "n"}),
+        event=ROWS["event"].map({0: "Current", 1: "CHARGED_OFF", 2: "Fully Paid"}),
+        home=ROWS["home"].astype("category"),
+    ).set_axis(ROWS.index[::-1])
+    model = build(kind).fit(words)
+    scored = model.transform(words)
+    column = next(name for name in ("treated", "pd", "prediction") if name in scored)
+    assert_allclose(scored[column].tolist(), fitted(kind)[1], atol=1e-6)
+    if column != "treated":
+        assert_allclose(model.predict(words), fitted(kind)[1], atol=1e-6)
+    assert model.summary.columns[0] in model._repr_html_()
+    assert all(axes.has_data() for axes in model.plot().axes or [None])
+
+
+@every_estimator
 def test_shifting_and_scaling_a_column_changes_no_prediction(kind, fitted, table):
     moved = table(ROWS.assign(a=ROWS["a"] + 1e6, b=ROWS["b"] * 1e6))
     model = build(kind).fit(moved)
@@ -202,7 +220,10 @@ def test_shifting_and_scaling_a_column_changes_no_prediction(kind, fitted, table
 @every_estimator
 def test_useless_columns_are_dropped_and_named(kind, table):
     frame = table(ROWS.assign(flat=0.1, empty=np.nan, twin=ROWS["a"]))
-    model = build(kind, features_col=[*FEATURES, "flat", "empty", "twin"], key_col="id").fit(frame)
+    estimator = build(kind, features_col=[*FEATURES, "flat", "empty", "twin"], key_col="id")
+    warns = pytest.warns(ObligorWarning, match="dropped .*flat")
+    with warns if kind._warns_of_changes else nullcontext():
+        model = estimator.fit(frame)
     assert {"flat", "empty"} <= set(model.dropped)
     found = outputs(model, frame)
     assert np.isfinite(found).all()
@@ -235,7 +256,8 @@ def test_one_feature_or_none(kind, columns, clean):
 def test_integer_weights_equal_repeated_rows(kind, table, clean):
     weighted = ROWS.assign(weight=np.arange(len(ROWS)) % 3)
     more = {"min_rows": 20, "second_layer": 1} if hasattr(kind, "min_rows") else {}
-    model = build(kind, weight_col="weight", **more).fit(table(weighted))
+    with pytest.warns(ObligorWarning, match=r"167 rows \(zero weight\)"):
+        model = build(kind, weight_col="weight", **more).fit(table(weighted))
     repeated = build(kind, **more).fit(table(ROWS.loc[ROWS.index.repeat(weighted["weight"])]))
     assert model.excluded_rows["zero weight"] == 167
     assert_allclose(outputs(model, clean), outputs(repeated, clean), atol=1e-5)
@@ -262,7 +284,8 @@ def test_null_nan_and_infinity_are_one_missing(kind, clean):
     with pytest.warns(ObligorWarning, match=r"9 rows \(missing label\)"):
         model = build(kind).fit(spoiled(None))
     assert (model.training_rows, model.excluded_rows["missing label"]) == (491, 9)
-    other = build(kind).fit(spoiled(float("nan")))
+    with pytest.warns(ObligorWarning, match=r"9 rows \(missing label\)"):
+        other = build(kind).fit(spoiled(float("nan")))
     assert_allclose(
         outputs(model, spoiled(float("-inf"))), outputs(other, spoiled(None)), atol=1e-9
     )

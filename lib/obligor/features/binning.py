@@ -6,12 +6,13 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from obligor import plots
 from obligor.algorithms.learners.scorecard import optimal_bins
 from obligor.algorithms.preprocessing.binning import Bins, bin_table
 from obligor.algorithms.preprocessing.design import Design, Inputs
 from obligor.algorithms.preprocessing.profile import DataProfile
 from obligor.algorithms.preprocessing.treatments import common_levels
-from obligor.core.columns import ColumnBatch as Rows
+from obligor.core.columns import ColumnBatch
 from obligor.core.passes import Fit, through
 from obligor.core.stored import stored
 from obligor.engine.estimator import FittingStage
@@ -22,7 +23,7 @@ from obligor.settings.learners import BinningSettings
 
 @stored("evidence")
 @dataclass(frozen=True)
-class Evidence:
+class WoeEncoding:
     design: Design
     binned: tuple[tuple[Bins, np.ndarray], ...]
     dropped: dict[str, str] = field(default_factory=dict)
@@ -32,10 +33,10 @@ class Evidence:
     def names(self) -> tuple[str, ...]:
         return self.design.names
 
-    def matrix(self, rows: Rows) -> np.ndarray:
+    def matrix(self, rows: ColumnBatch) -> np.ndarray:
         x = self.design.matrix(rows)
-        for place, (bins, counts) in enumerate(self.binned):
-            x[:, place] = bins.woe(counts)[bins.index(x[:, place])]
+        for index, (bins, counts) in enumerate(self.binned):
+            x[:, index] = bins.woe(counts)[bins.index(x[:, index])]
         return x
 
     def summary(self) -> pd.DataFrame:
@@ -44,34 +45,54 @@ class Evidence:
 
 
 class BinningModel(VectorModel):
-    """`summary` has each bin's rows, bads, weight of evidence and information value."""
+    """Turns raw columns into one vector of weights of evidence.
 
-    Columns, Settings = CodedVectorColumns, BinningSettings
+    `summary` has each bin's rows, bads, weight of evidence and information value. `plot` shows
+    the weights of evidence of the strongest columns.
+    """
+
+    Columns = CodedVectorColumns
+    Settings = BinningSettings
 
     @property
-    def _design(self) -> Evidence:
+    def _design(self) -> WoeEncoding:
         return self._learned.fitted
 
+    def _draw(self, figure: "plots.Figure") -> None:
+        plots.bins(figure, self.summary, "woe", "Weight of evidence")
 
-class Binning(FittingStage):
-    """Bins every column against a 0/1 label, with special codes and missing values apart."""
 
-    Columns, Settings, Fitted = CodedVectorColumns, BinningSettings, BinningModel
+class Binning(FittingStage[BinningModel]):
+    """Bins every column against a 0/1 label, with special codes and missing values apart.
 
-    def _learn(self, profile: DataProfile) -> Fit[tuple[Inputs, Evidence]]:
+    Among monotone bins it takes those of the most information value::
+
+        WoE = log(the bin's share of goods / its share of bads)
+        IV = sum over bins of (share of goods - share of bads) WoE
+
+    Examples
+    --------
+    >>> from obligor import datasets, features
+    >>> binning = features.Binning(features_col=["bureau"], label_col="bad", max_bins=3)
+    >>> binning.fit(datasets.make_loans()).summary[["bin", "rows", "woe"]].round(2)
+                    bin   rows   woe
+    term
+    bureau  [-inf, 651)  227.0 -1.06
+    bureau   [651, 739)  627.0  0.23
+    bureau   [739, inf)  146.0  2.36
+    bureau      Missing    0.0  0.00
+    """
+
+    def _learn(self, profile: DataProfile) -> Fit[tuple[Inputs, WoeEncoding]]:
         profile.require_classes(profile.roles.label)
         inputs = profile.inputs(common_levels(profile))
         design = profile.coded(inputs.levels)
-        trends = yield from through(
-            partial(profile.block, design), optimal_bins(profile.shape(design, True), self.settings)
-        )
-        binned = [options[0] for options in trends]
-        kept = [
-            at for at, (_, counts) in enumerate(binned) if np.count_nonzero(counts.any(axis=1)) > 1
-        ]
-        dropped = {name: "one bin" for at, name in enumerate(design.names) if at not in kept}
-        return inputs, Evidence(
-            Design(tuple(design.terms[at] for at in kept)),
-            tuple(binned[at] for at in kept),
-            dropped,
-        )
+        binning = optimal_bins(profile.shape(design, True), self.settings)
+        trends = yield from through(partial(profile.block, design), binning)
+        kept = {
+            name: (bins, counts)
+            for name, ((bins, counts), *_) in zip(design.names, trends, strict=True)
+            if np.count_nonzero(counts.any(axis=1)) > 1
+        }
+        dropped = {name: "one bin" for name in design.names if name not in kept}
+        return inputs, WoeEncoding(design.select(list(kept)), tuple(kept.values()), dropped)

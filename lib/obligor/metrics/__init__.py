@@ -1,4 +1,4 @@
-"""Exact, distributed metrics. Each is a function of a DataFrame."""
+"""Exact, distributed metrics. Each is a function of a Spark or pandas DataFrame."""
 
 from obligor.metrics.amounts import (
     capture_rate,

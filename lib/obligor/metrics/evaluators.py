@@ -1,41 +1,33 @@
 """Metrics for `CrossValidator`."""
 
-from typing import Literal
-
-from pydantic import PositiveFloat
 from pyspark.ml.evaluation import Evaluator
-from pyspark.sql import DataFrame
 
+from obligor.engine.any_frame import Frame
 from obligor.engine.stage import Stage
 from obligor.errors import ObligorError
 from obligor.metrics import amounts, risk, survival
-from obligor.settings import base
-
-
-class IncomeMetricSettings(base.Settings):
-    label_col: str = "label"
-    """The actual amounts."""
-    prediction_col: str = "prediction"
-    """The estimated amounts."""
-    metric: Literal[
-        "wpe",
-        "one_tail_accuracy",
-        "capture_rate",
-        "classification_accuracy",
-        "classification_area",
-        "concordance",
-    ] = "wpe"
-    """Larger is better for all."""
-    window: PositiveFloat = 20
-    """WPE's window, in percent."""
-    threshold: float = 60_000
-    """For one-tail accuracy, capture rate and classification accuracy."""
+from obligor.settings.metrics import (
+    IncomeMetricSettings,
+    RiskMetricSettings,
+    SurvivalMetricSettings,
+)
 
 
 class IncomeEvaluator(Stage, Evaluator):
+    """Judges estimated amounts by the function of `obligor.metrics` that `metric` names.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from obligor import metrics
+    >>> rows = pd.DataFrame({"income": [40, 50, 70, 100], "prediction": [45, 65, 55, 90]})
+    >>> metrics.IncomeEvaluator(labelCol="income", window=25).evaluate(rows)
+    0.75
+    """
+
     Settings = IncomeMetricSettings
 
-    def _evaluate(self, dataset: DataFrame) -> float:
+    def _evaluate(self, dataset: Frame) -> float:
         settings = self.settings
         metric = getattr(amounts, settings.metric)
         columns = (dataset, settings.label_col, settings.prediction_col)
@@ -44,57 +36,54 @@ class IncomeEvaluator(Stage, Evaluator):
         return metric(*columns, settings.window if settings.metric == "wpe" else settings.threshold)
 
 
-class RiskMetricSettings(base.Settings):
-    label_col: str = "label"
-    """1 is bad."""
-    score_col: str = "pd"
-    """A higher score means more risk."""
-    weight_col: str | None = None
-    """The rows' weights."""
-    metric: Literal["auc", "gini", "ks"] = "auc"
-    """Larger is better for all."""
-
-
 class RiskEvaluator(Stage, Evaluator):
+    """Judges a risk score by its exact AUC, Gini or KS.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from obligor import metrics
+    >>> rows = pd.DataFrame({"label": ["N", "Y", "N", "Y"], "pd": [0.1, 0.2, 0.3, 0.4]})
+    >>> metrics.RiskEvaluator(metricName="gini").evaluate(rows)
+    0.5
+    """
+
     Settings = RiskMetricSettings
 
-    def _evaluate(self, dataset: DataFrame) -> float:
+    def _evaluate(self, dataset: Frame) -> float:
         settings = self.settings
-        return getattr(risk, settings.metric)(
-            dataset, settings.label_col, settings.score_col, settings.weight_col
-        )
-
-
-class SurvivalMetricSettings(base.Settings):
-    duration_col: str = "duration"
-    """When the row ended or was last seen."""
-    event_col: str = "event"
-    """0 for censored, 1 for the event, 2 for a competing one."""
-    score_col: str = "prediction"
-    """A higher score means more risk. For the Brier score, the chance by the horizon."""
-    weight_col: str | None = None
-    """The rows' weights."""
-    metric: Literal["harrell", "uno", "auc", "brier"] = "harrell"
-    """Larger is better for all but the Brier score."""
-    horizon: PositiveFloat | None = None
-    """Needed by `auc` and `brier`."""
+        metric = getattr(risk, settings.metric)
+        return metric(dataset, settings.label_col, settings.score_col, settings.weight_col)
 
 
 class SurvivalEvaluator(Stage, Evaluator):
+    """Judges a forecast under censoring, by concordance, or by AUC or Brier score at a horizon.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from obligor import metrics
+    >>> rows = pd.DataFrame({"duration": [3, 6, 9], "event": [1, 1, 0], "prediction": [3, 2, 1]})
+    >>> metrics.SurvivalEvaluator().evaluate(rows)
+    1.0
+    """
+
     Settings = SurvivalMetricSettings
 
     def isLargerBetter(self) -> bool:
+        """True for all but the Brier score."""
         return self.settings.metric != "brier"
 
-    def _evaluate(self, dataset: DataFrame) -> float:
+    def _evaluate(self, dataset: Frame) -> float:
         settings = self.settings
-        times, score = (settings.duration_col, settings.event_col), settings.score_col
-        weight, horizon = settings.weight_col, settings.horizon
+        times = (settings.duration_col, settings.event_col)
+        score = settings.score_col
+        weight = settings.weight_col
         if settings.metric == "harrell":
             return survival.harrell_concordance(dataset, *times, score, weight).value
         if settings.metric == "uno":
-            return survival.uno_concordance(dataset, *times, score, weight, horizon).value
-        if horizon is None:
+            return survival.uno_concordance(dataset, *times, score, weight, settings.horizon).value
+        if settings.horizon is None:
             raise ObligorError(f"SurvivalEvaluator: {settings.metric} needs a `horizon`.")
         metric = survival.horizon_auc if settings.metric == "auc" else survival.brier_score
-        return metric(dataset, horizon, score, *times, weight)
+        return metric(dataset, settings.horizon, score, *times, weight)

@@ -5,11 +5,9 @@ event or a forecast are left out.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
-from pyspark.sql import DataFrame
 
 from obligor.algorithms.metrics.concordance import (
     Concordance,
@@ -20,14 +18,27 @@ from obligor.algorithms.survival import accuracy
 from obligor.algorithms.survival.spells import Spells
 from obligor.core.columns import ColumnBatch
 from obligor.core.passes import Fit, through
+from obligor.core.words import EVENTS
+from obligor.engine.any_frame import Frame
 from obligor.errors import ObligorError
-from obligor.metrics.amounts import measure
+from obligor.metrics.base import T, described_by, measure
+from obligor.settings.metrics import SurvivalMetricSettings
 
-T = TypeVar("T")
+_described = described_by(
+    SurvivalMetricSettings,
+    score_col="A higher score means more risk.",
+    pd_col="The probability of the event by the horizon.",
+    pd_cols="For each horizon, the column of probabilities of the event by then.",
+    pairs="Draw this many pairs. If unset, all are counted.",
+    seed="Changes the pairs.",
+    threshold="A score at or above it predicts the event.",
+    amount_cols="The columns of forecast and of actual losses.",
+    bands="The number of bands.",
+)
 
 
 def _of_forecasts(
-    frame: DataFrame,
+    frame: Frame,
     duration: str,
     event: str,
     weight: str | None,
@@ -38,7 +49,8 @@ def _of_forecasts(
     def spells_of(rows: ColumnBatch) -> Spells:
         x = [*map(rows.number, forecasts)]
         x += [np.nan_to_num(rows.number(actual_amount))] if actual_amount else []
-        stop, status = rows.number(duration), rows.number(event)
+        stop = rows.number(duration)
+        status = rows.number(event)
         weights = rows.number(weight) if weight else np.ones(len(rows))
         if (weights < 0).any():
             raise ObligorError(f"Column {weight!r} has negative weights.")
@@ -48,12 +60,13 @@ def _of_forecasts(
             raise ObligorError(f"Column {event!r} must hold only 0, 1 and 2.")
         return spells
 
-    names = [duration, event, *forecasts, *filter(None, [weight, actual_amount])]
-    return measure(frame, names, through(spells_of, metric))
+    names = [event, duration, *forecasts, *filter(None, [weight, actual_amount])]
+    return measure(frame, names, through(spells_of, metric), EVENTS)
 
 
+@_described
 def harrell_concordance(
-    frame: DataFrame,
+    frame: Frame,
     duration_col: str = "duration",
     event_col: str = "event",
     score_col: str = "prediction",
@@ -61,66 +74,148 @@ def harrell_concordance(
     pairs: int | None = None,
     seed: int = 0,
 ) -> Concordance:
-    """Exact, or from this many sampled `pairs`. The competing event counts as censored."""
+    """Of the pairs in which one row is seen to have the event first, the share ranked rightly.
+
+    The competing event counts as censored.
+
+    Returns
+    -------
+    Concordance
+        Its `value`, and the counts of pairs.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from obligor import metrics
+    >>> rows = pd.DataFrame({"duration": [3, 6, 18, 24], "event": [1, 1, 1, 0]})
+    >>> rows["pd"] = [0.9, 0.4, 0.5, 0.2]
+    >>> round(metrics.harrell_concordance(rows, score_col="pd").value, 3)
+    0.833
+    """
     read = accuracy.comparable_pairs
     metric = sampled_concordance(read, pairs, seed) if pairs else exact_concordance(read)
     return _of_forecasts(frame, duration_col, event_col, weight_col, [score_col], metric)
 
 
+@_described
 def uno_concordance(
-    frame: DataFrame,
+    frame: Frame,
     duration_col: str = "duration",
     event_col: str = "event",
     score_col: str = "prediction",
     weight_col: str | None = None,
     horizon: float | None = None,
 ) -> Concordance:
-    """Of the events up to `horizon`, each weighted by one over its squared chance of being seen."""
+    """Concordance in which each pair is weighted by 1 / G(t)^2, up to `horizon`.
+
+    G(t) is the probability of being uncensored at the time of the pair's event.
+
+    Returns
+    -------
+    Concordance
+        Its `value`, and the weighted counts of pairs.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from obligor import metrics
+    >>> rows = pd.DataFrame({"duration": [3, 6, 18, 24], "event": [1, 1, 1, 0]})
+    >>> rows["pd"] = [0.9, 0.4, 0.5, 0.2]
+    >>> round(metrics.uno_concordance(rows, score_col="pd", horizon=12).value, 3)
+    0.8
+    """
     metric = accuracy.uno_concordance(horizon)
     return _of_forecasts(frame, duration_col, event_col, weight_col, [score_col], metric)
 
 
+@_described
 def brier_score(
-    frame: DataFrame,
+    frame: Frame,
     horizon: float,
     pd_col: str,
     duration_col: str = "duration",
     event_col: str = "event",
     weight_col: str | None = None,
 ) -> float:
-    """`pd_col` is the chance of the event by the horizon."""
+    """The mean of (had the event by the horizon - pd)^2, with censoring weights.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from obligor import metrics
+    >>> rows = pd.DataFrame({"duration": [3, 6, 18, 24], "event": [1, 1, 1, 0]})
+    >>> rows["pd"] = [0.9, 0.4, 0.5, 0.2]
+    >>> round(metrics.brier_score(rows, 12, "pd"), 3)
+    0.165
+    """
     return integrated_brier_score(frame, {horizon: pd_col}, duration_col, event_col, weight_col)
 
 
+@_described
 def integrated_brier_score(
-    frame: DataFrame,
+    frame: Frame,
     pd_cols: Mapping[float, str],
     duration_col: str = "duration",
     event_col: str = "event",
     weight_col: str | None = None,
 ) -> float:
-    """The mean Brier score from the first horizon to the last. `pd_cols` is by horizon."""
+    """The mean Brier score from the first horizon to the last, by the trapezium rule.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from obligor import metrics
+    >>> rows = pd.DataFrame({"duration": [3, 6, 18, 24], "event": [1, 1, 1, 0]})
+    >>> rows["pd"] = [0.9, 0.4, 0.5, 0.2]
+    >>> round(metrics.integrated_brier_score(rows, {12: "pd", 20: "pd"}), 3)
+    0.165
+    """
     horizons = sorted(pd_cols)
-    columns, metric = [pd_cols[each] for each in horizons], accuracy.brier_scores(horizons)
+    columns = [pd_cols[horizon] for horizon in horizons]
+    metric = accuracy.brier_scores(horizons)
     scores = _of_forecasts(frame, duration_col, event_col, weight_col, columns, metric)
     return accuracy.integrated(horizons, scores)
 
 
+@_described
 def horizon_auc(
-    frame: DataFrame,
+    frame: Frame,
     horizon: float,
     score_col: str = "prediction",
     duration_col: str = "duration",
     event_col: str = "event",
     weight_col: str | None = None,
 ) -> float:
-    """Of the rows with the event by the horizon against the rest, with censoring weights."""
+    """The AUC of the rows with the event by the horizon against the rest, with censoring weights.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from obligor import metrics
+    >>> rows = pd.DataFrame({"duration": [3, 6, 18, 24], "event": [1, 1, 1, 0]})
+    >>> rows["pd"] = [0.9, 0.4, 0.5, 0.2]
+    >>> metrics.horizon_auc(rows, 12, "pd")
+    0.75
+    """
     metric = accuracy.horizon_ranking(horizon)
     return _of_forecasts(frame, duration_col, event_col, weight_col, [score_col], metric).auc
 
 
+@_described
 def horizon_confusion(
-    frame: DataFrame,
+    frame: Frame,
     horizon: float,
     score_col: str,
     threshold: float,
@@ -128,13 +223,29 @@ def horizon_confusion(
     event_col: str = "event",
     weight_col: str | None = None,
 ) -> pd.DataFrame:
-    """Actual by predicted, with censoring weights. A score at the threshold predicts the event."""
+    """Counts actual against predicted events by the horizon, with censoring weights.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Actual outcomes in rows, and predicted ones in columns.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from obligor import metrics
+    >>> rows = pd.DataFrame({"duration": [3, 6, 18, 24], "event": [1, 1, 1, 0]})
+    >>> rows["pd"] = [0.9, 0.4, 0.5, 0.2]
+    >>> metrics.horizon_confusion(rows, 12, "pd", threshold=0.5).to_numpy().tolist()
+    [[1.0, 1.0], [1.0, 1.0]]
+    """
     metric = accuracy.confusion_matrix(horizon, threshold)
     return _of_forecasts(frame, duration_col, event_col, weight_col, [score_col], metric)
 
 
+@_described
 def horizon_calibration(
-    frame: DataFrame,
+    frame: Frame,
     horizon: float,
     pd_col: str,
     duration_col: str = "duration",
@@ -143,7 +254,23 @@ def horizon_calibration(
     amount_cols: tuple[str, str] | None = None,
     bands: int = 10,
 ) -> pd.DataFrame:
-    """Forecast and actual events by band of risk; with (forecast, actual) amounts, dollars too."""
+    """Forecast and actual events by the horizon, in bands of risk.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each band, with money too if `amount_cols` is given.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from obligor import metrics
+    >>> rows = pd.DataFrame({"duration": [3, 6, 18, 24], "event": [1, 1, 1, 0]})
+    >>> rows["pd"] = [0.9, 0.4, 0.5, 0.2]
+    >>> metrics.horizon_calibration(rows, 12, "pd", bands=2)["actual_events"].tolist()
+    [1.0, 1.0]
+    """
     forecast, actual = amount_cols or (None, None)
-    columns, metric = [pd_col, *filter(None, [forecast])], accuracy.calibration(horizon, bands)
+    columns = [pd_col, *filter(None, [forecast])]
+    metric = accuracy.calibration(horizon, bands)
     return _of_forecasts(frame, duration_col, event_col, weight_col, columns, metric, actual)

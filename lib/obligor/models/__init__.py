@@ -12,6 +12,14 @@ from obligor.models.classification import (
     ScorecardModel,
     SVMModel,
 )
+from obligor.models.hazards import (
+    BoostedHazards,
+    BoostedHazardsModel,
+    MonthlyHazards,
+    MonthlyHazardsModel,
+    SurvivalForest,
+    SurvivalForestModel,
+)
 from obligor.models.regression import (
     MARS,
     Lasso,
@@ -30,18 +38,12 @@ from obligor.models.segmented import (
 )
 from obligor.models.staged import StagedClassifier, StagedClassifierModel
 from obligor.models.survival import (
-    BoostedHazards,
-    BoostedHazardsModel,
     CoxPH,
     CoxPHModel,
     FineGray,
     FineGrayModel,
     KaplanMeier,
     KaplanMeierModel,
-    MonthlyHazards,
-    MonthlyHazardsModel,
-    SurvivalForest,
-    SurvivalForestModel,
 )
 from obligor.models.trees import BoostedTrees, BoostedTreesModel, RandomForest, RandomForestModel
 

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Iterable, Mapping
 
+import pandas as pd
 from pyspark.sql import DataFrame
 from pyspark.sql import types as T
 
 from obligor.algorithms.learners.fitted import LinearFit
 from obligor.algorithms.learners.mars import Splines
-from obligor.engine.estimator import Learned
-from obligor.engine.frames import col, field, readable_columns, refuse_clashes, require_numbers
+from obligor.engine.any_frame import Frame
+from obligor.engine.fitted_stage import Learned
+from obligor.engine.frames import col, field, readable_columns, refuse_clashes
 from obligor.export.query import Query
 from obligor.export.terms import RawColumns
 
@@ -17,22 +19,22 @@ _MOST_CHARACTERS = 40_000  # About 200 terms. Spark's planning grows with the te
 
 
 def scored_in_jvm(
-    frame: DataFrame,
+    frame: Frame,
     learned: Learned,
     models: Iterable[object],
     write: Callable[[RawColumns], Mapping[str, str]],
     offset: str | None = None,
 ) -> DataFrame | None:
     """Adds the outputs that `write` gives in SQL. None if they could differ, or be slower."""
-    inputs, offsets = learned.inputs, [offset] if offset else []
-    if learned.vectors or not all(isinstance(each, LinearFit | Splines) for each in models):
+    inputs = learned.inputs
+    formulas = all(isinstance(model, LinearFit | Splines) for model in models)
+    if isinstance(frame, pd.DataFrame) or learned.vectors or not formulas:
         return None
-    require_numbers(frame, [*inputs.numbers, *offsets])
     # Spark has its own spelling of a number that is a category, and a collation its own matches.
     if any(field(frame, name).dataType != T.StringType() for name in inputs.levels):
         return None
-    names = list(dict.fromkeys([*inputs.names, *offsets]))
-    aliases = [f"{_PREFIX}_input{place}" for place in range(len(names))]
+    names = list(dict.fromkeys([*inputs.names, *filter(None, [offset])]))
+    aliases = [f"{_PREFIX}_input{number}" for number in range(len(names))]
     query = Query("spark", "input", _PREFIX)
     sources = dict(zip(map(str.lower, names), aliases, strict=True))
     outputs = write(RawColumns.read(query, inputs, {}, offset, sources))

@@ -1,43 +1,43 @@
 """What the single learners share: raw columns in, one prediction out."""
 
-import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from pyspark.ml.functions import array_to_vector
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 from pyspark.sql import types as T
-from scipy.special import expit
 
+from obligor import plots
 from obligor.algorithms.learners.fitted import Fitted
 from obligor.algorithms.learners.registry import design_for, fit_learner
-from obligor.algorithms.preprocessing.design import Design, Inputs
+from obligor.algorithms.preprocessing.design import Design, Inputs, Number
 from obligor.algorithms.preprocessing.profile import DataProfile
-from obligor.core.columns import ColumnBatch as Rows
+from obligor.core.columns import ColumnBatch
 from obligor.core.passes import Fit, through
 from obligor.core.sql import probability
 from obligor.core.stored import stored
-from obligor.engine.estimator import FittedStage, FittingStage
-from obligor.engine.frames import col, refuse_clashes
-from obligor.errors import ObligorError, ObligorWarning
+from obligor.engine.any_frame import Frame
+from obligor.engine.estimator import FittingStage, M
+from obligor.errors import ObligorError
 from obligor.export.query import Query
 from obligor.export.terms import RawColumns
 from obligor.models.in_jvm import scored_in_jvm
+from obligor.models.predictor import ExplainedModel
 from obligor.settings.columns import ClassifierColumns, PredictorColumns
 
 
 @stored("chain")
 @dataclass(frozen=True)
 class Chain:
+    """A fitted learner behind the design that makes its matrix from raw columns."""
+
     design: Design
     model: Fitted
     binary: bool
 
-    def predict(self, rows: Rows, offset: str | None = None) -> np.ndarray:
+    def predict(self, rows: ColumnBatch, offset: str | None = None) -> np.ndarray:
         """An amount, or log odds."""
         return self.model.predict(self.design.matrix(rows)) + (rows.number(offset) if offset else 0)
 
@@ -59,24 +59,7 @@ class Chain:
         return self.model.notes
 
 
-def with_classes(scored: DataFrame, names: ClassifierColumns) -> DataFrame:
-    """From log odds in the raw prediction column, every column that a classifier adds."""
-    refuse_clashes(scored, [names.pd_col, names.probability_col, names.prediction_col])
-    raw = col(names.raw_prediction_col)
-    chance = 1 / (1 + F.exp(-raw))
-    return scored.withColumns(
-        {
-            names.raw_prediction_col: F.when(raw.isNotNull(), array_to_vector(F.array(-raw, raw))),
-            names.probability_col: F.when(
-                raw.isNotNull(), array_to_vector(F.array(1 - chance, chance))
-            ),
-            names.prediction_col: (raw > 0).cast("double"),
-            names.pd_col: chance,
-        }
-    )
-
-
-class LearnerModel(FittedStage):
+class LearnerModel(ExplainedModel):
     Columns: ClassVar = PredictorColumns
 
     @property
@@ -85,62 +68,69 @@ class LearnerModel(FittedStage):
 
     @property
     def _offset(self) -> str | None:
-        return getattr(self.column_settings, "offset_col", None)
+        return self._all_settings.get("offset_col")
 
-    def _rows(self, rows: pd.DataFrame) -> Rows:
-        names = [
-            *(self._learned.vectors or self._learned.inputs.names),
-            *filter(None, [self._offset]),
-        ]
-        return Rows.of(
-            {name: rows[name] for name in names} or {"": rows.index}, self._learned.vectors
-        )
+    def _further_numbers(self) -> list[str]:
+        return [self._offset] if self._offset else []
 
-    def predict(self, rows: pd.DataFrame) -> np.ndarray:
-        """Scores a pandas frame in this process: amounts, or a classifier's probabilities."""
-        scores = self._learned.fitted.predict(self._rows(rows), self._offset)
-        return expit(scores) if self._learned.fitted.binary else scores
+    def _scores(self, rows: ColumnBatch) -> np.ndarray:
+        return self._learned.fitted.predict(rows, self._offset)
 
-    def contributions(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """What each column adds to each row's amount or log odds, against the average row."""
-        design, names = self._learned.fitted.design, self._learned.inputs.names
-        by_term = self._model.contributions(design.matrix(self._rows(rows)))
-        return pd.DataFrame(by_term @ design.ownership(names), rows.index, names)
+    def _explainer(self) -> Callable[[ColumnBatch], np.ndarray]:
+        chain = self._learned.fitted
+        ownership = chain.design.ownership(self._learned.inputs.names)
+        return lambda rows: chain.model.contributions(chain.design.matrix(rows)) @ ownership
 
     def to_sql(self, table: str = "input", dialect: str = "spark") -> str:
-        """One query that gives the feature columns of a table with `pd`, or else `prediction`."""
-        if self._learned.vectors:
-            raise ObligorError("Only a model of plain columns can be written as SQL.")
-        chain, query, offset = self._learned.fitted, Query(dialect, table), self._offset
-        columns = RawColumns.read(query, self._learned.inputs, self._learned.kinds, offset)
-        score = chain.sql(columns, offset)
-        return query.select(
-            self._learned.inputs.names,
-            {"pd": probability(score)} if chain.binary else {"prediction": score},
-        )
+        """Writes the model as one SQL query.
 
-    def _transform(self, dataset: DataFrame) -> DataFrame:
-        chain, names, offset = self._learned.fitted, self.column_settings, self._offset
-        output = names.raw_prediction_col if chain.binary else names.prediction_col
-        scored = scored_in_jvm(
+        Parameters
+        ----------
+        table : str, default 'input'
+            The table that the query reads.
+        dialect : str, default 'spark'
+            `spark` or `duckdb`.
+
+        Returns
+        -------
+        str
+            A query that gives the feature columns with `pd`, or else with `prediction`.
+
+        Examples
+        --------
+        >>> import duckdb
+        >>> import pandas as pd
+        >>> from obligor import models
+        >>> rows = pd.DataFrame({"x": [0, 1, 2, 3], "label": [1, 3, 5, 7]})
+        >>> query = models.LinearRegression(features_col=["x"]).fit(rows).to_sql("rows", "duckdb")
+        >>> duckdb.connect().register("rows", rows).sql(query).df()["prediction"].round(6).tolist()
+        [1.0, 3.0, 5.0, 7.0]
+        """
+        learned = self._learned
+        if learned.vectors:
+            raise ObligorError("Only a model of plain columns can be written as SQL.")
+        query = Query(dialect, table)
+        columns = RawColumns.read(query, learned.inputs, learned.kinds, self._offset)
+        score = learned.fitted.sql(columns, self._offset)
+        output = {"pd": probability(score)} if self._binary else {"prediction": score}
+        return query.select(learned.inputs.names, output)
+
+    def _with_scores(self, dataset: Frame) -> Frame:
+        chain = self._learned.fitted
+        offset = self._offset
+        output = self._score_column
+        return scored_in_jvm(
             dataset,
             self._learned,
             [chain.model],
             lambda raw: {output: chain.sql(raw, offset)},
             offset,
         ) or self._with_outputs(
-            dataset,
-            lambda rows: {output: chain.predict(rows, offset)},
-            {output: T.DoubleType()},
-            also=[offset] if offset else [],
+            dataset, lambda rows: {output: chain.predict(rows, offset)}, {output: T.DoubleType()}
         )
-        return self._with_classes(scored) if chain.binary else scored
-
-    def _with_classes(self, scored: DataFrame) -> DataFrame:
-        return with_classes(scored, self.column_settings)
 
 
-class LineModel(LearnerModel):
+class LinearModel(LearnerModel):
     @property
     def coefficients(self) -> dict[str, float]:
         """By column, in the user's units. A dropped column has 0."""
@@ -148,16 +138,49 @@ class LineModel(LearnerModel):
 
     @property
     def intercept(self) -> float:
+        """The amount or log odds where every column is 0."""
         return float(self._model.intercept)
 
+    def _draw(self, figure: "plots.Figure") -> None:
+        plots.coefficients(figure.add_subplot(), self.summary)
 
-class Learner(FittingStage):
-    Columns: ClassVar = PredictorColumns
+
+class SmoothModel(LearnerModel):
+    def _draw(self, figure: "plots.Figure") -> None:
+        """Each column over two standard deviations either side of the average row."""
+        model = self._model
+        ranges = {
+            number: (centre - 2 / scale, centre + 2 / scale)
+            for number, (centre, scale) in enumerate(zip(model.centre, model.scale, strict=True))
+            if scale
+        }
+        draw_effects(figure, self._learned.fitted, model.centre, ranges)
+
+
+def draw_effects(
+    figure: "plots.Figure",
+    chain: Chain,
+    typical: np.ndarray,
+    ranges: dict[int, tuple[float, float]],
+) -> None:
+    """The prediction as each column of the matrix moves over its range, from a typical row."""
+    effects = {}
+    for number, (low, high) in ranges.items():
+        term = chain.design.terms[number]
+        values = np.linspace(low, high) if isinstance(term, Number) else np.array([0, 1])
+        x = np.asfortranarray(np.tile(typical, (len(values), 1)))
+        x[:, number] = values
+        effects[term.name] = pd.Series(chain.model.predict(x), values)
+    plots.curves(figure, effects, "Log odds" if chain.binary else "Prediction")
+
+
+class Learner(FittingStage[M]):
+    _warns_of_changes = True
 
     def _classifies(self, profile: DataProfile) -> bool:
         if not issubclass(self.Columns, ClassifierColumns):
             return False
-        objective = getattr(self.column_settings, "objective", "classification")
+        objective = self._all_settings.get("objective", "classification")
         if objective == "auto":
             return not profile.other_labels and profile.label.least < profile.label.most
         if objective == "classification":
@@ -165,20 +188,8 @@ class Learner(FittingStage):
         return objective == "classification"
 
     def _learn(self, profile: DataProfile) -> Fit[tuple[Inputs, Chain]]:
-        settings, binary = self.settings, self._classifies(profile)
-        inputs, design = design_for(profile, settings)
-        fit = fit_learner(profile.shape(design, binary), settings)
+        binary = self._classifies(profile)
+        inputs, design = design_for(profile, self.settings)
+        fit = fit_learner(profile.shape(design, binary), self.settings)
         model = yield from through(partial(profile.block, design), fit)
         return inputs, Chain(design, model, binary)
-
-    def _warn(self, model: FittedStage) -> None:
-        super()._warn(model)
-        warn_of_changes(self, model)
-
-
-def warn_of_changes(estimator: FittingStage, model: FittedStage) -> None:
-    if model.dropped:
-        dropped = ", ".join(f"{name} ({cause})" for name, cause in model.dropped.items())
-        warnings.warn(f"{type(estimator).__name__} dropped {dropped}.", ObligorWarning, 5)
-    for note in model.notes:
-        warnings.warn(f"{type(estimator).__name__}: {note}", ObligorWarning, 5)

@@ -1,25 +1,29 @@
 """A learner for each segment, as one estimator."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import ClassVar
 
+import numpy as np
 import pandas as pd
-from pyspark.sql import DataFrame
 from pyspark.sql import types as T
 
+from obligor import plots
 from obligor.algorithms.ensemble.competition import Ensemble, choose, enter_candidates, fit_members
 from obligor.algorithms.ensemble.segments import fit_segments
 from obligor.algorithms.preprocessing.design import Inputs
 from obligor.algorithms.preprocessing.profile import DataProfile, profile_data
 from obligor.algorithms.preprocessing.treatments import fit_treatments
 from obligor.core.blocks import Draw, uniform
-from obligor.core.columns import ColumnBatch as Rows
+from obligor.core.columns import ColumnBatch
 from obligor.core.passes import Fit, through
-from obligor.engine.estimator import FittedStage, FittingStage
+from obligor.engine.any_frame import Frame
+from obligor.engine.estimator import FittingStage, M
 from obligor.errors import ObligorError
 from obligor.export.models import ensemble_sql
 from obligor.export.terms import RawColumns
 from obligor.models.in_jvm import scored_in_jvm
-from obligor.models.learner import with_classes
+from obligor.models.predictor import ExplainedModel
 from obligor.settings.columns import ClassOutputs, TrainingColumns
 from obligor.settings.segments import SegmentedClassifierSettings, SegmentedSettings, SparkLearner
 
@@ -35,27 +39,37 @@ class SegmentedClassifierColumns(SegmentedColumns, ClassOutputs):
     pass
 
 
-class _SegmentedModel(FittedStage):
+class _SegmentedModel(ExplainedModel):
+    Columns: ClassVar = SegmentedColumns
+
     @property
     def competition(self) -> pd.DataFrame:
+        """Each candidate's mean squared error on the held-out rows, in each segment."""
         return self._learned.fitted.competition()
 
     @property
     def dropped(self) -> dict[str, str]:
+        """The terms that the treatments left out, each with the reason."""
         return self._learned.fitted.treatments.dropped
 
     @property
     def notes(self) -> tuple[str, ...]:
+        """What a validator must know of the treatments and the chosen learners."""
         return tuple(self._learned.fitted.notes())
 
-    def _transform(self, dataset: DataFrame) -> DataFrame:
-        ensemble, names = self._learned.fitted, self.column_settings
-        output, segment = (
-            names.raw_prediction_col if ensemble.binary else names.prediction_col,
-            names.segment_col,
-        )
+    def _scores(self, rows: ColumnBatch) -> np.ndarray:
+        _, (scores,) = self._learned.fitted.predict(rows)
+        return scores
 
-        def score(rows: Rows) -> dict:
+    def _explainer(self) -> Callable[[ColumnBatch], np.ndarray]:
+        return self._learned.fitted.contributions
+
+    def _with_scores(self, dataset: Frame) -> Frame:
+        ensemble = self._learned.fitted
+        output = self._score_column
+        segment = self.column_settings.segment_col
+
+        def score(rows: ColumnBatch) -> dict[str, np.ndarray]:
             segments, (scores,) = ensemble.predict(rows)
             return {output: scores, segment: segments + 1}
 
@@ -63,14 +77,21 @@ class _SegmentedModel(FittedStage):
             segments, scores = ensemble_sql(columns, ensemble)
             return {output: scores, segment: segments}
 
-        used = [ensemble.members[place].model for place in ensemble.in_use()]
-        scored = scored_in_jvm(dataset, self._learned, used, write) or self._with_outputs(
+        used = [ensemble.members[number].model for number in ensemble.in_use()]
+        return scored_in_jvm(dataset, self._learned, used, write) or self._with_outputs(
             dataset, score, {output: T.DoubleType(), segment: T.IntegerType()}
         )
-        return with_classes(scored, names) if ensemble.binary else scored
+
+    def _draw(self, figure: "plots.Figure") -> None:
+        contests = {
+            f"Segment: {segment}": errors.set_index("candidate")["error"]
+            for segment, errors in self.competition.groupby("segment", sort=False)
+        }
+        for title, axes in plots.panels(figure, list(contests)).items():
+            plots.bars(axes, contests[title], "Held-out mean squared error")
 
 
-class _Segmented(FittingStage):
+class _Segmented(FittingStage[M]):
     def _learn(self, profile: DataProfile) -> Fit[tuple[Inputs, Ensemble]]:
         settings = self.settings
         if settings.binary:
@@ -82,47 +103,79 @@ class _Segmented(FittingStage):
                     "this stage."
                 )
 
-        def part(validation: bool, rows: Rows) -> Rows:
+        def part(validation: bool, rows: ColumnBatch) -> ColumnBatch:
             rows = profile.roles.usable(rows)
             draw = uniform(profile.row_keys(rows), Draw.VALIDATION, settings.seed)
             return rows.take((draw < settings.validation_share) == validation)
 
         def develop() -> Fit[tuple[DataProfile, Ensemble]]:
-            seen = yield from profile_data(profile.roles, settings.special_codes)
-            treatments = yield from fit_treatments(seen, settings)
-            segments = yield from fit_segments(seen, treatments.raw, treatments.treated, settings)
-            return seen, (
-                yield from fit_members(seen, *enter_candidates(treatments, segments, settings))
+            developed = yield from profile_data(profile.roles, settings.special_codes)
+            treatments = yield from fit_treatments(developed, settings)
+            segments = yield from fit_segments(
+                developed, treatments.raw, treatments.treated, settings
             )
+            ensemble = yield from fit_members(
+                developed, *enter_candidates(treatments, segments, settings)
+            )
+            return developed, ensemble
 
-        seen, ensemble = yield from through(partial(part, False), develop())
-        ensemble = yield from through(partial(part, True), choose(seen, ensemble, settings))
+        developed, ensemble = yield from through(partial(part, False), develop())
+        ensemble = yield from through(partial(part, True), choose(developed, ensemble, settings))
         return ensemble.treatments.inputs, ensemble
 
 
 class SegmentedRegressorModel(_SegmentedModel):
-    """`summary` has each segment's rule and model."""
+    """A regressor for each segment.
 
-    Columns, Settings = SegmentedColumns, SegmentedSettings
+    `summary` has each segment's rule and model. `plot` shows the candidates' errors in each.
+    """
+
+    Settings = SegmentedSettings
 
 
-class SegmentedRegressor(_Segmented):
-    """Treats the columns, grows two layers of segments, and gives each its best regressor."""
+class SegmentedRegressor(_Segmented[SegmentedRegressorModel]):
+    """Treats the columns, grows two layers of segments, and gives each its best regressor.
 
-    Columns, Settings, Fitted = SegmentedColumns, SegmentedSettings, SegmentedRegressorModel
+    The first layer is a tree on the label, and the second a tree on a linear model's error. The
+    candidates are fitted on all rows and in each segment, and compete on held-out rows.
+
+    Examples
+    --------
+    >>> from obligor import datasets, models
+    >>> segmented = models.SegmentedRegressor(
+    ...     features_col=["bureau", "home"],
+    ...     label_col="income",
+    ...     candidates=["linear", {"learner": "lasso", "folds": 3}],
+    ...     second_layer=1,
+    ...     min_rows=100,
+    ... )
+    >>> segmented.fit(datasets.make_loans()).summary["rule"].tolist()
+    ['(bureau < 726 or missing)', 'bureau >= 726']
+    """
 
 
 class SegmentedClassifierModel(_SegmentedModel):
-    """`summary` has each segment's rule and model."""
+    """A classifier for each segment.
 
-    Columns, Settings = SegmentedClassifierColumns, SegmentedClassifierSettings
+    `summary` has each segment's rule and model. `plot` shows the candidates' errors in each.
+    """
+
+    Columns: ClassVar = SegmentedClassifierColumns
+    Settings = SegmentedClassifierSettings
 
 
-class SegmentedClassifier(_Segmented):
-    """Treats the columns, grows segments, and gives each its best classifier."""
+class SegmentedClassifier(_Segmented[SegmentedClassifierModel]):
+    """Treats the columns, grows segments, and gives each its best classifier.
 
-    Columns, Settings, Fitted = (
-        SegmentedClassifierColumns,
-        SegmentedClassifierSettings,
-        SegmentedClassifierModel,
-    )
+    The candidates are fitted on all rows and in each segment, and compete on held-out rows by
+    their Brier score, the mean of (pd - bad)^2.
+
+    Examples
+    --------
+    >>> from obligor import datasets, models
+    >>> segmented = models.SegmentedClassifier(
+    ...     features_col=["bureau", "home"], label_col="bad", candidates=["logistic"], min_rows=100
+    ... )
+    >>> segmented.fit(datasets.make_loans()).summary["rule"].tolist()
+    ['(bureau >= 651 or missing)', 'bureau < 651']
+    """

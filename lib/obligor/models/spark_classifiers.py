@@ -74,7 +74,8 @@ def _as_tanh(flat: np.ndarray, sizes: list[int]) -> np.ndarray:
         weights, biases, flat = np.split(flat, [inputs * units, (inputs + 1) * units])
         weights = weights.reshape(inputs, units).T
         if depth:
-            weights, biases = weights / 2, biases + weights.sum(axis=1) / 2
+            biases = biases + weights.sum(axis=1) / 2
+            weights = weights / 2
         layer = np.column_stack([weights, biases])
         layers.append(layer[1] - layer[0] if depth == len(sizes) - 2 else layer.ravel() / 2)
     return np.concatenate(layers)
@@ -85,15 +86,15 @@ def _trees(model: Any, rows: DataFrame, names: tuple[str, ...], scratch: Storage
     model.write().overwrite().save(str(scratch))
     saved = sorted(
         rows.sparkSession.read.parquet(literal_path(scratch / "data")).collect(),
-        key=lambda row: (row[0], row[1].id),
+        key=lambda row: (row.treeID, row.nodeData.id),
     )
-    boosted, weights = isinstance(model, classification.GBTClassificationModel), model.treeWeights
+    boosted = isinstance(model, classification.GBTClassificationModel)
+    weights = model.treeWeights
 
     def node(tree: int, data: Any) -> Node:
         if data.leftChild >= 0:
-            cut = np.nextafter(
-                data.split.leftCategoriesOrThreshold[0], np.inf
-            )  # Spark's test is <=.
+            # Spark's test is <=, and ours is <.
+            cut = np.nextafter(data.split.leftCategoriesOrThreshold[0], np.inf)
             return Node(
                 0.0, data.rawCount, data.leftChild, data.rightChild, data.split.featureIndex, cut
             )
@@ -103,7 +104,7 @@ def _trees(model: Any, rows: DataFrame, names: tuple[str, ...], scratch: Storage
             sum(data.impurityStats[1:]) / sum(data.impurityStats) / len(weights), data.rawCount
         )
 
-    trees = [[node(*row) for row in nodes] for _, nodes in groupby(saved, lambda row: row[0])]
+    trees = [[node(*row) for row in nodes] for _, nodes in groupby(saved, lambda row: row.treeID)]
     gains = model.featureImportances.toArray()
     return Trees(
         names=names, forest=Forest.of(0.0, trees), gains=gains, gives_probability=not boosted

@@ -19,7 +19,8 @@ from obligor.models.spark_classifiers import fit_classifier
 from obligor.settings.registry import Reads
 from obligor.settings.segments import Candidate, SparkLearner
 
-_VECTOR, _SEGMENT = "_obligor_vector", "_obligor_routed"
+_VECTOR = "_obligor_vector"
+_SEGMENT = "_obligor_routed"
 
 
 def build_estimator(candidate: Candidate) -> Estimator:
@@ -38,7 +39,8 @@ def build_estimator(candidate: Candidate) -> Estimator:
 
 
 def _treated(frame: DataFrame, ensemble: Ensemble) -> DataFrame:
-    design, segments = ensemble.treatments.treated, ensemble.segments
+    design = ensemble.treatments.treated
+    segments = ensemble.segments
 
     def treat(rows: ColumnBatch) -> dict:
         return {_VECTOR: list(design.matrix(rows)), _SEGMENT: segments.numbers(rows)}
@@ -61,7 +63,9 @@ def fit_spark_members(
     a regressor, which may be of any kind, is returned as Spark's own model.
     """
     wanted = {
-        at: each for at, each in candidates.items() if isinstance(each.settings, SparkLearner)
+        index: candidate
+        for index, candidate in candidates.items()
+        if isinstance(candidate.settings, SparkLearner)
     }
     if not wanted:
         return ensemble, {}
@@ -69,25 +73,25 @@ def fit_spark_members(
         str(scratch / "rows")
     )
     treated = frame.sparkSession.read.parquet(literal_path(scratch / "rows"))
-    members, fitted = list(ensemble.members), {}
-    for place, candidate in wanted.items():
-        member, estimator = members[place], build_estimator(candidate)
+    members = list(ensemble.members)
+    fitted = {}
+    for index, candidate in wanted.items():
+        member = members[index]
+        estimator = build_estimator(candidate)
         rows = treated if member.segment is None else treated.where(col(_SEGMENT) == member.segment)
-        for name, value in (
-            {"featuresCol": _VECTOR, "predictionCol": member.column} | roles
-        ).items():
-            spelled = name if estimator.hasParam(name) else name.replace("Col", "_col")
-            if not estimator.hasParam(spelled):
+        columns = {"featuresCol": _VECTOR, "predictionCol": member.column} | roles
+        for name, value in columns.items():
+            if not estimator.hasParam(name):
                 raise ObligorError(f"{candidate.name} cannot be a candidate: it has no {name}.")
-            estimator.set(estimator.getParam(spelled), value)
+            estimator.set(estimator.getParam(name), value)
         if ensemble.binary:
             model = fit_classifier(
                 estimator, rows, ensemble.treatments.treated.names, scratch / "model"
             )
             reads: Reads = "marked" if isinstance(model, Trees) else "treated"
-            members[place] = replace(member, model=model, reads=reads)
+            members[index] = replace(member, model=model, reads=reads)
         else:
-            fitted[place] = estimator.fit(rows)
+            fitted[index] = estimator.fit(rows)
     return replace(ensemble, members=tuple(members)), fitted
 
 
@@ -100,14 +104,16 @@ def with_member_scores(
     scored = _treated(frame, ensemble)
     for model in fitted.values():
         scored = model.transform(scored)
-    return scored.select(*map(col, frame.columns), *(ensemble.members[at].column for at in fitted))
+    return scored.select(
+        *map(col, frame.columns), *(ensemble.members[index].column for index in fitted)
+    )
 
 
 def save_members(fitted: dict[int, Transformer], folder: StoragePath) -> None:
-    for place, model in fitted.items():
-        PipelineModel([model]).save(str(folder / f"member-{place}"))
+    for index, model in fitted.items():
+        PipelineModel([model]).save(str(folder / f"member-{index}"))
 
 
 def load_members(ensemble: Ensemble, folder: StoragePath) -> dict[int, Transformer]:
-    places = [place for place in ensemble.in_use() if ensemble.members[place].model is None]
-    return {place: PipelineModel.load(str(folder / f"member-{place}")) for place in places}
+    indexes = [index for index in ensemble.in_use() if ensemble.members[index].model is None]
+    return {index: PipelineModel.load(str(folder / f"member-{index}")) for index in indexes}

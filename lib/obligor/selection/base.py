@@ -1,10 +1,11 @@
 """What the selectors' models share."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import pandas as pd
 
+from obligor import plots
 from obligor.algorithms.preprocessing.design import Design, Inputs, sources
 from obligor.algorithms.preprocessing.profile import DataProfile
 from obligor.algorithms.selection.funnel import Selection
@@ -38,12 +39,11 @@ class Selected:
 
 
 class SelectorModel(VectorModel):
-    """`summary` has each column's fate. `transform` adds the selected ones as a vector."""
-
-    Columns: ClassVar[Any] = SelectorColumns
+    Columns: ClassVar = SelectorColumns
 
     @property
     def selected(self) -> list[str]:
+        """The columns that were kept."""
         return list(self._learned.fitted.selection.selected)
 
     @property
@@ -51,6 +51,7 @@ class SelectorModel(VectorModel):
         """The ranks, terms, traces, paths and the like."""
         return self._learned.fitted.selection.tables()
 
-    @property
-    def _design(self) -> Design:
-        return self._learned.fitted.design
+    def _draw(self, figure: "plots.Figure") -> None:
+        columns = self.summary
+        fates = ("dropped at: " + columns["step"]).mask(columns["step"] == "", "selected")
+        plots.bars(figure.add_subplot(), fates.value_counts(), "Columns")

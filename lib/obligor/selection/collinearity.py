@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import ClassVar
 
 import pandas as pd
 
+from obligor import plots
 from obligor.algorithms.preprocessing.design import Design, Inputs
 from obligor.algorithms.preprocessing.profile import DataProfile
 from obligor.algorithms.preprocessing.pruning import prune_collinear
@@ -14,7 +14,6 @@ from obligor.core.passes import Fit, through, total
 from obligor.core.stored import stored
 from obligor.engine.estimator import FittingStage
 from obligor.features.treatments import VectorModel
-from obligor.settings.columns import VectorColumns
 from obligor.settings.features import PruningSettings
 
 
@@ -32,20 +31,34 @@ class Pruned:
 
 
 class CollinearityFilterModel(VectorModel):
-    """`names` lists the columns kept; `summary` has their variance inflation factors."""
+    """Gives the columns that were kept as one vector.
+
+    `summary` has each column's fate and variance inflation factor, and `plot` shows the latter.
+    """
 
     Settings = PruningSettings
 
-    @property
-    def _design(self) -> Design:
-        return self._learned.fitted.design
+    def _draw(self, figure: "plots.Figure") -> None:
+        plots.bars(figure.add_subplot(), self.summary["vif"], "Variance inflation factor")
 
 
-class CollinearityFilter(FittingStage):
-    """Drops the columns that repeat stronger ones."""
+class CollinearityFilter(FittingStage[CollinearityFilterModel]):
+    """Drops the columns that repeat stronger ones, by correlation and then by inflation.
 
-    Columns: ClassVar = VectorColumns
-    Settings, Fitted = PruningSettings, CollinearityFilterModel
+    With R2 from the regression of a column on the others::
+
+        VIF = 1 / (1 - R2)
+
+    Examples
+    --------
+    >>> from obligor import datasets, selection
+    >>> loans = datasets.make_loans().eval("rounded = bureau // 20")
+    >>> pruning = selection.CollinearityFilter(
+    ...     features_col=["bureau", "rounded", "rate"], label_col="income"
+    ... )
+    >>> pruning.fit(loans).names
+    ['bureau', 'rate']
+    """
 
     def _learn(self, profile: DataProfile) -> Fit[tuple[Inputs, Pruned]]:
         inputs = profile.inputs()

@@ -4,6 +4,19 @@ from typing import Literal
 
 from obligor.settings.base import Settings
 
+OUTPUT_SETTINGS = (
+    "prediction_col",
+    "pd_col",
+    "probability_col",
+    "raw_prediction_col",
+    "score_col",
+    "segment_col",
+    "output_col",
+    "horizons",
+    "execution",
+)
+"""Those that a fitted model still obeys. The rest took effect in the fit."""
+
 
 class FeatureColumns(Settings):
     features_col: str | tuple[str, ...] = "features"
@@ -29,7 +42,7 @@ class FeatureColumns(Settings):
 
 class TrainingColumns(FeatureColumns):
     label_col: str = "label"
-    """Rows where it is missing are left out and counted."""
+    """Amounts, or 0/1, Y/N, true/false or good/bad. Rows without one are left out and counted."""
 
     @property
     def label(self) -> str:
