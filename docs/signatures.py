@@ -26,7 +26,10 @@ UNBROKEN = "\N{NO-BREAK SPACE}"
 def wrapped(opening: str, items: list[str], closing: str) -> str:
     text = ", ".join(item.replace(" ", UNBROKEN) for item in items)
     lines = textwrap.fill(
-        opening + text + closing, 100, subsequent_indent=" " * 8, break_long_words=False
+        opening + text + closing.replace(" ", UNBROKEN),
+        100,
+        subsequent_indent=" " * 8,
+        break_long_words=False,
     )
     return lines.replace(UNBROKEN, " ")
 

@@ -109,5 +109,5 @@ def lines(axes: Axes, table: pd.DataFrame, label: str) -> None:
     for name in table.columns[:MOST_LINES]:
         axes.plot(table[name], label=name)
     if len(table.columns):
-        axes.legend(fontsize=8)
+        axes.legend(fontsize=8, loc="center left", bbox_to_anchor=(1, 0.5))
     axes.set_ylabel(label)

@@ -47,7 +47,7 @@ def test_sparks_names_are_the_same_params():
         (lambda: models.CoxPH(label_col="bad"), "no setting 'label_col'"),
         (lambda: models.KaplanMeier(**TIMES, min_group_events=5).fit(LOANS), "min_group_events"),
         (lambda: linear(categorical=["*"]), "categorical: '\\*' is not among"),
-        (lambda: linear(special_codes={"home": [1]}), "'home' is not among the numeric"),
+        (lambda: linear(special_codes={"home": [1]}), "'home' is not among the features"),
         (lambda: linear(execution="spark"), "needs a Spark DataFrame"),
         (lambda: linear().setFeaturesCol(["rate"]), "already fitted"),
         (lambda: linear().predict(LOANS[["home"]]), "no column 'bureau'"),

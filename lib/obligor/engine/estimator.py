@@ -155,7 +155,8 @@ class FittingStage(Stage, Estimator[M]):
         ]
         for name in settings.get("special_codes", {}).keys() - {*numbers, "*"}:
             raise ObligorError(
-                f"special_codes: {name!r} is not among the numeric features.{suggest(name, numbers)}"
+                f"special_codes: {name!r} is not among the features that hold numbers."
+                + suggest(name, numbers)
             )
         key = _KEY if settings["key_col"] else None
         offset = settings.get("offset_col")

@@ -24,8 +24,7 @@ class IncomeEvaluator(_IncomeEvaluator):
     def __init__(self, *, label_col: str = ..., prediction_col: str = ...,
         metric: Literal['wpe', 'one_tail_accuracy', 'capture_rate', 'classification_accuracy', 'classification_area', 'concordance'] = ...,
         window: float = ..., threshold: float = ..., labelCol: str = ..., predictionCol: str = ...,
-        metricName: Literal['wpe', 'one_tail_accuracy', 'capture_rate', 'classification_accuracy', 'classification_area', 'concordance'] = ...)
-        -> None: ...
+        metricName: Literal['wpe', 'one_tail_accuracy', 'capture_rate', 'classification_accuracy', 'classification_area', 'concordance'] = ...) -> None: ...
 
 class RiskEvaluator(_RiskEvaluator):
     def __init__(self, *, label_col: str = ..., score_col: str = ..., weight_col: str | None = ...,
@@ -38,5 +37,5 @@ class SurvivalEvaluator(_SurvivalEvaluator):
         weight_col: str | None = ..., metric: Literal['harrell', 'uno', 'auc', 'brier'] = ...,
         horizon: float | None = ..., labelCol: str = ..., censorCol: str = ...,
         weightCol: str | None = ..., predictionCol: str = ..., probabilityCol: str = ...,
-        rawPredictionCol: str = ..., metricName: Literal['harrell', 'uno', 'auc', 'brier'] = ...) ->
-        None: ...
+        rawPredictionCol: str = ...,
+        metricName: Literal['harrell', 'uno', 'auc', 'brier'] = ...) -> None: ...

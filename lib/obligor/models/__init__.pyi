@@ -136,8 +136,8 @@ class Lasso(_Lasso):
         l1_ratio: float = ..., folds: int = ..., path_length: int = ...,
         rule: Literal['min', 'one_se'] = ..., seed: int = ...,
         featuresCol: str | Sequence[str] = ..., labelCol: str = ..., weightCol: str | None = ...,
-        predictionCol: str = ..., regParam: float | None = ..., elasticNetParam: float = ...) ->
-        None: ...
+        predictionCol: str = ..., regParam: float | None = ...,
+        elasticNetParam: float = ...) -> None: ...
 
 class LinearRegression(_LinearRegression):
     def __init__(self, *, features_col: str | Sequence[str] = ..., weight_col: str | None = ...,
@@ -156,8 +156,8 @@ class LogisticRegression(_LogisticRegression):
         penalty: float = ..., l1_ratio: float = ..., max_passes: int = ...,
         featuresCol: str | Sequence[str] = ..., labelCol: str = ..., weightCol: str | None = ...,
         offsetCol: str | None = ..., predictionCol: str = ..., probabilityCol: str = ...,
-        rawPredictionCol: str = ..., regParam: float = ..., elasticNetParam: float = ...) -> None:
-        ...
+        rawPredictionCol: str = ..., regParam: float = ...,
+        elasticNetParam: float = ...) -> None: ...
 
 class MLPClassifier(_MLPClassifier):
     def __init__(self, *, features_col: str | Sequence[str] = ..., weight_col: str | None = ...,
@@ -234,8 +234,8 @@ class SegmentedClassifier(_SegmentedClassifier):
         min_rows: int = ..., candidates: Sequence[str | Mapping[str, Any] | Params] = ...,
         learners: Sequence[str | Mapping[str, Any] | Params] | None = ..., blend: bool = ...,
         featuresCol: str | Sequence[str] = ..., labelCol: str = ..., weightCol: str | None = ...,
-        predictionCol: str = ..., probabilityCol: str = ..., rawPredictionCol: str = ...) -> None:
-        ...
+        predictionCol: str = ..., probabilityCol: str = ...,
+        rawPredictionCol: str = ...) -> None: ...
 
 class SegmentedRegressor(_SegmentedRegressor):
     def __init__(self, *, features_col: str | Sequence[str] = ..., weight_col: str | None = ...,

@@ -84,11 +84,11 @@ class _SegmentedModel(ExplainedModel):
 
     def _draw(self, figure: "plots.Figure") -> None:
         contests = {
-            f"Segment: {segment}": errors.set_index("candidate")["error"]
+            f"Segment: {segment}": errors.set_index("candidate")["error"] ** 0.5
             for segment, errors in self.competition.groupby("segment", sort=False)
         }
         for title, axes in plots.panels(figure, list(contests)).items():
-            plots.bars(axes, contests[title], "Held-out mean squared error")
+            plots.bars(axes, contests[title], "Held-out RMSE")
 
 
 class _Segmented(FittingStage[M]):

@@ -22,9 +22,9 @@ class Selected:
 
     @staticmethod
     def of(profile: DataProfile, inputs: Inputs, selection: Selection) -> tuple[Inputs, "Selected"]:
-        terms = profile.design(inputs.levels, impute=True).terms
-        kept = tuple(term for term in terms if sources(term)[0] in selection.selected)
-        return inputs, Selected(Design(kept), selection)
+        design = profile.design(inputs.levels, impute=True)
+        kept = [term.name for term in design.terms if sources(term)[0] in selection.selected]
+        return inputs, Selected(design.select(kept), selection)
 
     @property
     def dropped(self) -> dict[str, str]:
@@ -52,6 +52,6 @@ class SelectorModel(VectorModel):
         return self._learned.fitted.selection.tables()
 
     def _draw(self, figure: "plots.Figure") -> None:
-        columns = self.summary
-        fates = ("dropped at: " + columns["step"]).mask(columns["step"] == "", "selected")
-        plots.bars(figure.add_subplot(), fates.value_counts(), "Columns")
+        fates = self.summary["step"].value_counts()
+        fates = fates.rename(lambda step: step if step == "kept" else f"dropped by {step}")
+        plots.bars(figure.add_subplot(), fates, "Columns")

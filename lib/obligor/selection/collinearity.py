@@ -65,5 +65,5 @@ class CollinearityFilter(FittingStage[CollinearityFilterModel]):
         design = profile.design(inputs.levels, impute=True)
         moments = yield from through(partial(profile.block, design), total(Moments.of))
         inflation, dropped = prune_collinear(design.names, moments, self.settings)
-        kept = Design(tuple(term for term in design.terms if term.name in inflation))
+        kept = design.select([name for name in design.names if name in inflation])
         return inputs, Pruned(kept, inflation, dropped)
