@@ -199,6 +199,7 @@ def test_na_is_a_category_unless_the_file_writes_it_for_no_value():
     values, region = read(["NA", "EU", "\\N"], ["1", "2", "3"])
     assert values == ["NA", "EU", None]
     assert read(["NA"], ["NA"], trained=region)[0] == ["NA"]
+    assert read(["NA", "1", "0"], role="text")[0] == [None, "1", "0"]
     values, home = read(["NA", "own"], ["NA", "2"])
     assert values == [None, "own"]
     assert read(["NA", "n/a"], trained=home, csv=False)[0] == [None, None]

@@ -7,16 +7,19 @@ from dataclasses import dataclass, field
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from obligor.core.grammar import MISSING
 from obligor.data.assembly import Assembled
 from obligor.data.histories import NOW, OUTCOMES, WORST
 from obligor.data.joins import SNAPSHOT
-from obligor.data.months import month_literal, month_number
+from obligor.data.months import ROUNDING, month_literal, month_number
 from obligor.engine.frames import col
 from obligor.settings.histories import Label
 from obligor.settings.job import Split
 
 _GAP = r"[\s_-]+"
-_BAD, _GOOD = ("1", "y", "yes", "true", "t", "bad"), ("0", "n", "no", "false", "f", "good")
+"""`Charged Off`, `charged_off` and `charged-off` are one label."""
+_BAD = ("1", "y", "yes", "true", "t", "bad")
+_GOOD = ("0", "n", "no", "false", "f", "good")
 
 
 @dataclass(frozen=True)
@@ -34,11 +37,17 @@ class Labelling:
     """The assembled frame with further columns that these refer to, if they do."""
 
 
+def _label_text(name: str) -> Column:
+    """In lower case, with 1.0 as 1 and null as empty text."""
+    text = F.regexp_replace(F.lower(F.trim(col(name).cast("string"))), r"\.0*$", "")
+    return F.coalesce(text, F.lit(""))
+
+
 def ready_made(name: str) -> Labelling:
     """From 0/1, Y/N, true/false or bad/good."""
-    text = F.regexp_replace(F.lower(F.trim(col(name).cast("string"))), r"\.0*$", "")
+    text = _label_text(name)
     target = F.when(text.isin(*_BAD), 1.0).when(text.isin(*_GOOD), 0.0)
-    blank = F.coalesce(text, F.lit("")).isin("", "nan")
+    blank = text.isin(*MISSING)
     refusal = (
         f"have a value of {name!r} that is not 0/1, Y/N or true/false. Make a 0/1 target under "
         "`derive`"
@@ -57,12 +66,8 @@ def from_history(assembled: Assembled, label: Label) -> Labelling:
         ("no statement in the outcome window", col(WORST).isNull()),
     ]
     if label.indeterminate_from is not None:
-        exclusions.append(
-            (
-                "indeterminate",
-                (col(WORST) >= label.indeterminate_from) & (col(WORST) < label.bad_from),
-            )
-        )
+        is_between = (col(WORST) >= label.indeterminate_from) & (col(WORST) < label.bad_from)
+        exclusions.append(("indeterminate", is_between))
     return Labelling(
         (col(WORST) >= label.bad_from).cast("double"),
         exclusions,
@@ -74,12 +79,10 @@ def purge_rule(assembled: Assembled, split: Split, months: int) -> list[tuple[st
     """Training on these would use outcomes that nobody knew when the test sample was scored."""
     if split.date is None or split.out_of_time_from is None:
         return []
-    when, start = (
-        month_number(assembled.frame, split.date, "split.date"),
-        month_literal(split.out_of_time_from),
-    )
+    when = month_number(assembled.frame, split.date, "split.date")
+    start = month_literal(split.out_of_time_from)
     name = f"label matures after the test sample starts ({months} months)"
-    return [(name, (when < start) & (when + months > start + 1e-9))]
+    return [(name, (when < start) & (when + months > start + ROUNDING))]
 
 
 def coded_labels(name: str, labels: Mapping[int, Sequence[str]]) -> tuple[Column, Column]:
@@ -87,14 +90,14 @@ def coded_labels(name: str, labels: Mapping[int, Sequence[str]]) -> tuple[Column
 
     `*` is any text, but not a blank.
     """
-    text = F.regexp_replace(F.lower(F.trim(col(name).cast("string"))), r"\.0*$", "")
-    text, codes = F.regexp_replace(text, _GAP, " "), []
-    for code, own in labels.items():
-        spelled = (re.escape(re.sub(_GAP, " ", each.strip().lower())) for each in own)
-        pattern = "|".join(spelled).replace(r"\*", ".*")
-        codes.append(F.when(text.rlike(f"^({pattern})$"), float(code)))
-    blank = F.coalesce(text, F.lit("")).isin("", "nan")
-    for code, own in labels.items():
-        if "" in map(str.strip, own):
+    listed = {code: [label.strip().lower() for label in own] for code, own in labels.items()}
+    blank = _label_text(name).isin(*set(MISSING).difference(*listed.values()), "")
+    text = F.regexp_replace(_label_text(name), _GAP, " ")
+    codes = []
+    for code, own in listed.items():
+        pattern = "|".join(re.escape(re.sub(_GAP, " ", label)) for label in own)
+        codes.append(F.when(text.rlike(f"^({pattern})$".replace(r"\*", ".*")), float(code)))
+    for code, own in listed.items():
+        if "" in own:
             return F.when(blank, float(code)).otherwise(F.coalesce(*codes)), F.lit(False)
     return F.when(~blank, F.coalesce(*codes)), blank

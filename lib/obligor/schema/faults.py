@@ -31,8 +31,8 @@ def fitting(
         example = min(each.example for each in fewest)[:_LONGEST_QUOTE]
         is_free = not column.kind and not column.is_time
         advice = ", or list the column under the source's `text`" if is_free else ""
-        raise ValueFault(
-            f"has {rows_of(fewest):,} of {rows_of(filled):,} values that are not {kind}s in the "
-            f"form of the rest, such as {example!r}. Correct them{advice}."
-        )
+        fault = f"{rows_of(filled):,} values that are not {kind}s"
+        if len(fewest) < len(filled):
+            fault = f"{rows_of(fewest):,} of {fault} in the form of the rest"
+        raise ValueFault(f"has {fault}, such as {example!r}. Correct them{advice}.")
     return [name for name, values in unread.items() if not values]

@@ -20,6 +20,8 @@ def parsed(sql: Sql, cell: str, column: ColumnSchema) -> str:
         return _date(sql, cell, column)
     if column.kind == "number":
         number = _number(sql, cell, column)
+        if column.grain == "day":  # As a double, Spark would write it 2.0240331E7.
+            number = f"TRY_CAST({number} AS BIGINT)"
         # Among dates such as 20240331, a zero stands for none.
         return f"NULLIF({number}, 0)" if column.grain else number
     return _text(sql, cell, column)
@@ -128,10 +130,9 @@ def _date(sql: Sql, cell: str, column: ColumnSchema) -> str:
 
 def _written_date(sql: Sql, text: str, column: ColumnSchema) -> str:
     form = date_form(column.date_format or grammar.ISO)
-    day_text = sql.replace(text, TIME_OF_DAY, "")
 
     def part(letter: str) -> str:
-        return sql.extract(day_text, f"^{form.pattern}$", form.group(letter))
+        return sql.extract(text, f"^{form.pattern}(?:$|{TIME_OF_DAY})", form.group(letter))
 
     year = part("Y") if "Y" in form.fields else _full_year(part("y"), column.century_from)
     month = part("m") if "m" in form.fields else _month_of(part("b"))

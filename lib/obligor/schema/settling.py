@@ -185,8 +185,9 @@ class Settler:
         numerals = [each.example for each in spellings if _is_any_number(each)]
         is_code = bool(numerals) and all(re.fullmatch("0|-?[1-9][0-9]*", each) for each in numerals)
         if self.is_text_file:
-            # An empty cell beside NA shows that they differ.
-            has_na = "na" in texts and ("" in texts or not self._writes_na)
+            # An empty cell beside NA shows that they differ. Among numerals, NA is no code.
+            has_words = not all(map(_is_any_number, _filled(spellings)))
+            has_na = "na" in texts and has_words and ("" in texts or not self._writes_na)
             return ColumnSchema("text", "string", categories=("na",) * has_na, is_code=is_code)
         return ColumnSchema(
             "text",

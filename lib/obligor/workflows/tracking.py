@@ -3,7 +3,8 @@
 import re
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from types import ModuleType
+from typing import TYPE_CHECKING
 
 from obligor import __version__
 from obligor.core.progress import log
@@ -13,11 +14,15 @@ from obligor.runs.folder import MODEL, REPORT, RESULTS, Run
 from obligor.settings.job import Tracking
 from obligor.workflows.common.local_model import LocalModel, load_model
 
+if TYPE_CHECKING:
+    from mlflow.models import ModelSignature
+
 _LONGEST_PARAMETER = 500
-_TYPES = {"number": "double", "text": "string", "date": "datetime", "int": "double"}
+_LONGEST_KEY = 250
+"""The limits of MLflow's stores."""
 
 
-def require_mlflow() -> Any:
+def require_mlflow() -> ModuleType:
     try:
         import mlflow
     except ModuleNotFoundError:
@@ -26,7 +31,7 @@ def require_mlflow() -> Any:
 
 
 def _key(name: str) -> str:
-    return re.sub(r"[^\w.\- ]", "_", name).strip(". ")[:250]
+    return re.sub(r"[^\w.\- ]", "_", name).strip(". ")[:_LONGEST_KEY]
 
 
 def log_run(run: Run, settings: Tracking) -> str:
@@ -72,13 +77,22 @@ def log_run(run: Run, settings: Tracking) -> str:
         return tracked.info.run_id
 
 
-def _signature(model: LocalModel) -> Any:
+def _signature(model: LocalModel) -> "ModelSignature":
     from mlflow.models import ModelSignature
-    from mlflow.types import ColSpec, Schema
+    from mlflow.types.schema import AnyType, ColSpec, Schema
 
-    inputs = [ColSpec(_TYPES[kind], name) for name, kind in model.inputs.items()]
-    kinds = {name: kind.simpleString() for name, kind in model.model.outputs.items()}
-    outputs = [ColSpec(_TYPES.get(kind, kind), name) for name, kind in kinds.items()]
+    def input_type(name: str, kind: str) -> str | AnyType:
+        """MLflow converts what it has a type for: it would guess at 03/04/2020, and drop a zone."""
+        column = model.model.preparation.schema.get(name)
+        if column and column.has_several_spellings:
+            return AnyType()
+        return "double" if kind == "number" else "string"
+
+    inputs = [ColSpec(input_type(name, kind), name) for name, kind in model.inputs.items()]
+    outputs = [
+        ColSpec("double" if kind.simpleString() == "int" else kind.simpleString(), name)
+        for name, kind in model.model.outputs.items()
+    ]
     return ModelSignature(Schema(inputs), Schema(outputs))
 
 

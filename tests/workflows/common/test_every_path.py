@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import obligor
+from obligor.settings.job import Tracking
+from obligor.workflows.tracking import log_run
 
 RANDOM = np.random.default_rng(0)
 COUNT = 1500
@@ -122,3 +124,13 @@ def test_the_report_shows_the_schema(run):
     assert readings["lever"] == "decimal mark ','"
     assert readings["opened"] == "written as %d/%m/%Y; to the day"
     assert "NA is a category" in run.report.read_text()
+
+
+def test_mlflow_converts_nothing_that_the_schema_reads(run, expected, folder, monkeypatch):
+    mlflow = pytest.importorskip("mlflow")
+    monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", (folder / "mlruns").as_uri())
+    model = mlflow.pyfunc.load_model(f"runs:/{log_run(run, Tracking())}/model")
+    for rows in (TYPED, GERMAN):
+        assert_allclose(model.predict(rows[:20])["pd"].astype(float), expected[:20], rtol=1e-9)

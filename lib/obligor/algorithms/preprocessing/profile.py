@@ -1,7 +1,6 @@
 """The first pass of every fit: what each raw column holds, and which rows can be learned from."""
 
 import math
-import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -34,11 +33,12 @@ from obligor.core.blocks import Block, DeferredBlock, scramble
 from obligor.core.columns import ColumnBatch, category_key
 from obligor.core.passes import Fit, through, total
 from obligor.errors import ObligorError
+from obligor.schema.census import Spelling
+from obligor.schema.settling import looks_like_amounts
 
 MAX_COLUMNS = 5_000  # Their cross-products take 200 MB in each task.
 MAX_CATEGORIES = 10_000  # With more, a column is an identifier, and its counts grow with the rows.
 MAX_INDICATORS = 1_000  # Each is a dense column.
-_FEW_CATEGORIES = 20
 _TAIL_CATEGORIES = 10  # Fewer rare categories have each a risk of its own, not that of being rare.
 
 # More copies of one row than this are a coincidence of coarse columns, not one borrower repeated.
@@ -46,12 +46,8 @@ _MOST_COPIES = 16
 
 
 def looks_numeric(levels: Collection[str]) -> bool:
-    """Many distinct texts, nearly all of them amounts. A leading zero marks a code."""
-    bare = [re.sub(r"[\s$€£%,]|months?\s*$", "", level.lower()) for level in levels]
-    amounts = sum(bool(re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", text)) for text in bare)
-    return amounts > max(_FEW_CATEGORIES, 0.8 * len(bare)) and not any(
-        re.fullmatch(r"0\d+", text) for text in bare
-    )
+    """Whether a job would read these texts as amounts."""
+    return looks_like_amounts([Spelling(level, rows=1, distinct=1) for level in levels])
 
 
 @dataclass(frozen=True)
