@@ -42,6 +42,8 @@ class ColumnSchema:
     """Words such as `na` that elsewhere mean missing, and here are values."""
     is_padded: bool = False
     """Its surrounding spaces are kept, since a rule may have been written for them."""
+    has_numerals: bool = False
+    """Some of its categories are written as numbers."""
     is_code: bool = False
     """Its numerals are spelled anew, so that `3.0` and `03` are `3`."""
 
@@ -50,7 +52,7 @@ class ColumnSchema:
         """It may well come to be scored either typed or as text."""
         if self.kind == "number":
             return self.storage == "string" and not self.is_plain
-        return self.kind == "date" or self.is_code or self.storage in NUMERIC
+        return self.kind == "date" or self.has_numerals or self.storage in NUMERIC
 
     def described(self) -> str:
         """For the report."""
@@ -60,7 +62,7 @@ class ColumnSchema:
             f"written as {self.date_format}": self.date_format,
             f"years from {self.century_from}": self.century_from,
             f"to the {self.grain}": self.grain,
-            "a numeric code": self.is_code,
+            "3, 3.0 and 03 are one category": self.has_numerals,
         }
         if self.kind == "text":
             facts |= {f"{word.upper()} is a category": True for word in self.categories}

@@ -184,17 +184,16 @@ class Settler:
         texts = {each.text for each in spellings}
         numerals = [each.example for each in spellings if _is_any_number(each)]
         is_code = bool(numerals) and all(re.fullmatch("0|-?[1-9][0-9]*", each) for each in numerals)
+        schema = ColumnSchema("text", "string", has_numerals=bool(numerals), is_code=is_code)
         if self.is_text_file:
             # An empty cell beside NA shows that they differ. Among numerals, NA is no code.
-            has_words = not all(map(_is_any_number, _filled(spellings)))
+            has_words = len(numerals) < len(_filled(spellings))
             has_na = "na" in texts and has_words and ("" in texts or not self._writes_na)
-            return ColumnSchema("text", "string", categories=("na",) * has_na, is_code=is_code)
-        return ColumnSchema(
-            "text",
-            "string",
+            return replace(schema, categories=("na",) if has_na else ())
+        return replace(
+            schema,
             categories=tuple(word for word in grammar.MISSING if word and word in texts),
             is_padded=any(each.text and each.text != each.example.lower() for each in spellings),
-            is_code=is_code,
         )
 
     def _key(self, column: RawColumn, spellings: Sequence[Spelling]) -> ColumnSchema:
