@@ -31,6 +31,7 @@ from obligor.data.joins import match_flag
 from obligor.data.labels import Labelling
 from obligor.data.months import month_number
 from obligor.data.readers.sources import open_source
+from obligor.data.readers.tables import ROW
 from obligor.data.samples import (
     DEVELOPMENT,
     HASH,
@@ -205,7 +206,7 @@ def _population(
 
 def _assembled(spark: SparkSession, config: JobConfig, scratch: StoragePath) -> Assembled:
     names, plan = config.training_columns(), config.plan()
-    main = open_source(spark, config.data, plan.needs(names).raw)
+    main = open_source(spark, config.data, plan.needs(names).raw, numbered=not config.key)
     return assemble(
         spark,
         main,
@@ -252,6 +253,7 @@ def _to_store(
     frame = frame.withColumn(PART, F.coalesce(excluded, sample_number(config.split)).cast("short"))
     frame = frame.select(
         *(_stored_key(frame, name).alias(name) for name in config.identifiers()),
+        *([] if config.key else [ROW]),
         *readable_columns(frame, inputs, inputs),
         *map(match_flag, range(len(config.joins) + len(config.histories))),
         *(column.alias(name) for name, column in further.items()),

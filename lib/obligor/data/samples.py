@@ -14,6 +14,7 @@ from obligor.core.columns import ColumnBatch
 from obligor.core.passes import Fit, Stack, total
 from obligor.data.assembly import is_absent
 from obligor.data.months import month_literal
+from obligor.data.readers.tables import ROW
 from obligor.engine.frames import col, key_hash, kinds, readable
 from obligor.settings.job import JobConfig, Split
 
@@ -114,7 +115,9 @@ class Repeats:
         ).collect()
         duplicates = 0
         if counts["repeated"]:  # Only then is it worth reading every column.
-            distinct = F.count_distinct(F.xxhash64(HASH, _value_hash(frame, frame.columns)))
+            distinct = F.count_distinct(
+                F.xxhash64(HASH, _value_hash(frame, frame.drop(ROW).columns))
+            )
             ((duplicates,),) = kept.agg(F.count("*") - distinct).collect()
         returning_share = (counts["returning"] or 0) / (counts["tested"] or 1)
         return Repeats(duplicates, counts["crowds"] > 0, returning_share)
@@ -129,7 +132,7 @@ def with_crowds_spread(frame: DataFrame, config: JobConfig) -> DataFrame:
     is_kept = col(PART) >= 0
     alike = Window.partitionBy(HASH, is_kept)
     is_crowded = _has_no_key(frame, config.key) & (F.count("*").over(alike) > _MOST_COPIES)
-    copy = F.row_number().over(alike.orderBy(_value_hash(frame, frame.columns)))
+    copy = F.row_number().over(alike.orderBy(_value_hash(frame, frame.drop(ROW).columns)))
     frame = frame.withColumn(HASH, F.when(is_crowded, F.xxhash64(HASH, copy)).otherwise(col(HASH)))
     return _with_part(frame, is_kept, sample_number(config.split))
 

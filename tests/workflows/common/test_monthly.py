@@ -45,6 +45,9 @@ def test_scoring_a_month_twice_replaces_that_month_alone(spark, trained, tmp_pat
 def test_scores_without_a_key_keep_the_inputs_order(spark, tmp_path):
     config, rows = small_job("income", tmp_path)
     run = obligor.run(config | {"key": None, "model": {"candidates": ["linear"]}}, spark)
+    own = pd.read_parquet(run.path / "scores")
+    assert own["row_number"].tolist() == list(range(1, len(rows) + 1))
+    assert own["actual"].tolist() == rows["income"].tolist()
     (tmp_path / "parts").mkdir()
     rows[:100].to_parquet(tmp_path / "parts" / "a.parquet")
     rows[100:].to_parquet(tmp_path / "parts" / "b.parquet")

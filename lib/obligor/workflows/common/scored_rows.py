@@ -14,8 +14,10 @@ from obligor.core.moving import move
 from obligor.core.passes import Fit
 from obligor.core.paths import StoragePath, spark_address
 from obligor.data.population import BENCHMARK, PART, TARGET, Population
+from obligor.data.readers.tables import ROW
 from obligor.data.scoring_inputs import REASON
 from obligor.data.writers.delta import delta_writer
+from obligor.data.writers.target import ROW_NUMBER
 from obligor.engine.compat import to_arrow_type
 from obligor.engine.frames import field, literal_path
 from obligor.engine.table import Derivation, Table, open_table
@@ -34,8 +36,12 @@ def option_score(index: int) -> str:
     return f"_obligor_option_{index}"
 
 
+def _identifiers(config: JobConfig) -> list[str]:
+    return config.identifiers() if config.key else [ROW, *config.identifiers()]
+
+
 def carried_columns(config: JobConfig, population: Population) -> list[str]:
-    return [*config.identifiers(), *population.carried, PART, TARGET, BENCHMARK, REASON]
+    return [*_identifiers(config), *population.carried, PART, TARGET, BENCHMARK, REASON]
 
 
 @dataclass(frozen=True)
@@ -75,7 +81,7 @@ def write_scores(
     path: StoragePath,
 ) -> None:
     """Writes the key, sample, actual target and `outputs` of each row that is not excluded."""
-    identifiers = config.identifiers()
+    identifiers = _identifiers(config)
     samples = pa.array(config.split.samples)
 
     def derive(rows: ColumnBatch) -> dict[str, Any]:
@@ -94,7 +100,7 @@ def write_scores(
         *schema,
         (REASON, pa.string()),
     ]
-    with open_table(frame, read, config.execution) as table:
+    with open_table(frame, [*identifiers, *read], config.execution) as table:
         table.derive(derive, pa.schema(fields), scratch / SCORES)
     keep_scores(frame.sparkSession, scratch / SCORES, path, config)
 
@@ -103,10 +109,15 @@ def keep_scores(
     spark: SparkSession, parquet: StoragePath, path: StoragePath, config: JobConfig
 ) -> None:
     """Into the run. They are not marked as `obligor score`'s own, so nothing replaces them."""
-    if config.output.format == "parquet":
+    is_delta = config.output.format == "delta"
+    if config.key and not is_delta:
         move(parquet, path)
-    else:
-        delta_writer(spark.read.parquet(literal_path(parquet))).save(spark_address(path))
+        return
+    scores = read_scratch(spark, parquet)
+    if ROW in scores.columns:
+        scores = scores.orderBy(ROW).withColumnRenamed(ROW, ROW_NUMBER)
+    writer = delta_writer(scores) if is_delta else scores.write.format("parquet")
+    writer.save(spark_address(path))
 
 
 def read_scores(spark: SparkSession, run: Run) -> DataFrame:
