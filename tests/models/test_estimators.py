@@ -299,6 +299,7 @@ def test_an_unseen_category_is_counted_and_a_lone_row_scores_the_same(kind, fitt
     assert_allclose(outputs(model, table(ROWS[7:8])), expected[7:8], atol=1e-12)
     strange = table(ROWS[:3].assign(home=["castle", " OWN", None], a=np.nan))
     assert model.count_unseen(strange) == {"home": 2}
+    assert model.count_unseen(strange.toPandas(), numbers=True) == {"home": 2, "a": 3}
     assert np.isfinite(outputs(model, strange)).all()
 
 

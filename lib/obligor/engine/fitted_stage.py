@@ -164,18 +164,21 @@ class FittedStage(Stage, Model):
         read = self._scoring_columns(frame)
         return with_outputs(frame, read, derivation, outputs, self._learned.vectors)
 
-    def count_unseen(self, frame: Frame) -> dict[str, int]:
+    def count_unseen(self, frame: Frame, numbers: bool = False) -> dict[str, int]:
         """Counts the rows whose category has no term of its own in the model.
 
         Parameters
         ----------
         frame : Spark or pandas DataFrame
             Has the features.
+        numbers : bool
+            Also count, in each numeric column, the blanks and special codes that training never
+            saw. The model scores these as neutral.
 
         Returns
         -------
         dict
-            The count for each text column.
+            The count for each text column, and for each numeric one that has any.
 
         Examples
         --------
@@ -186,10 +189,12 @@ class FittedStage(Stage, Model):
         {'home': 1}
         """
         inputs = self._learned.inputs
+        if numbers:
+            read = self._columns_read(frame)
+            with open_frame(frame, read, vectors=self._learned.vectors) as table:
+                return table.run(total(inputs.count_unseen)) or {}
         if not inputs.levels:
             return {}
-        counts = total(
-            lambda rows: {name: int(inputs.unseen(name, rows).sum()) for name in inputs.levels}
-        )
+        counts = total(Inputs((), inputs.levels).count_unseen)
         with open_frame(frame, list(inputs.levels)) as table:
             return table.run(counts) or {}

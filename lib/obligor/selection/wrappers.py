@@ -12,7 +12,7 @@ from obligor.algorithms.selection.families import Family
 from obligor.algorithms.selection.funnel import Selection, compare
 from obligor.algorithms.selection.pictures import search_tables
 from obligor.algorithms.selection.subsets import Prices
-from obligor.algorithms.selection.wrappers import Model, cross_validated_path, search
+from obligor.algorithms.selection.wrappers import SubsetFit, cross_validated_path, search
 from obligor.algorithms.training_rows import sample
 from obligor.core.passes import Fit, through
 from obligor.engine.estimator import FittingStage, M
@@ -26,8 +26,8 @@ _START_ROWS = 20_000
 
 class _Wrapper(FittingStage[M]):
     def _choose(
-        self, profile: DataProfile, design: Design, family: Family, start: Model
-    ) -> Fit[tuple[Model, dict]]:
+        self, profile: DataProfile, design: Design, family: Family, start: SubsetFit
+    ) -> Fit[tuple[SubsetFit, dict]]:
         raise NotImplementedError
 
     def _learn(self, profile: DataProfile) -> Fit[tuple[Inputs, Selected]]:
@@ -37,7 +37,7 @@ class _Wrapper(FittingStage[M]):
         size = len(design.terms)
         view = partial(profile.block, design)
         rows = yield from through(view, sample(profile.shape(design, False), _START_ROWS, 0))
-        start = Model(np.zeros(size, bool), family.intercept(rows), np.zeros(size))
+        start = SubsetFit(np.zeros(size, bool), family.intercept(rows), np.zeros(size))
         model, tables = yield from through(view, self._choose(profile, design, family, start))
 
         kept = {sources(design.terms[index])[0] for index in np.flatnonzero(model.subset)}
@@ -82,8 +82,8 @@ class SubsetSelector(_Wrapper[SubsetSelectorModel]):
     """
 
     def _choose(
-        self, profile: DataProfile, design: Design, family: Family, start: Model
-    ) -> Fit[tuple[Model, dict]]:
+        self, profile: DataProfile, design: Design, family: Family, start: SubsetFit
+    ) -> Fit[tuple[SubsetFit, dict]]:
         settings = self.settings
         size = len(design.terms)
         prices = Prices(settings.objective, profile.label.present, size, 0.0, settings.min_gain)
@@ -130,8 +130,8 @@ class PenalisedSelector(_Wrapper[PenalisedSelectorModel]):
     """
 
     def _choose(
-        self, profile: DataProfile, design: Design, family: Family, start: Model
-    ) -> Fit[tuple[Model, dict]]:
+        self, profile: DataProfile, design: Design, family: Family, start: SubsetFit
+    ) -> Fit[tuple[SubsetFit, dict]]:
         path = yield from cross_validated_path(family, start, self.settings)
         steps = {"penalty": path.penalties, "l1_ratio": path.l1_ratio, "error": path.errors}
         steps["chosen"] = np.arange(len(path.penalties)) == path.chosen
@@ -142,4 +142,6 @@ class PenalisedSelector(_Wrapper[PenalisedSelectorModel]):
             )
         ]
         slopes = path.slopes[path.chosen]
-        return Model(slopes != 0, path.intercepts[path.chosen], slopes), {"path": pd.concat(tables)}
+        return SubsetFit(slopes != 0, path.intercepts[path.chosen], slopes), {
+            "path": pd.concat(tables)
+        }

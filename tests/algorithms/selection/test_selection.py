@@ -110,7 +110,7 @@ def test_every_move_is_worth_what_a_refit_says(objective):
 def searched(rows, family, method, **settings):
     size, settings = rows.x.shape[1], SearchSettings(objective="aic", starts=1, **settings)
     family = Family.named(family, settings)
-    start = wrappers.Model(np.zeros(size, bool), family.intercept(rows), np.zeros(size))
+    start = wrappers.SubsetFit(np.zeros(size, bool), family.intercept(rows), np.zeros(size))
     prices = subsets.Prices("aic", rows.weight.sum())
     return run(
         wrappers.search(family, start, prices, start.subset, [method], settings),
@@ -183,7 +183,7 @@ def test_paths_agree_with_glmnet(family, target):
         PenaltySettings(l1_ratios=[0.5]),
     )
     kind = Family.named(family, settings)
-    start = wrappers.Model(np.zeros(7, bool), kind.intercept(rows), np.zeros(7))
+    start = wrappers.SubsetFit(np.zeros(7, bool), kind.intercept(rows), np.zeros(7))
     path = run(wrappers.cross_validated_path(kind, start, settings), [rows])
     penalty, *expected = GLMNET[family]
     assert path.penalties[9] == pytest.approx(penalty, rel=1e-6)

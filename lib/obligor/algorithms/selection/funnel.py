@@ -19,8 +19,8 @@ from obligor.algorithms.selection.proposals import PLAIN, Proposal, product_of, 
 from obligor.algorithms.selection.ranking import RankedColumns, drop_columns, rank_columns
 from obligor.algorithms.selection.subsets import Prices
 from obligor.algorithms.selection.wrappers import (
-    Model,
     SearchResults,
+    SubsetFit,
     resampled,
     robust_errors,
     search,
@@ -156,7 +156,7 @@ def _with_placebos(
     return view
 
 
-def _terms_table(proposals: list[Proposal], best: Model, errors: np.ndarray) -> pd.DataFrame:
+def _terms_table(proposals: list[Proposal], best: SubsetFit, errors: np.ndarray) -> pd.DataFrame:
     rows = [(proposal.term.name, proposal.kind) for proposal in proposals]
     terms = pd.DataFrame(rows, columns=["term", "kind"]).assign(selected=best.subset[: len(rows)])
     terms.loc[terms["selected"], "coefficient"] = best.slopes[best.subset]
@@ -219,7 +219,7 @@ class _Trial:
         surcharges = np.pad([proposal.surcharge for proposal in proposals], (0, placebos))
         return replace(self.prices, surcharges=surcharges), forced
 
-    def prepare(self) -> tuple[list[Proposal], Model, list[int]]:
+    def prepare(self) -> tuple[list[Proposal], SubsetFit, list[int]]:
         """The terms, a model to start from, and the columns that only trees can use."""
         ranked = self.ranked
         rows = self.rows
@@ -242,7 +242,7 @@ class _Trial:
         proposals = [*chain(*by_column.values()), *products(ranked.pairs)]
         terms = rows.with_x(Design(tuple(proposal.term for proposal in proposals)).matrix(columns))
         prices, forced = self.terms_of(proposals)
-        nothing = Model(np.zeros(0, bool), self.family.intercept(rows), np.zeros(0))
+        nothing = SubsetFit(np.zeros(0, bool), self.family.intercept(rows), np.zeros(0))
         prices = replace(prices, rows=rows.weight.sum())
         start = nothing.padded(len(proposals))
         first = run(search(self.family, start, prices, forced, ["forward"], self.settings), [terms])
@@ -270,7 +270,7 @@ class _Trial:
         return proposals + more, first.best.padded(len(more)), self.finalists[needed].tolist()
 
     def pictures(
-        self, leaders: list[int], kept: np.ndarray, proposals: list[Proposal], best: Model
+        self, leaders: list[int], kept: np.ndarray, proposals: list[Proposal], best: SubsetFit
     ) -> dict[str, pd.DataFrame]:
         names = self.ranked.columns["column"].tolist()
         chosen = [index for index in leaders if kept[index]]

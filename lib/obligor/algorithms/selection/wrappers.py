@@ -44,15 +44,15 @@ MIXES = {"ridge": (0.0,), "lasso": (1.0,), "elastic_net": (0.25, 0.5, 0.75)}
 
 
 @dataclass(frozen=True)
-class Model:
+class SubsetFit:
     subset: np.ndarray
     intercept: float
     slopes: np.ndarray
     deviance: float = np.inf
 
-    def padded(self, terms: int) -> "Model":
+    def padded(self, terms: int) -> "SubsetFit":
         """With this many more terms, all left out."""
-        return Model(
+        return SubsetFit(
             np.pad(self.subset, (0, terms)), self.intercept, np.pad(self.slopes, (0, terms))
         )
 
@@ -79,7 +79,7 @@ class CrossProducts:
         dispersion = None if self.family.name == "gaussian" else self.dispersion
         return criterion_of(self.by_fold, prices, dispersion, forced)
 
-    def refit(self, subset: np.ndarray, passes: int = 25) -> Fit[Model]:
+    def refit(self, subset: np.ndarray, passes: int = 25) -> Fit[SubsetFit]:
         terms = np.flatnonzero(subset)
         slopes = np.zeros(len(subset))
         moments = pooled(self.by_fold).select(terms)
@@ -95,9 +95,9 @@ class CrossProducts:
             solution = yield from through(lambda block: block.with_x(block.x[:, terms]), fitting)
             (intercept, slopes[terms]) = problem.in_user_units(solution.beta)
             deviance = 2 * solution.loss
-        return Model(subset, float(intercept), slopes, deviance)
+        return SubsetFit(subset, float(intercept), slopes, deviance)
 
-    def value(self, model: Model, prices: Prices) -> float:
+    def value(self, model: SubsetFit, prices: Prices) -> float:
         if self.family.name == "gaussian":
             fit = self.rows * np.log(max(model.deviance, 1e-300) / self.rows)
             return fit + prices.of(model.subset)
@@ -117,7 +117,9 @@ class CrossProducts:
         return error / self.rows
 
 
-def cross_products(family: Family, model: Model, settings: FamilySettings) -> Fit[CrossProducts]:
+def cross_products(
+    family: Family, model: SubsetFit, settings: FamilySettings
+) -> Fit[CrossProducts]:
     def sums(block: Block) -> tuple[dict[int, Moments], Spreads]:
         working = family.working(model.score(block.x), block)
         return fold_moments(settings.folds, settings.seed, working), Spreads.of(block)
@@ -142,9 +144,9 @@ class PenaltyPath:
     chosen: int
 
     @property
-    def model(self) -> Model:
+    def model(self) -> SubsetFit:
         slopes = self.slopes[self.chosen]
-        return Model(slopes != 0, self.intercepts[self.chosen], slopes)
+        return SubsetFit(slopes != 0, self.intercepts[self.chosen], slopes)
 
 
 def penalised_path(products: CrossProducts, settings: PenaltySettings) -> PenaltyPath:
@@ -177,7 +179,7 @@ def _exact_line(
 
 
 def cross_validated_path(
-    family: Family, start: Model, settings: PenaltySettings
+    family: Family, start: SubsetFit, settings: PenaltySettings
 ) -> Fit[PenaltyPath]:
     products = yield from cross_products(family, start, settings)
     if family.name == "gaussian":
@@ -185,7 +187,7 @@ def cross_validated_path(
     # The folds are weighted at a good model, not at an empty one.
     rough = penalised_path(products, settings.model_copy(update={"rule": "min"}))
     line = yield from _exact_line(products, rough, rough.chosen)
-    products = yield from cross_products(family, Model(start.subset, *line), settings)
+    products = yield from cross_products(family, SubsetFit(start.subset, *line), settings)
     path = penalised_path(products, settings)
     fits = {step: _exact_line(products, path, step) for step in range(len(path.penalties))}
     intercepts, slopes = zip(*(yield from together(fits)).values(), strict=True)
@@ -194,7 +196,7 @@ def cross_validated_path(
 
 @dataclass(frozen=True)
 class SearchResult:
-    model: Model
+    model: SubsetFit
     value: float
     seconds: float
     search: BestSubset
@@ -203,7 +205,7 @@ class SearchResult:
 
 @dataclass(frozen=True)
 class SearchResults:
-    best: Model
+    best: SubsetFit
     products: CrossProducts
     outcomes: dict[str, SearchResult]
 
@@ -215,7 +217,7 @@ def _run(
     started = time.perf_counter()
     if method in SEARCHES:
         best = SEARCHES[method](criterion, settings)
-        unfitted = Model(best.subset, 0.0, np.zeros(len(best.subset)))
+        unfitted = SubsetFit(best.subset, 0.0, np.zeros(len(best.subset)))
         return SearchResult(unfitted, np.nan, time.perf_counter() - started, best)
     path = penalised_path(products, PenaltySettings(l1_ratios=MIXES[method], rule="min"))
     tried = len(MIXES[method]) * len(path.penalties) * len(products.by_fold)
@@ -235,7 +237,7 @@ def _close_calls(criterion: Criterion, subset: np.ndarray) -> list[np.ndarray]:
 
 def search(
     family: Family,
-    start: Model,
+    start: SubsetFit,
     prices: Prices,
     forced: np.ndarray,
     methods: Sequence[str],
@@ -267,7 +269,7 @@ def search(
     refits = {key: products.refit(subset) for key, subset in distinct.items() if key not in models}
     models |= yield from together(refits)
 
-    def value(fitted: Model) -> float:
+    def value(fitted: SubsetFit) -> float:
         if prices.objective == "kfold":
             return products.fold_error(fitted.subset) * products.rows / products.dispersion
         return products.value(fitted, prices)
@@ -295,7 +297,7 @@ def resampled(
     return chosen
 
 
-def robust_errors(family: Family, products: CrossProducts, model: Model) -> Fit[np.ndarray]:
+def robust_errors(family: Family, products: CrossProducts, model: SubsetFit) -> Fit[np.ndarray]:
     """Sandwich errors of the model's slopes, which hold under any overdispersion."""
     terms = np.flatnonzero(model.subset)
     moments = pooled(products.by_fold).select(terms)
