@@ -45,24 +45,19 @@ SECTIONS: list[tuple[str, type[Settings], type[Settings]]] = [
     ("`points`", learners.PointsSettings, Settings),
     ("`model`, for bad accounts", segments.ClassifierCompetitionSettings, Settings),
     ("The lifetime job", lifetime.LifetimeConfig, job.JobConfig),
-    *(
-        (f"`{kind.__name__.lower()}`", kind, Settings)
-        for kind in (
-            lifetime.Loan,
-            lifetime.Statuses,
-            lifetime.Dates,
-            lifetime.Macro,
-            lifetime.Costs,
-            lifetime.Backtest,
-        )
-    ),
+    ("`loan`", lifetime.LoanSettings, Settings),
+    ("`statuses`", lifetime.StatusLabels, Settings),
+    ("`dates`", lifetime.DateColumns, Settings),
+    ("`macro`", lifetime.MacroSettings, Settings),
+    ("`costs`", lifetime.Costs, Settings),
+    ("`backtest`", lifetime.BacktestSettings, Settings),
     ("`overlays`", lifetime.Overlay, Settings),
     ("The offer job", offer.OfferConfig, job.JobConfig),
     ("`offer`", offer.OfferColumns, Settings),
-    *(
-        (f"`{kind.__name__.lower()}`", kind, Settings)
-        for kind in (offer.Stages, offer.Applications, offer.Grid, offer.Limits)
-    ),
+    ("`stages`", offer.OfferStages, Settings),
+    ("`applications`", offer.ApplicationSettings, Settings),
+    ("`grid`", offer.GridSettings, Settings),
+    ("`limits`", offer.LimitSettings, Settings),
     ("The selection job", selection_job.SelectionConfig, job.JobConfig),
     *(
         (f"Learner `{name}`", kind, Settings)

@@ -8,27 +8,29 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from obligor.algorithms.survival.fitted import cumulative_incidence
-from obligor.algorithms.survival.months import Economy
+from obligor.algorithms.survival.months import MacroSeries
 from obligor.core.blocks import scramble
 from obligor.core.columns import ColumnBatch
 from obligor.core.passes import run
 from obligor.lending import book as columns
 from obligor.lending.arrears import with_arrears
-from obligor.lending.book import Book
+from obligor.lending.book import BookAsOf
 from obligor.lending.cash_flows import CashRules, Loans, payment
 from obligor.lending.forecasters import from_subdistribution
 from obligor.lending.scenarios import extended, scenarios_of
 from obligor.workflows.lifetime import simulate
 from obligor.workflows.lifetime.config import LifetimeConfig
 from obligor.workflows.lifetime.curves import Vintages, book_curves
-from obligor.workflows.lifetime.fitting import Fitter
+from obligor.workflows.lifetime.fitting import ForecastTrainer
 
 
 def project(charge_off=0.0, payoff=0.0, age=0, balance=np.nan, rate=0.12, term=12, **rules):
     loans = Loans(*(np.array([each], float) for each in (age, 1200, rate, term, balance, 0.5)))
     rules = CashRules(**rules)
-    chances = np.array([charge_off, payoff])[:, None, None] * np.ones(rules.months_left(loans)[0])
-    totals, flows = rules.project(loans, chances)
+    probabilities = np.array([charge_off, payoff])[:, None, None] * np.ones(
+        rules.months_left(loans)[0]
+    )
+    totals, flows = rules.project(loans, probabilities)
     return np.array(totals)[:, 0], np.array(flows)[:, 0]
 
 
@@ -67,7 +69,7 @@ def test_arrears_on_a_stated_balance_are_beyond_what_open_loans_show(months_behi
     same = {columns.AMOUNT: 1200, columns.RATE: 0, columns.TERM: 12, columns.START: 0}
     same |= {columns.FIRST: 1, columns.UNTIL: np.nan}
     rows = ColumnBatch.of(loans | {name: np.full(80, value, float) for name, value in same.items()})
-    rules = run(with_arrears(Book(np.inf, np.inf, False, 1), CashRules()), [rows])
+    rules = run(with_arrears(BookAsOf(np.inf, np.inf, False, 1), CashRules()), [rows])
     assert rules.stated_arrears == pytest.approx(months_behind, abs=1e-6)
     assert rules.arrears == pytest.approx(0.7 * months_behind - 0.3 * 6.5)
     flows = project(0.1, age=6, rate=0, balance=420, arrears=-2, stated_arrears=months_behind)[1]
@@ -75,12 +77,12 @@ def test_arrears_on_a_stated_balance_are_beyond_what_open_loans_show(months_behi
 
 
 def test_a_loan_that_fails_pays_no_interest_after_its_last_payment():
-    loans, chances = (
+    loans, probabilities = (
         Loans(*np.array([[0], [1200], [0.12], [12], [np.nan], [0.0]])),
         np.zeros((2, 1, 14)),
     )
-    chances[0, 0, 3] = 1
-    assert CashRules(lag=3).project(loans, chances)[0][3] == pytest.approx([12])
+    probabilities[0, 0, 3] = 1
+    assert CashRules(lag=3).project(loans, probabilities)[0][3] == pytest.approx([12])
 
 
 def test_a_revolving_balance_follows_its_paydown_rule():
@@ -101,14 +103,14 @@ def test_the_principal_is_all_accounted_for(charge_off, payoff, age, rate):
 
 
 def test_remaining_pd_divides_by_survival_from_all_causes():
-    chances = np.array([0.01, 0.05])[:, None, None] * np.ones((1, 24))
-    incidence = cumulative_incidence(chances)[0]
+    probabilities = np.array([0.01, 0.05])[:, None, None] * np.ones((1, 24))
+    incidence = cumulative_incidence(probabilities)[0]
     hazard = np.diff(incidence, prepend=0) / (1 - np.append(0, incidence[0, :-1]))
-    assert_allclose(from_subdistribution(hazard, chances[1] / 0.99), chances)
+    assert_allclose(from_subdistribution(hazard, probabilities[1] / 0.99), probabilities)
 
 
 def test_a_scenario_reverts_to_the_historical_mean():
-    history = Economy(("jobs",), 0, np.array([[2.0], [4.0]]))
+    history = MacroSeries(("jobs",), 0, np.array([[2.0], [4.0]]))
     assert extended(history, np.array([[9.0]]), 3).values[:, 0].tolist() == [2, 4, 9, 7, 5, 3, 3]
 
 
@@ -134,7 +136,7 @@ def test_the_known_lifetime_loss_is_recovered(growth, sales):
     made |= dict.fromkeys([columns.BALANCE, columns.UNTIL], np.full(count, np.nan))
     made |= dict.fromkeys([columns.LANDMARK, columns.FIRST], np.ones(count))
     made[columns.KEY] = scramble(np.arange(count, dtype=np.uint64)).view(np.int64)
-    rows, book = ColumnBatch.of(dict(loans.items()) | made), Book(71, 71, False, simulate.LAG)
+    rows, book = ColumnBatch.of(dict(loans.items()) | made), BookAsOf(71, 71, False, simulate.LAG)
 
     settings = {"status": "status", "duration": "age", "lgd": 1, "default_lag": simulate.LAG}
     config = LifetimeConfig(
@@ -145,9 +147,9 @@ def test_the_known_lifetime_loss_is_recovered(growth, sales):
         **settings,
     )
     economy = simulate.unemployment()[:, None]
-    history = Economy(("unemployment",), 0, economy[:72])
+    history = MacroSeries(("unemployment",), 0, economy[:72])
     numbers = ("bureau_score", "utilisation", "inquiries", "amount", "rate", "term")
-    fitter = Fitter(config, numbers, ("product",), history)
+    fitter = ForecastTrainer(config, numbers, ("product",), history)
     (forecast,) = run(
         fitter.forecasts(book, run(fitter.treat(book), [rows]), fitter.champion()), [rows]
     ).values()
@@ -163,3 +165,49 @@ def test_the_known_lifetime_loss_is_recovered(growth, sales):
         rates = run(book_curves(book, Vintages(0, 71)), [rows])["payoff_treatments"]["default_rate"]
         censored, for_ever, until_snapshot, competing = rates
         assert for_ever < until_snapshot < competing < censored
+
+
+def test_a_panel_recovers_the_known_lifetime_loss():
+    """About 4,500 charge-offs are learned from, so chance alone moves the loss by about 2%."""
+    panel, truth = (simulated(name, 60_000) for name in ("panel", "truth"))
+    origin, month = (
+        (dates.year - 2021) * 12 + dates.month - 1
+        for dates in (pd.to_datetime(panel[name]).dt for name in ("originated", "month"))
+    )
+    age = (month - origin).to_numpy()
+    code = panel["status"].map({"Current": 0, "Charged Off": 1, "Paid Off": 2, "Sold": 3})
+    loan = pd.DataFrame({"age": age, "code": code.to_numpy()}).groupby(panel["loan_id"].to_numpy())
+    stop, key = loan["age"].transform("max"), scramble(panel["loan_id"].to_numpy(np.uint64))
+    made = {
+        columns.ORIGIN: origin,
+        columns.START: age,
+        columns.STOP: stop,
+        columns.STATUS: loan["code"].transform("max"),
+        columns.UNTIL: np.where(age < stop, month + 1, np.nan),
+        columns.LANDMARK: ((key % 12).astype(int) + age) % 12 == 0,
+        columns.FIRST: age == 0,
+        columns.KEY: key.view(np.int64),
+    }
+    made |= {f"_obligor_{name}": panel[name] for name in ("amount", "rate", "term", "balance")}
+    numbers = ("bureau_score", "utilisation", "inquiries", "amount", "rate", "term")
+    rows = ColumnBatch.of({name: panel[name] for name in (*numbers, "days_past_due")} | made)
+    config = LifetimeConfig(
+        job="lifetime",
+        data=panel,
+        output="x",
+        key="loan_id",
+        snapshot="month",
+        status="status",
+        duration="age",
+        lgd=1,
+        default_lag=simulate.LAG,
+        loan={"amount": "amount", "rate": "rate", "term": "term", "balance": "balance"},
+    )
+    book, economy = BookAsOf(71, 71, True, simulate.LAG), simulate.unemployment()[:, None]
+    history = MacroSeries(("unemployment",), 0, economy[:72])
+    trainer = ForecastTrainer(config, numbers, ("days_past_due",), history)
+    treatments = run(trainer.treat(book), [rows])
+    (forecast,) = run(trainer.forecasts(book, treatments, trainer.champion()), [rows]).values()
+    base = scenarios_of(history, {"base": economy[72:]}, {"base": 1}, 0)
+    loss = simulate.LGD * forecast.totals(book.followed(rows), base)["expected_loss"].sum()
+    assert loss == pytest.approx(truth["expected_loss"].sum(), rel=0.06)

@@ -16,7 +16,7 @@ from obligor.algorithms.preprocessing.design import Design
 from obligor.algorithms.preprocessing.profile import Roles, profile_data
 from obligor.core.passes import run
 from obligor.lending.cash_flows import CashRules
-from obligor.lending.pricing import FlatHazard, Limits, Pricer
+from obligor.lending.pricing import FlatHazard, OfferLimits, Pricer
 from obligor.lending.support import fit_support
 from obligor.settings.learners import LogisticSettings
 from obligor.workflows.offer.simulate import make_table
@@ -118,7 +118,7 @@ def test_the_best_offer_is_supported_and_within_the_limits():
         None,
         support,
         money,
-        Limits(max_pd=0.06, max_payment_to_income=0.145, income="income"),
+        OfferLimits(max_pd=0.06, max_payment_to_income=0.145, income="income"),
         grid,
     )
 
@@ -139,4 +139,6 @@ def test_the_best_offer_is_supported_and_within_the_limits():
     longer = list(windowed.price(rows))[2]
     assert (longer["pd"][0], longer["lifetime_pd"][0]) == pytest.approx((0.05, 0.0975), rel=1e-4)
     assert windowed.best(rows)["best_term"][0] == 24
-    assert replace(windowed, limits=Limits(max_lifetime_pd=0.06)).best(rows)["best_term"][0] == 12
+    assert (
+        replace(windowed, limits=OfferLimits(max_lifetime_pd=0.06)).best(rows)["best_term"][0] == 12
+    )

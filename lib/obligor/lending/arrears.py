@@ -14,7 +14,7 @@ import numpy as np
 from obligor.core.columns import ColumnBatch
 from obligor.core.passes import Fit, through, together, total
 from obligor.lending import book as columns
-from obligor.lending.book import Book, loans_of, term_of
+from obligor.lending.book import BookAsOf, loans_of, term_of
 from obligor.lending.cash_flows import CashRules, payment, scheduled_share
 
 _LEAST_CHARGE_OFFS = 30  # A mean of fewer would move the allowance by chance.
@@ -41,7 +41,7 @@ def _by_stage(age: np.ndarray, term: np.ndarray, *values: np.ndarray) -> np.ndar
     return np.array([np.bincount(stage, column, _STAGES) for column in values])
 
 
-def _sum_charge_offs(book: Book, rows: ColumnBatch) -> np.ndarray:
+def _sum_charge_offs(book: BookAsOf, rows: ColumnBatch) -> np.ndarray:
     stated = ~np.isnan(rows.number(columns.LOST)) & np.isfinite(term_of(rows))
     rows = rows.take(stated & (rows.number(columns.STATUS) == columns.CHARGED_OFF))
     rate = rows.number(columns.RATE)
@@ -62,7 +62,7 @@ def _sum_balances(rows: ColumnBatch) -> np.ndarray:
     return _by_stage(loans.age, loans.term, loans.owed(), scheduled)
 
 
-def with_arrears(book: Book, rules: CashRules) -> Fit[CashRules]:
+def with_arrears(book: BookAsOf, rules: CashRules) -> Fit[CashRules]:
     fits = {
         "charge_offs": through(book.histories, total(_sum_charge_offs, book)),
         "balances": through(book.followed, total(_sum_balances)),

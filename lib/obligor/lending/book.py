@@ -1,7 +1,7 @@
 """A book of loans as it stood in any month: who was open, and what had been seen of each.
 
 A row is a loan as first seen or, in a panel, as seen in one month. It has the loan's final age and
-status. Everything that fits or forecasts reads it through `Book`, which hides what came later.
+status. Everything that fits or forecasts reads it through `BookAsOf`, which hides what came later.
 """
 
 from dataclasses import dataclass
@@ -14,19 +14,26 @@ from obligor.core.columns import ColumnBatch
 from obligor.lending.cash_flows import Loans, scheduled_share
 
 OPEN, CHARGED_OFF, PAID_OFF, SOLD, VANISHED = range(5)
-AGE, AMOUNT, RATE, TERM, BALANCE, LGD, ORIGIN, GROUP = (
-    f"_obligor_{name}"
-    for name in ("age", "amount", "rate", "term", "balance", "lgd", "origin", "group")
-)
-"""What a forecast reads. `ORIGIN` is the calendar month of age 0."""
-START, STOP, STATUS, UNTIL, LANDMARK, FIRST, LOST, RECOVERED, POOL, KEY = (
-    f"_obligor_{name}"
-    for name in (
-        *("start", "stop", "status", "until", "landmark", "first"),
-        *("lost", "recovered", "pool", "hash"),
-    )
-)
-"""`START` is the age at which the row's features were seen, and `UNTIL` the next row's month."""
+
+# What a forecast reads.
+AGE = "_obligor_age"
+AMOUNT = "_obligor_amount"
+RATE = "_obligor_rate"
+TERM = "_obligor_term"
+BALANCE = "_obligor_balance"
+LGD = "_obligor_lgd"
+ORIGIN = "_obligor_origin"  # The calendar month of age 0.
+GROUP = "_obligor_group"  # The segment.
+START = "_obligor_start"  # From here on, for training alone: the age when the row was seen.
+STOP = "_obligor_stop"  # The loan's final age.
+STATUS = "_obligor_status"  # Its final status.
+UNTIL = "_obligor_until"  # The month of the loan's next row.
+LANDMARK = "_obligor_landmark"  # Whether forecasts are learned from this row.
+FIRST = "_obligor_first"  # Whether it is the loan's first row.
+LOST = "_obligor_lost"
+RECOVERED = "_obligor_recovered"
+POOL = "_obligor_pool"
+KEY = "_obligor_hash"
 
 
 def term_of(rows: ColumnBatch) -> np.ndarray:
@@ -34,18 +41,12 @@ def term_of(rows: ColumnBatch) -> np.ndarray:
 
 
 def loans_of(rows: ColumnBatch, lgd: float | None) -> Loans:
-    return Loans(
-        rows.number(AGE),
-        rows.number(AMOUNT),
-        rows.number(RATE),
-        term_of(rows),
-        rows.number(BALANCE),
-        rows.number(LGD) if lgd is None else np.full(len(rows), lgd),
-    )
+    lgds = rows.number(LGD) if lgd is None else np.full(len(rows), lgd)
+    return Loans(*map(rows.number, (AGE, AMOUNT, RATE)), term_of(rows), rows.number(BALANCE), lgds)
 
 
 def spells_of(design: Design, rows: ColumnBatch) -> Spells:
-    """Of rows from `Book.seen`."""
+    """Of rows from `BookAsOf.seen`."""
     return Spells.of(
         design.matrix(rows),
         start=rows.number(START),
@@ -58,7 +59,7 @@ def spells_of(design: Design, rows: ColumnBatch) -> Spells:
 
 
 @dataclass(frozen=True)
-class Book:
+class BookAsOf:
     month: float
     """Infinite for all that the data holds."""
     last_month: float
@@ -71,7 +72,8 @@ class Book:
         return self.month - rows.number(ORIGIN)
 
     def _as_known(self, rows: ColumnBatch) -> ColumnBatch:
-        age, stop = self._ages(rows), rows.number(STOP)
+        age = self._ages(rows)
+        stop = rows.number(STOP)
         # In a panel, a loan that vanishes is still on the book in its last month.
         vanished = rows.number(STATUS) == VANISHED
         status = np.where(stop + vanished <= age, np.minimum(rows.number(STATUS), SOLD), OPEN)

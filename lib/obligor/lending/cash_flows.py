@@ -45,7 +45,8 @@ class Projection(NamedTuple):
 
 def scheduled_share(rate: np.ndarray, term: np.ndarray, age: np.ndarray) -> np.ndarray:
     """Of the amount, still owed after `age` level payments. Without a term, all of it."""
-    growth, revolving = np.log1p(np.maximum(rate, _LEAST_RATE) / 12), np.isinf(term)
+    growth = np.log1p(np.maximum(rate, _LEAST_RATE) / 12)
+    revolving = np.isinf(term)
     term = np.where(revolving, 1, term)
     owed = np.expm1(-growth * (term - np.clip(age, 0, term))) / np.expm1(-growth * term)
     return np.where(revolving, 1, owed)

@@ -16,7 +16,7 @@ from obligor.core.columns import ColumnBatch
 from obligor.core.passes import Fit, through, total
 from obligor.core.stored import stored
 from obligor.lending import book as columns
-from obligor.lending.book import Book, loans_of, spells_of
+from obligor.lending.book import BookAsOf, loans_of, spells_of
 from obligor.lending.cash_flows import CashRules, Flows, Loans, Totals
 from obligor.lending.forecasters import HazardFitter, Hazards
 from obligor.lending.registry import FORECASTERS
@@ -28,7 +28,7 @@ _LEAST_SEGMENT_EVENTS = 30  # With fewer charge-offs, a segment's own level is o
 
 
 @dataclass(frozen=True)
-class Projected:
+class ProjectedLoans:
     """Some loans under one scenario."""
 
     rows: np.ndarray
@@ -49,7 +49,7 @@ class Forecast:
 
     def parts(
         self, rows: ColumnBatch, scenarios: Sequence[Scenario], horizon: int | None = None
-    ) -> Iterator[Projected]:
+    ) -> Iterator[ProjectedLoans]:
         """In chunks of loans with about as long to run, so no array is rows by months."""
         loans = loans_of(rows, self.lgd)
         spells = Spells.of(
@@ -67,9 +67,11 @@ class Forecast:
                 chunk_spells = spells.take(chunk)
                 chunk_loans = loans.take(chunk)
                 for scenario in scenarios:
-                    chances = model.chances(chunk_spells, longest, scenario.economy)
-                    projection = self.rules.project(chunk_loans, np.ascontiguousarray(chances))
-                    yield Projected(chunk, chunk_loans, scenario, *projection)
+                    probabilities = model.probabilities(chunk_spells, longest, scenario.economy)
+                    projection = self.rules.project(
+                        chunk_loans, np.ascontiguousarray(probabilities)
+                    )
+                    yield ProjectedLoans(chunk, chunk_loans, scenario, *projection)
 
     def totals(self, rows: ColumnBatch, scenarios: Sequence[Scenario]) -> dict[str, np.ndarray]:
         """`Totals` by name. The scenarios' losses are weighted, not their inputs."""
@@ -86,7 +88,7 @@ def fit_forecast(
     rules: CashRules,
     segmented: bool,
 ) -> Fit[Forecast]:
-    """Runs on the rows of `Book.seen`."""
+    """Runs on the rows of `BookAsOf.seen`."""
     forecaster = FORECASTERS[candidate.learner]
     design = treatments.raw if forecaster.reads_raw_columns else treatments.treated
     column = columns.GROUP if segmented else None
@@ -100,7 +102,7 @@ def fit_forecast(
     return Forecast(design, grouped, rules)
 
 
-def oldest_ages(book: Book) -> Fit[dict[float, float]]:
+def oldest_ages(book: BookAsOf) -> Fit[dict[float, float]]:
     """For each term, the greatest age that any loan had reached."""
 
     def ages(rows: ColumnBatch) -> dict[tuple[float, float], int]:

@@ -1,4 +1,4 @@
-"""Each survival model as a forecaster: the monthly chances of charge-off and payoff from now on."""
+"""Each survival model as a forecaster: each coming month's charge-off and payoff."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -10,10 +10,10 @@ import pandas as pd
 
 from obligor.algorithms.survival.boosted_hazards import fit_boosted_hazards
 from obligor.algorithms.survival.cox import Cox, fit_cox
-from obligor.algorithms.survival.fitted import FittedSurvival, chances_of
+from obligor.algorithms.survival.fitted import FittedSurvival, exit_probabilities
 from obligor.algorithms.survival.forest import SurvivalTrees, fit_survival_forest
 from obligor.algorithms.survival.hazards import fit_logistic_hazards
-from obligor.algorithms.survival.months import MAX_MONTHS, Economy, MonthlyModel
+from obligor.algorithms.survival.months import MAX_MONTHS, MacroSeries, MonthlyModel
 from obligor.algorithms.survival.spells import CENSORED, COMPETING, Spells
 from obligor.algorithms.training_rows import TrainingSchema
 from obligor.core.passes import Fit, through, together, total
@@ -26,25 +26,27 @@ _LEAST_AT_RISK = 50  # An age with fewer loans at risk counts as past the data.
 
 
 def from_subdistribution(hazard: np.ndarray, payoff: np.ndarray) -> np.ndarray:
-    """Monthly chances, from a charge-off hazard that counts paid-off loans as still at risk.
+    """Monthly probabilities, from a charge-off hazard that counts paid-off loans as still at risk.
 
     Each month's charge-offs are divided by the share that is really open, not by 1 - F.
     """
-    chances = np.zeros((2, *hazard.shape))
+    probabilities = np.zeros((2, *hazard.shape))
     not_charged_off, alive = np.ones((2, len(hazard)))
     for month in range(hazard.shape[1]):
         charged_off = not_charged_off * hazard[:, month]
-        chances[0, :, month] = chance = np.minimum(charged_off / np.maximum(alive, 1e-300), 1)
-        chances[1, :, month] = (1 - chance) * payoff[:, month]
+        probabilities[0, :, month] = probability = np.minimum(
+            charged_off / np.maximum(alive, 1e-300), 1
+        )
+        probabilities[1, :, month] = (1 - probability) * payoff[:, month]
         not_charged_off -= charged_off
-        alive *= 1 - chances[:, :, month].sum(axis=0)
-    return chances
+        alive *= 1 - probabilities[:, :, month].sum(axis=0)
+    return probabilities
 
 
-def _from_age(chances: np.ndarray, skipped: np.ndarray, months: int) -> np.ndarray:
-    """The last month's chances hold beyond the last month."""
-    month = np.minimum(skipped.astype(int)[:, None] + np.arange(months), chances.shape[2] - 1)
-    return np.take_along_axis(chances, month[None], axis=2)
+def _from_age(probabilities: np.ndarray, skipped: np.ndarray, months: int) -> np.ndarray:
+    """The last month's probabilities hold beyond the last month."""
+    month = np.minimum(skipped.astype(int)[:, None] + np.arange(months), probabilities.shape[2] - 1)
+    return np.take_along_axis(probabilities, month[None], axis=2)
 
 
 class _DescribedByChargeOffs:
@@ -66,9 +68,10 @@ class PayoffsAlive(_DescribedByChargeOffs):
     first_age: float | None
     """Where the paths start. None: at the snapshot."""
 
-    def chances(self, spells: Spells, months: int, economy: Economy) -> np.ndarray:
+    def probabilities(self, spells: Spells, months: int, economy: MacroSeries) -> np.ndarray:
         first = spells.start if self.first_age is None else np.minimum(spells.start, self.first_age)
-        skipped, early = spells.start - first, replace(spells, start=first)
+        skipped = spells.start - first
+        early = replace(spells, start=first)
         span = int(skipped.max()) + months
         hazard = self.charge_offs.conditional(1, early, span, economy)
         payoff = self.payoffs.conditional(2, early, span, economy)
@@ -79,13 +82,14 @@ def _on_clock(from_snapshots: bool, spells: Spells) -> Spells:
     """With a snapshot's columns, time runs from the snapshot, and age is one more column."""
     if not from_snapshots:
         return spells
-    x, age = np.vstack([spells.x.T, spells.start]).T, spells.start
+    x = np.vstack([spells.x.T, spells.start]).T
+    age = spells.start
     return replace(spells, x=x, start=age * 0, stop=spells.stop - age, term=spells.term - age)
 
 
 @stored("clocked")
 @dataclass(frozen=True)
-class Clocked(_DescribedByChargeOffs):
+class ContinuousHazards(_DescribedByChargeOffs):
     """Cox, Fine-Gray or a forest. Past `last_month`, the mean of the months before it holds."""
 
     charge_offs: Cox | SurvivalTrees
@@ -101,13 +105,13 @@ class Clocked(_DescribedByChargeOffs):
         if isinstance(model, Cox):
             steps = np.diff(model.baseline[model.grid.slot(0, months)])
             return np.outer(model.relative_hazard(spells), steps)
-        chances = model.bin_chances(spells)
-        either = chances.sum(axis=0).clip(1e-12, 1 - 1e-6)
-        per_month = chances / either * -np.log1p(-either) / np.diff(model.edges)
+        probabilities = model.bin_probabilities(spells)
+        either = probabilities.sum(axis=0).clip(1e-12, 1 - 1e-6)
+        per_month = probabilities / either * -np.log1p(-either) / np.diff(model.edges)
         time_bin = np.searchsorted(model.edges, months[1:]) - 1
         return per_month[..., time_bin.clip(0, len(model.edges) - 2)]
 
-    def chances(self, spells: Spells, months: int, economy: Economy) -> np.ndarray:
+    def probabilities(self, spells: Spells, months: int, economy: MacroSeries) -> np.ndarray:
         spells = _on_clock(self.from_snapshots, spells)
         rates = self._rates(self.charge_offs, spells)
         if rates.ndim == 2:
@@ -119,15 +123,16 @@ class Clocked(_DescribedByChargeOffs):
         )
         if self.subdistribution:
             return _from_age(from_subdistribution(*-np.expm1(-rates)), spells.start, months)
-        return chances_of(_from_age(rates, spells.start, months))
+        return exit_probabilities(_from_age(rates, spells.start, months))
 
 
-Hazards: TypeAlias = MonthlyModel | PayoffsAlive | Clocked
+Hazards: TypeAlias = MonthlyModel | PayoffsAlive | ContinuousHazards
 
 
 def kept_alive(month: float, lag: int, spells: Spells) -> Spells:
     """Paid-off loans stay at risk until this calendar month, or until no charge-off could come."""
-    paid, last = spells.status == COMPETING, np.minimum(spells.term + lag - 1, MAX_MONTHS / 2)
+    paid = spells.status == COMPETING
+    last = np.minimum(spells.term + lag - 1, MAX_MONTHS / 2)
     stop = np.where(
         paid, np.maximum(spells.stop, np.fmin(month - spells.origin, last)), spells.stop
     )
@@ -148,7 +153,7 @@ def before_maturity(from_snapshots: bool, spells: Spells) -> Spells:
 class HazardFitter:
     """Fits each survival model to one book. `lending.registry` gives the methods their names."""
 
-    economy: Economy
+    economy: MacroSeries
     from_snapshots: bool
     keyed: bool
     lag: int
@@ -218,6 +223,6 @@ class HazardFitter:
         if fit_payoffs and payoffs:
             fits["payoffs"] = fit_payoffs(schema)
         models = yield from through(view, together(fits))
-        return Clocked(
+        return ContinuousHazards(
             models["charge_offs"], models.get("payoffs"), subdistribution, self.from_snapshots, last
         )

@@ -16,7 +16,7 @@ from obligor.lending.book import AMOUNT, RATE, TERM
 from obligor.lending.cash_flows import CashRules, Loans, Totals, payment
 from obligor.lending.forecast import Forecast
 from obligor.lending.scenarios import Scenario
-from obligor.lending.support import Support
+from obligor.lending.support import OfferSupport
 
 OFFER = {"amount": AMOUNT, "term": TERM, "rate": RATE}
 PART_OF = {column: part for part, column in OFFER.items()}
@@ -54,9 +54,9 @@ class FlatHazard:
     def _by_log_odds(self, amount: float, term: float, rate: float) -> Totals:
         months = int(term)
         hazard = -np.expm1(-np.logaddexp(0, _LOG_ODDS) / min(self.window or months, months))
-        chances = np.array([hazard, 0 * hazard])[:, :, None] * np.ones(months)
+        probabilities = np.array([hazard, 0 * hazard])[:, :, None] * np.ones(months)
         loans = Loans(*np.outer([0, amount, rate, term, np.nan, self.lgd], np.ones(len(hazard))))
-        return self.rules.project(loans, chances).totals
+        return self.rules.project(loans, probabilities).totals
 
     def money(self, log_odds: np.ndarray, offer: Offer) -> np.ndarray:
         """Lifetime PD, loss and value, read off a table, since they depend on nothing else."""
@@ -74,7 +74,7 @@ class FlatHazard:
 
 @stored("over_life")
 @dataclass(frozen=True)
-class OverLife:
+class LifetimeHazards:
     """A lifetime run's forecast of a new loan."""
 
     forecast: Forecast
@@ -98,7 +98,7 @@ class OverLife:
 
 @stored("offer_limits")
 @dataclass(frozen=True)
-class Limits:
+class OfferLimits:
     max_pd: float | None = None
     max_rate: float | None = None
     max_payment_to_income: float | None = None
@@ -129,9 +129,9 @@ class Pricer:
     """Its first stage sets the band of risk."""
     risk: Staged
     take_up: Staged | None
-    support: Support
-    money: FlatHazard | OverLife
-    limits: Limits
+    support: OfferSupport
+    money: FlatHazard | LifetimeHazards
+    limits: OfferLimits
     grid: np.ndarray
     """Offers by amount, term and rate."""
     outcome: Staged | None = None
@@ -152,7 +152,7 @@ class Pricer:
             if not len(index):
                 continue
             applicants = rows.take(priced)
-            if isinstance(self.money, OverLife):
+            if isinstance(self.money, LifetimeHazards):
                 money = self.money.money(applicants, offer)
             else:
                 money = self.money.money(risk[index] + offer.effect(self.risk), offer)

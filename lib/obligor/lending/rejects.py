@@ -16,14 +16,17 @@ from obligor.algorithms.solvers.moments import LeastSquares, Moments, least_squa
 from obligor.core.blocks import Draw, uniform
 from obligor.core.columns import ColumnBatch
 from obligor.core.passes import Fit, through, together, total
+from obligor.lending.book import KEY
 from obligor.lending.pricing import OFFER
 
 BOOKED, WITHDRAWN, DECLINED = range(3)
-FATE, OUTCOME, LABEL, WEIGHT, KEY = (
-    f"_obligor_{name}" for name in ("fate", "target", "label", "weight", "hash")
-)
+FATE = "_obligor_fate"
+OUTCOME = "_obligor_target"
+LABEL = "_obligor_label"
+WEIGHT = "_obligor_weight"
 CORRECTIONS = ("none", "reweighting", "fuzzy", "parcelling")
-_PARCEL_EDGES = np.arange(-7, 2.1, 0.5)
+_PARCEL_EDGES = np.arange(-7, 2.1, 0.5)  # Log odds, for PDs from 0.1% to 88%.
+_LEAST_PARCEL = 30  # A band with fewer loans takes the model's PD, not its own bad rate.
 
 
 def labelled(rows: ColumnBatch, label: np.ndarray, weight: np.ndarray | float = 1.0) -> ColumnBatch:
@@ -40,9 +43,8 @@ def approvals(rows: ColumnBatch) -> ColumnBatch:
 
 
 def take_ups(rows: ColumnBatch) -> ColumnBatch:
-    rows = rows.take(
-        (rows.number(FATE) != DECLINED) & ~np.isnan(sum(map(rows.number, OFFER.values())))
-    )
+    has_offer = ~np.isnan(sum(map(rows.number, OFFER.values())))
+    rows = rows.take((rows.number(FATE) != DECLINED) & has_offer)
     return labelled(rows, rows.number(FATE) == BOOKED)
 
 
@@ -66,40 +68,44 @@ class RejectInference:
             values = rows.number(stage.column)
             if np.isnan(values).any():
                 usual = self.usual_offers[stage.column].predict(self.plain.design.matrix(rows))
-                filled[stage.column] = np.where(
-                    np.isnan(values), usual.clip(stage.low, stage.high), values
-                )
+                usual = usual.clip(stage.low, stage.high)
+                filled[stage.column] = np.where(np.isnan(values), usual, values)
         return rows.with_numbers(**filled)
 
-    def inverse_chance(self, rows: ColumnBatch) -> np.ndarray:
+    def inverse_probability(self, rows: ColumnBatch) -> np.ndarray:
         """Of being booked."""
-        chance = np.ones(len(rows))
+        probability = np.ones(len(rows))
         for model in filter(None, [self.approval, self.take_up]):
-            chance *= expit(model.log_odds(rows)[-1])
-        return 1 / np.maximum(chance, 1 / self.max_weight)
+            probability *= expit(model.log_odds(rows)[-1])
+        return 1 / np.maximum(probability, 1 / self.max_weight)
 
     def view(self, correction: str, rows: ColumnBatch) -> ColumnBatch:
         if correction in ("none", "reweighting"):
             rows = booked(rows)
-            weight = self.inverse_chance(rows) / self.mean_weight if correction != "none" else 1.0
+            weight = (
+                self.inverse_probability(rows) / self.mean_weight if correction != "none" else 1.0
+            )
             return labelled(rows, rows.number(OUTCOME), weight)
         unknown = rows.number(FATE) != BOOKED
         rows = self.with_offers(rows.take(unknown | ~np.isnan(rows.number(OUTCOME))))
-        unknown, odds = rows.number(FATE) != BOOKED, self.plain.log_odds(rows)[-1]
+        unknown = rows.number(FATE) != BOOKED
+        odds = self.plain.log_odds(rows)[-1]
         if correction == "parcelling":  # The booked bad rate of the applicant's band of score.
             rates = self.parcel_rates[np.searchsorted(_PARCEL_EDGES, odds)]
             odds = np.where(np.isnan(rates), odds, log_odds(rates))
-        chance = expit(odds + np.log(self.declined_odds) * (rows.number(FATE) == DECLINED))
+        probability = expit(odds + np.log(self.declined_odds) * (rows.number(FATE) == DECLINED))
         if correction == "parcelling":
-            drawn = uniform(rows.integer(KEY).view(np.uint64), Draw.OUTCOME, 0) < chance
+            drawn = uniform(rows.integer(KEY).view(np.uint64), Draw.OUTCOME, 0) < probability
             return labelled(rows, np.where(unknown, drawn, rows.number(OUTCOME)))
         # Fuzzy augmentation: an unknown applicant is one good row and one bad, weighted.
         twice = rows.at(np.append(np.arange(len(rows)), np.flatnonzero(unknown)))
         label = np.append(np.where(unknown, 0, rows.number(OUTCOME)), np.ones(unknown.sum()))
-        return labelled(twice, label, np.append(np.where(unknown, 1 - chance, 1), chance[unknown]))
+        return labelled(
+            twice, label, np.append(np.where(unknown, 1 - probability, 1), probability[unknown])
+        )
 
 
-def fit_filter(
+def fit_reject_inference(
     profile: DataProfile,
     plain: Staged,
     approval: Staged | None,
@@ -107,7 +113,7 @@ def fit_filter(
     declined_odds: float,
     max_weight: float,
 ) -> Fit[RejectInference]:
-    """Runs on applications. `found` surveyed the booked ones."""
+    """Runs on applications. `profile` is of the booked ones."""
     policy = RejectInference(approval, take_up, plain, {}, np.zeros(0), declined_odds, max_weight)
 
     def offers(column: str, rows: ColumnBatch) -> Moments:
@@ -115,17 +121,16 @@ def fit_filter(
 
     def parcels(rows: ColumnBatch) -> tuple[np.ndarray, float]:
         band = np.searchsorted(_PARCEL_EDGES, plain.log_odds(rows)[-1])
-        counts = [
-            np.bincount(band, each, len(_PARCEL_EDGES) + 1) for each in (None, rows.number(OUTCOME))
-        ]
-        return np.array(counts), policy.inverse_chance(rows).sum()
+        weights = None, rows.number(OUTCOME)
+        counts = [np.bincount(band, weight, len(_PARCEL_EDGES) + 1) for weight in weights]
+        return np.array(counts), policy.inverse_probability(rows).sum()
 
     fits = {name: total(partial(offers, name)) for name in OFFER.values()} | {"": total(parcels)}
     sums = yield from through(booked, together(fits))
     (loans, bads), weight = sums.pop("")
     return replace(
         policy,
-        usual_offers={name: least_squares(each) for name, each in sums.items()},
-        parcel_rates=np.where(loans >= 30, bads / np.maximum(loans, 1), np.nan),
+        usual_offers={name: least_squares(moments) for name, moments in sums.items()},
+        parcel_rates=np.where(loans >= _LEAST_PARCEL, bads / np.maximum(loans, 1), np.nan),
         mean_weight=weight / loans.sum(),
     )

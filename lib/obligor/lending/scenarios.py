@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from obligor.algorithms.survival.months import Economy
+from obligor.algorithms.survival.months import MacroSeries
 from obligor.core.stored import stored
 
 
@@ -14,29 +14,31 @@ from obligor.core.stored import stored
 class Scenario:
     name: str
     weight: float
-    economy: Economy
+    economy: MacroSeries
 
 
-NO_SCENARIOS: tuple[Scenario, ...] = (Scenario("base", 1.0, Economy()),)
+NO_SCENARIOS: tuple[Scenario, ...] = (Scenario("base", 1.0, MacroSeries()),)
 
 
-def known_by(history: Economy, month: float) -> Economy:
-    return replace(
-        history, values=history.values[: int(min(month - history.first + 1, len(history.values)))]
-    )
+def known_by(history: MacroSeries, month: float) -> MacroSeries:
+    months = int(min(month - history.first + 1, len(history.values)))
+    return replace(history, values=history.values[:months])
 
 
-def extended(history: Economy, path: np.ndarray, reversion_months: int) -> Economy:
+def extended(history: MacroSeries, path: np.ndarray, reversion_months: int) -> MacroSeries:
     """`path` is the months after the history."""
-    values, mean = np.vstack([history.values, path]), history.values.mean(axis=0)
+    values = np.vstack([history.values, path])
+    mean = history.values.mean(axis=0)
     way = np.arange(1, reversion_months + 1)[:, None] / max(reversion_months, 1)
-    return replace(
-        history, values=np.vstack([values, values[-1] + way * (mean - values[-1]), mean])
-    )
+    reverting = values[-1] + way * (mean - values[-1])
+    return replace(history, values=np.vstack([values, reverting, mean]))
 
 
 def scenarios_of(
-    history: Economy, paths: Mapping[str, np.ndarray], weights: Mapping[str, float], reversion: int
+    history: MacroSeries,
+    paths: Mapping[str, np.ndarray],
+    weights: Mapping[str, float],
+    reversion: int,
 ) -> tuple[Scenario, ...]:
     return tuple(
         Scenario(name, weight, extended(history, paths[name], reversion))
@@ -44,6 +46,6 @@ def scenarios_of(
     )
 
 
-def without_foresight(history: Economy, reversion_months: int) -> tuple[Scenario, ...]:
+def without_foresight(history: MacroSeries, reversion_months: int) -> tuple[Scenario, ...]:
     """For a past date, whose scenarios are not known: reversion starts at once."""
     return (Scenario("base", 1.0, extended(history, history.values[:0], reversion_months)),)

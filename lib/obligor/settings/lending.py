@@ -7,9 +7,9 @@ from pydantic import Field, NonNegativeFloat, model_validator
 from obligor.settings.base import Settings
 from obligor.settings.segments import Classifier, SparkLearner
 
-Part = Literal["amount", "term", "rate"]
+OfferPart = Literal["amount", "term", "rate"]
 
-PARTS: tuple[Part, ...] = ("amount", "term", "rate")
+PARTS: tuple[OfferPart, ...] = ("amount", "term", "rate")
 MAX_LGD = 1.5  # The costs of collection can take a loss past the balance, but not far.
 
 

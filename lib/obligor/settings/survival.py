@@ -103,7 +103,7 @@ class SurvivalColumns(Coding, FeatureColumns):
     prediction_col: str = "prediction"
     """The risk score that `transform` adds. Higher means sooner."""
     horizons: tuple[PositiveFloat, ...] = ()
-    """For each of these times, `transform` adds the chance of the event by then, as `pd_12`."""
+    """For each time, `transform` adds the probability of the event by then, as `pd_12`."""
 
     @property
     def label(self) -> str:

@@ -19,7 +19,7 @@ from obligor.algorithms.survival.boosted_hazards import fit_boosted_hazards
 from obligor.algorithms.survival.cox import fit_cox
 from obligor.algorithms.survival.curves import fit_curves
 from obligor.algorithms.survival.groups import fit_groups
-from obligor.algorithms.survival.months import Economy
+from obligor.algorithms.survival.months import MacroSeries
 from obligor.algorithms.training_rows import TrainingSchema
 from obligor.core.passes import run
 from obligor.errors import ObligorError
@@ -156,7 +156,7 @@ def test_censoring_weights_recover_what_no_censoring_would_show():
 def book(rows=6000, seed=0):
     random = np.random.default_rng(seed)
     x, origin = random.normal(size=(rows, 2)), random.integers(0, 10, rows)
-    economy = Economy(("jobs",), 0, random.normal(size=(30, 1)))
+    economy = MacroSeries(("jobs",), 0, random.normal(size=(30, 1)))
     ages = np.arange(1, 9)
     odds = (
         -3
@@ -226,9 +226,9 @@ def test_a_short_terms_maturity_is_not_blamed_on_age(boosted):
         if boosted
         else hazards.fit_logistic_hazards(shape, survival.LogisticHazardSettings())
     )
-    charge_off, payoff = run(fitting, [rows]).chances(rows.take(np.array([-1])), 36, Economy())[
-        :, 0
-    ]
+    charge_off, payoff = run(fitting, [rows]).probabilities(
+        rows.take(np.array([-1])), 36, MacroSeries()
+    )[:, 0]
     assert payoff[:30].max() < 0.01 < 0.9 < payoff[35]
     assert charge_off[12:30].mean() == pytest.approx(
         0.02, rel=0.25

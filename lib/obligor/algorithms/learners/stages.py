@@ -22,7 +22,7 @@ from obligor.core.stored import stored
 from obligor.settings.base import Settings
 from obligor.settings.learners import LogisticSettings
 
-LITERAL_LOG_ODDS = 18.42068073
+LITERAL_LOG_ODDS = 18.42068073  # The source's log odds of a certain outcome: ln(10^8).
 
 
 @stored("offer_stage")
@@ -43,7 +43,7 @@ class Stage:
 
 
 @dataclass(frozen=True)
-class Span:
+class StageBasis:
     """A stage's two columns are built so that their coefficients are its slopes at the two ends.
 
     The stage is monotone just when those have one sign. With two values it has one column.
@@ -68,26 +68,20 @@ class Span:
         return Stage(self.column, self.low, self.high, intercept, float(linear), float(quadratic))
 
     def basis(self, x: np.ndarray) -> np.ndarray:
-        return (
-            np.array([self.stage(each).effect(x) for each in np.eye(self.width)])
-            .reshape(self.width, len(x))
-            .T
-        )
+        columns = np.array([self.stage(slopes).effect(x) for slopes in np.eye(self.width)])
+        return columns.reshape(self.width, len(x)).T
 
 
-def find_spans(columns: Sequence[str], signs: Mapping[str, int]) -> Fit[list[Span]]:
+def find_spans(columns: Sequence[str], signs: Mapping[str, int]) -> Fit[list[StageBasis]]:
     def extremes(rows: ColumnBatch) -> dict[tuple[str, float], int]:
         """Each block's two least values and its greatest show whether there are three."""
-        values = {name: np.unique(rows.number(name)) for name in columns}
-        return {
-            (name, float(each)): 1 for name, own in values.items() for each in (*own[:2], own[-1])
-        }
+        distinct = {name: np.unique(rows.number(name)) for name in columns}
+        return {(name, float(end)): 1 for name, x in distinct.items() for end in (*x[:2], x[-1])}
 
-    found = yield from total(extremes)
-    values = {name: sorted(value for column, value in found if column == name) for name in columns}
+    ends = yield from total(extremes)
+    values = {name: sorted(value for column, value in ends if column == name) for name in columns}
     return [
-        Span(name, own[0], own[-1], len(own) > 2, signs.get(name, 0))
-        for name, own in values.items()
+        StageBasis(name, x[0], x[-1], len(x) > 2, signs.get(name, 0)) for name, x in values.items()
     ]
 
 
@@ -103,15 +97,14 @@ class Staged:
 
     def log_odds(self, rows: ColumnBatch) -> np.ndarray:
         """Stages by rows, each with all those before it."""
-        effects = (each.effect(rows.number(each.column)) for each in self.stages)
+        effects = (stage.effect(rows.number(stage.column)) for stage in self.stages)
         return np.cumsum([self.personal(rows), *effects], axis=0)
 
     def summary(self) -> pd.DataFrame:
         parts = ["intercept", "linear", "quadratic"]
-        rows = [[getattr(each, name) for name in parts] for each in self.stages]
-        return pd.DataFrame(
-            rows, pd.Index([each.column for each in self.stages], name="stage"), parts
-        )
+        rows = [(stage.intercept, stage.linear, stage.quadratic) for stage in self.stages]
+        index = pd.Index([stage.column for stage in self.stages], name="stage")
+        return pd.DataFrame(rows, index, parts)
 
     @property
     def dropped(self) -> dict[str, str]:
@@ -133,102 +126,96 @@ def _on(
     return lambda rows: make(profile.roles.usable(rows), profile.block(Design(()), rows))
 
 
-def fit_stages(profile: DataProfile, model: Staged, spans: Sequence[Span]) -> Fit[Staged]:
+def fit_stages(profile: DataProfile, model: Staged, spans: Sequence[StageBasis]) -> Fit[Staged]:
     """Each is a logistic regression with the stages before it as offset."""
+
+    def block(span: StageBasis, before: Staged, rows: ColumnBatch, plain: Block) -> Block:
+        offset = before.log_odds(rows)[-1]
+        return replace(plain, x=span.basis(rows.number(span.column)), offset=offset)
+
     for span in spans:
-
-        def block(
-            rows: ColumnBatch, plain: Block, span: Span = span, before: Staged = model
-        ) -> Block:
-            return replace(
-                plain, x=span.basis(rows.number(span.column)), offset=before.log_odds(rows)[-1]
-            )
-
-        shape, signs = (
-            TrainingSchema(("",) * span.width, profile.rows),
-            np.full(span.width, span.sign),
-        )
-        problem, solution, _, _ = yield from through(
-            _on(profile, block), solve_logistic(shape, LogisticSettings(), signs)
-        )
+        schema = TrainingSchema(("",) * span.width, profile.rows)
+        solving = solve_logistic(schema, LogisticSettings(), np.full(span.width, span.sign))
+        view = _on(profile, partial(block, span, model))
+        problem, solution, _, _ = yield from through(view, solving)
         intercept, slopes = problem.in_user_units(solution.beta)
         model = replace(model, stages=(*model.stages, span.stage(slopes, intercept)))
     return model
 
 
-def fit_literal(profile: DataProfile, model: Staged, spans: Sequence[Span]) -> Fit[Staged]:
+def fit_literal(profile: DataProfile, model: Staged, spans: Sequence[StageBasis]) -> Fit[Staged]:
     """The source's recipe: least squares with no intercept, on +-18.42 less the log odds."""
-    scales = np.array([[max(abs(each.low), abs(each.high)) or 1.0] for each in spans]) ** [-1, -2]
+    scales = np.array([[max(abs(span.low), abs(span.high)) or 1.0] for span in spans]) ** [-1, -2]
 
     def products(rows: ColumnBatch, plain: Block) -> np.ndarray:
         powers = [
-            rows.number(each.column) ** power * scale[power - 1]
-            for each, scale in zip(spans, scales, strict=True)
+            rows.number(span.column) ** power * scale[power - 1]
+            for span, scale in zip(spans, scales, strict=True)
             for power in (1, 2)
         ]
         x = np.array([*powers, LITERAL_LOG_ODDS * (2 * plain.y - 1) - model.personal(rows)])
         return x * plain.weight @ x.T
 
     summed = yield from total(_on(profile, products))  # type: ignore[arg-type]
-    slopes, stages = np.zeros(2 * len(spans)), []
-    for place, (span, scale) in enumerate(zip(spans, scales, strict=True)):
-        own = slice(2 * place, 2 * place + 2)
-        slopes[own] = np.linalg.lstsq(
-            summed[own, own], summed[own, -1] - summed[own, :-1] @ slopes, 1e-12
-        )[0]
+    slopes = np.zeros(2 * len(spans))
+    stages = []
+    for index, (span, scale) in enumerate(zip(spans, scales, strict=True)):
+        own = slice(2 * index, 2 * index + 2)
+        unexplained = summed[own, -1] - summed[own, :-1] @ slopes
+        slopes[own] = np.linalg.lstsq(summed[own, own], unexplained, 1e-12)[0]
         stages.append(Stage(span.column, -np.inf, np.inf, 0.0, *(slopes[own] * scale)))
     return replace(model, stages=tuple(stages))
 
 
 @dataclass(frozen=True)
-class Joint:
+class JointFit:
     model: Staged
-    spans: Sequence[Span]
+    spans: Sequence[StageBasis]
     covariance: np.ndarray
     """Of the spans' slopes."""
 
     def contrast(
-        self, place: int, x: np.ndarray, reference: float
+        self, index: int, x: np.ndarray, reference: float
     ) -> tuple[np.ndarray, np.ndarray]:
         """One stage's change in log odds from the reference, and its standard error."""
-        span, stage = self.spans[place], self.model.stages[place]
-        first = sum(each.width for each in self.spans[:place])
-        own, start = slice(first, first + span.width), np.array([reference])
+        span = self.spans[index]
+        stage = self.model.stages[index]
+        first = sum(span.width for span in self.spans[:index])
+        own = slice(first, first + span.width)
+        start = np.array([reference])
         gaps = span.basis(x) - span.basis(start)
-        return stage.effect(x) - stage.effect(start), np.sqrt(
-            np.abs((gaps @ self.covariance[own, own] * gaps).sum(axis=1))
-        )
+        variance = (gaps @ self.covariance[own, own] * gaps).sum(axis=1)
+        return stage.effect(x) - stage.effect(start), np.sqrt(np.abs(variance))
 
 
 def fit_joint(
-    profile: DataProfile, design: Design, spans: Sequence[Span], sandwich: bool = False
-) -> Fit[Joint]:
+    profile: DataProfile, design: Design, spans: Sequence[StageBasis], sandwich: bool = False
+) -> Fit[JointFit]:
     """Where cycling the stages ends. With `sandwich`, weights are sampling weights."""
 
     def block(rows: ColumnBatch, plain: Block) -> Block:
-        offered = (each.basis(rows.number(each.column)).T for each in spans)
+        offered = (span.basis(rows.number(span.column)).T for span in spans)
         return plain.with_x(np.vstack([*offered, design.matrix(rows).T]).T)
 
-    view, ends = _on(profile, block), np.cumsum([each.width for each in spans])
-    signs = np.pad(
-        np.repeat([each.sign for each in spans], np.diff(ends, prepend=0)), (0, len(design.terms))
-    )
-    solving = solve_logistic(
-        TrainingSchema(("",) * len(signs), profile.rows), LogisticSettings(), signs
-    )
+    view = _on(profile, block)
+    ends = np.cumsum([span.width for span in spans])
+    signs = np.repeat([span.sign for span in spans], [span.width for span in spans])
+    signs = np.pad(signs, (0, len(design.terms)))
+    schema = TrainingSchema(("",) * len(signs), profile.rows)
+    solving = solve_logistic(schema, LogisticSettings(), signs)
     problem, solution, kept, _ = yield from through(view, solving)
     intercept, slopes = problem.in_user_units(solution.beta)
     *own, personal = np.split(slopes, ends)
     *centres, centre = np.split(problem.mean, ends)
     # Each stage is zero at the average offer, so that the first holds an applicant's own risk.
     stages = tuple(
-        span.stage(each, -each @ mean) for span, each, mean in zip(spans, own, centres, strict=True)
+        span.stage(beta, -beta @ mean) for span, beta, mean in zip(spans, own, centres, strict=True)
     )
     intercept += slopes[: ends[-1]] @ problem.mean[: ends[-1]]
     dropped = {
         name: "constant or collinear"
-        for at, name in enumerate(design.names, ends[-1])
-        if at not in kept
+        for index, name in enumerate(design.names, ends[-1])
+        if index not in kept
     }
     first = LinearFit(
         names=design.names, dropped=dropped, intercept=intercept, slopes=personal, centre=centre
@@ -236,20 +223,16 @@ def fit_joint(
 
     free = np.append(True, (problem.scale > 0) & ((signs == 0) | (slopes != 0)))
     inverse = np.zeros_like(solution.hessian)
-    inverse[np.ix_(free, free)] = np.linalg.pinv(
-        solution.hessian[np.ix_(free, free)], hermitian=True
-    )
+    cells = np.ix_(free, free)
+    inverse[cells] = np.linalg.pinv(solution.hessian[cells], hermitian=True)
     loadings = inverse[:, 1 : ends[-1] + 1] * problem.scale[: ends[-1]]
     covariance = loadings.T @ solution.hessian @ loadings
     if sandwich:
 
         def influence(rows: Block) -> np.ndarray:
             x = np.column_stack([np.ones(len(rows)), (rows.x - problem.mean) * problem.scale])
-            return (
-                x
-                @ loadings
-                * (rows.weight * losses.logistic(x @ solution.beta, rows.y)[1])[:, None]
-            )
+            residuals = rows.weight * losses.logistic(x @ solution.beta, rows.y)[1]
+            return x @ loadings * residuals[:, None]
 
         covariance = yield from through(view, clustered_products(influence, 0, False))
-    return Joint(Staged(design, first, stages), spans, covariance)
+    return JointFit(Staged(design, first, stages), spans, covariance)

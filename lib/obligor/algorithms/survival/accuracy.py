@@ -28,7 +28,7 @@ def comparable_pairs(spells: Spells, factor: np.ndarray | float = 1.0) -> tuple[
 
 @dataclass(frozen=True)
 class Censoring:
-    """One over the chance of being still observed, just before and just after each slot."""
+    """One over the probability of being still observed, just before and just after each slot."""
 
     grid: TimeGrid
     before: np.ndarray
@@ -38,18 +38,18 @@ class Censoring:
 
     @staticmethod
     def fit(horizons: Sequence[float]) -> Fit["Censoring"]:
-        table = yield from through(
-            lambda spells: replace(spells, status=spells.status * (spells.stop <= max(horizons))),
-            risk_table(also=horizons),
-        )
+
+        def up_to_horizons(spells: Spells) -> Spells:
+            return replace(spells, status=spells.status * (spells.stop <= max(horizons)))
+
+        table = yield from through(up_to_horizons, risk_table(also=horizons))
         everyone = table.at_risk[0]
         outlasting = (table.at_risk - table.events.sum(axis=1) - table.censored).round(9)
         # Where all that are left are censored at the horizon itself, they are known up to it.
         survivors = np.where(outlasting > 0, outlasting, table.censored)
         after = share(everyone * table.survival, survivors)
-        for horizon, slot in zip(
-            horizons, table.grid.slot(0, np.array(horizons, float)), strict=True
-        ):
+        slots = table.grid.slot(0, np.array(horizons, float))
+        for horizon, slot in zip(horizons, slots, strict=True):
             if not survivors[slot] and table.survival[slot] > 1e-12:
                 raise ObligorError(f"No row is followed to the horizon {horizon:g}. Shorten it.")
         return Censoring(table.grid, share(everyone, table.observed), after, outlasting > 0)
@@ -59,9 +59,8 @@ class Censoring:
         ended = (spells.status != CENSORED) & (spells.stop <= horizon)
         (slot,) = self.grid.slot(0, np.array([horizon]))
         known = spells.stop > horizon if self.outlasted[slot] else spells.stop >= horizon
-        factor = np.where(
-            ended, self.before[self.grid.slot(0, spells.stop)], known * self.after[slot]
-        )
+        at_its_end = self.before[self.grid.slot(0, spells.stop)]
+        factor = np.where(ended, at_its_end, known * self.after[slot])
         return ended & (spells.status == EVENT), spells.weight * factor
 
 
@@ -84,8 +83,8 @@ def brier_scores(horizons: Sequence[float]) -> Fit[np.ndarray]:
     def sums(spells: Spells) -> np.ndarray:
         outcomes = (censoring.weights(horizon, spells) for horizon in horizons)
         squares = [
-            weight @ (happened - chance) ** 2
-            for (happened, weight), chance in zip(outcomes, spells.x.T, strict=True)
+            weight @ (happened - probability) ** 2
+            for (happened, weight), probability in zip(outcomes, spells.x.T, strict=True)
         ]
         return np.array([*squares, spells.weight.sum()])
 
@@ -128,12 +127,12 @@ def confusion_matrix(horizon: float, threshold: float) -> Fit[pd.DataFrame]:
 
 
 def calibration(horizon: float, bands: int = 10) -> Fit[pd.DataFrame]:
-    """The columns are the chance by the horizon, then if known the forecast and actual amounts."""
-    ranking = (
-        yield from rank_scores(
-            lambda spells: (spells.status * 0.0, spells.weight, spells.x[:, 0]), errors=False
-        )
-    ).each[0]
+    """The columns are the PD by the horizon, then if known the forecast and actual amounts."""
+
+    def unlabelled(spells: Spells) -> tuple[np.ndarray, ...]:
+        return spells.status * 0.0, spells.weight, spells.x[:, 0]
+
+    ranking = (yield from rank_scores(unlabelled, errors=False)).each[0]
     cuts = np.unique([ranking.cut_off(step / bands) for step in range(1, bands)])
     censoring = yield from Censoring.fit([horizon])
 
@@ -144,9 +143,9 @@ def calibration(horizon: float, bands: int = 10) -> Fit[pd.DataFrame]:
             lost = np.where(happened, spells.x[:, 2], 0)
             series += [spells.weight * spells.x[:, 1], weight * lost]
         band = np.searchsorted(cuts, spells.x[:, 0])
-        return np.array([np.bincount(band, each, len(cuts) + 1) for each in series]).T
+        return np.array([np.bincount(band, values, len(cuts) + 1) for values in series]).T
 
     summed = yield from total(sums)
     names = ["loans", "forecast_events", "actual_events", "forecast_amount", "actual_amount"]
     table = pd.DataFrame(summed[summed[:, 0] > 0], columns=names[: summed.shape[1]])
-    return table.rename_axis("band").rename(lambda place: place + 1).reset_index()
+    return table.rename_axis("band").rename(lambda band: band + 1).reset_index()

@@ -12,11 +12,11 @@ from obligor.algorithms.survival.hazards import CAUSES
 from obligor.algorithms.survival.months import (
     AFTER_MATURITY,
     BEFORE_MATURITY,
-    Economy,
+    MacroSeries,
     MonthlyModel,
     in_months,
 )
-from obligor.algorithms.survival.spells import Spells
+from obligor.algorithms.survival.spells import EVENT, Spells
 from obligor.algorithms.training_rows import TrainingSchema
 from obligor.core.blocks import Block, Draw, scramble, uniform
 from obligor.core.passes import Fit, through, together, total
@@ -32,12 +32,12 @@ class MonthColumns:
     typical_age: float
     from_snapshots: bool
 
-    def names(self, own: tuple[str, ...], economy: Economy) -> tuple[str, ...]:
+    def names(self, own: tuple[str, ...], economy: MacroSeries) -> tuple[str, ...]:
         ahead = ("(months ahead)",) if self.from_snapshots else ()
         return (*own, "(age)", "(months past term)", *ahead, *economy.names)
 
     def matrix(
-        self, spells: Spells, row: np.ndarray, month: np.ndarray, economy: Economy
+        self, spells: Spells, row: np.ndarray, month: np.ndarray, economy: MacroSeries
     ) -> np.ndarray:
         age = spells.start[row] + month
         past = (age - spells.term[row]).clip(-BEFORE_MATURITY - 1, AFTER_MATURITY)
@@ -57,7 +57,9 @@ class BoostedHazards(MonthlyModel):
     def risk(self, spells: Spells) -> np.ndarray:
         return self.incidence(spells, np.array([self.columns.typical_age]))[:, 0]
 
-    def conditional(self, cause: int, spells: Spells, months: int, economy: Economy) -> np.ndarray:
+    def conditional(
+        self, cause: int, spells: Spells, months: int, economy: MacroSeries
+    ) -> np.ndarray:
         if cause not in self.trees:
             return np.zeros((len(spells), months))
         row, month = np.divmod(np.arange(len(spells) * months), months)
@@ -65,7 +67,9 @@ class BoostedHazards(MonthlyModel):
         return expit(self.trees[cause].predict(x)).reshape(len(spells), months)
 
     def summary(self) -> pd.DataFrame:
-        return pd.concat(each.summary().assign(cause=CAUSES[at]) for at, each in self.trees.items())
+        return pd.concat(
+            trees.summary().assign(cause=CAUSES[cause]) for cause, trees in self.trees.items()
+        )
 
 
 def _kept_months(share: float, seed: int, spells: Spells) -> tuple[np.ndarray, ...]:
@@ -79,23 +83,27 @@ def _kept_months(share: float, seed: int, spells: Spells) -> tuple[np.ndarray, .
     return row[kept], month[kept], event[kept]
 
 
-def _census(spells: Spells) -> np.ndarray:
+def _count(spells: Spells) -> np.ndarray:
+    """Months at risk, events, and the summed ages of those."""
     months = spells.stop - spells.start
     return np.array([months.sum(), spells.status.sum(), spells.status @ spells.stop])
 
 
 def fit_boosted_hazards(
-    shape: TrainingSchema,
+    schema: TrainingSchema,
     settings: BoostedHazardSettings,
-    economy: Economy | None = None,
+    economy: MacroSeries | None = None,
     from_snapshots: bool = False,
     causes: tuple[int, ...] = (1, 2),
 ) -> Fit[BoostedHazards]:
-    economy, views = economy or Economy(), {cause: partial(in_months, cause) for cause in CAUSES}
-    found = yield from together({at: through(view, total(_census)) for at, view in views.items()})
-    if found[1] is None or not found[1][1]:
+    economy = economy or MacroSeries()
+    views = {cause: partial(in_months, cause) for cause in CAUSES}
+    counting = {cause: through(view, total(_count)) for cause, view in views.items()}
+    counts = yield from together(counting)
+    seen = [cause for cause, sums in counts.items() if sums is not None and sums[1]]
+    if EVENT not in seen:
         raise ObligorError("No row has the event 1, so there is nothing to fit.")
-    months, events, summed_age = found[1]
+    months, events, summed_age = counts[EVENT]
     columns = MonthColumns(float(np.ceil(summed_age / events)), from_snapshots)
     share = min((settings.max_months or months) / months, 1)
     boosting = BoostedTreesSettings(
@@ -110,20 +118,19 @@ def fit_boosted_hazards(
 
     def fit_cause() -> Fit[Trees]:
         rows = yield from total(lambda spells: len(_kept_months(share, settings.seed, spells)[0]))
-        expanded = TrainingSchema(columns.names(shape.names, economy), rows, binary=True)
+        expanded = TrainingSchema(columns.names(schema.names, economy), rows, binary=True)
         return (yield from through(as_rows, fit_trees(expanded, boosting)))
 
-    seen = [cause for cause in causes if found[cause] is not None and found[cause][1]]
-    trees = yield from together({cause: through(views[cause], fit_cause()) for cause in seen})
+    fits = {cause: through(views[cause], fit_cause()) for cause in causes if cause in seen}
+    trees = yield from together(fits)
     note = (
         f"Trained on every event and {share:.1%} of the other {months:,.0f} months, weighted back."
     )
+    first = trees.get(EVENT)
     return BoostedHazards(
-        names=shape.names,
-        dropped={
-            name: "constant" for name in shape.names if 1 in trees and name in trees[1].dropped
-        },
-        notes=(*((note,) if share < 1 else ()), *(trees[1].notes if 1 in trees else ())),
+        names=schema.names,
+        dropped={name: "constant" for name in schema.names if first and name in first.dropped},
+        notes=(*((note,) if share < 1 else ()), *(first.notes if first else ())),
         columns=columns,
         trees=trees,
     )

@@ -13,7 +13,8 @@ from obligor.core.passes import Fit, through, together, total
 from obligor.core.stored import stored
 from obligor.settings.survival import CurveSettings
 
-_LOG_RANK_CELLS, _LOG_RANK_GROUPS = 2_000_000, 500
+_LOG_RANK_CELLS = 2_000_000  # Times by groups in one pass, which bounds the driver's memory.
+_LOG_RANK_GROUPS = 500  # The test inverts a matrix of groups by groups.
 
 
 @stored("log_rank")
@@ -60,8 +61,12 @@ class Curves(FittedSurvival):
         return self._incidences().T[:, self.grid.slots(spells, times)]
 
     def summary(self) -> pd.DataFrame:
-        table, grid, reach = self._table, self.grid, ndtri((1 + self.confidence) / 2)
-        ended, survival = self.events.sum(axis=1), table.survival
+        table = self._table
+        grid = self.grid
+        reach = ndtri((1 + self.confidence) / 2)
+        ended = self.events.sum(axis=1)
+        survival = table.survival
+        hazard = table.hazard[:, 0]
         greenwood = share(ended, self.at_risk * (self.at_risk - ended))
         log_error = np.where(survival > 0, np.sqrt(grid.so_far(greenwood)), np.nan)
         low, high = _band(survival, log_error * reach, self.band)
@@ -75,11 +80,9 @@ class Curves(FittedSurvival):
             "std_error": survival * log_error,
             "low": low,
             "high": high,
-            "hazard": table.hazard[:, 0],
-            "cumulative_hazard": grid.so_far(table.hazard[:, 0]),
-            "cumulative_hazard_error": np.sqrt(
-                grid.so_far(share(table.hazard[:, 0], self.at_risk))
-            ),
+            "hazard": hazard,
+            "cumulative_hazard": grid.so_far(hazard),
+            "cumulative_hazard_error": np.sqrt(grid.so_far(share(hazard, self.at_risk))),
         }
         for cause, name in enumerate(("incidence", "competing_incidence")):
             incidence = self._incidences()[:, cause]
@@ -105,7 +108,8 @@ def _incidence_error(
     table: RiskTable, cause: int, incidence: np.ndarray, greenwood: np.ndarray
 ) -> np.ndarray:
     """By the delta method, with each sum over (F(t) - F(s)) expanded into running totals."""
-    so_far, before = table.grid.so_far, table.grid.previous(table.survival)
+    so_far = table.grid.so_far
+    before = table.grid.previous(table.survival)
     hazard = table.hazard[:, cause]
     cross = before * share(hazard, table.at_risk)
     variance = (
@@ -121,21 +125,21 @@ def pooled(spells: Spells) -> Spells:
 
 
 def fit_curves(groups: tuple[str, ...], settings: CurveSettings) -> Fit[Curves]:
-    """A spell's stratum is its place among `groups`."""
+    """A spell's stratum is its index among `groups`."""
     by_group = {"groups": risk_table(len(groups))} if groups else {}
     everyone = {"all": through(pooled, risk_table())}
     results = yield from together(by_group | everyone | {"end": find_follow_up(len(groups) or 1)})
     follow_up = results.pop("end")
     tables = list(results.values())
-    times = np.concatenate([each.grid.times for each in tables])
+    times = np.concatenate([table.grid.times for table in tables])
     tested = 1 < len(groups) <= _LOG_RANK_GROUPS
     return Curves(
         names=(),
         follow_up=np.append(follow_up[: len(groups)], follow_up.max()),
         groups=groups,
         grid=TimeGrid(times, np.append(np.flatnonzero(times == -np.inf), len(times))),
-        events=np.concatenate([each.events for each in tables]),
-        at_risk=np.concatenate([each.at_risk for each in tables]),
+        events=np.concatenate([table.events for table in tables]),
+        at_risk=np.concatenate([table.at_risk for table in tables]),
         confidence=settings.confidence,
         band=settings.band,
         log_rank=(yield from _log_rank(*tables)) if tested else None,
@@ -143,10 +147,13 @@ def fit_curves(groups: tuple[str, ...], settings: CurveSettings) -> Fit[Curves]:
 
 
 def _log_rank(by_group: RiskTable, everyone: RiskTable) -> Fit[LogRank]:
-    groups, slots = len(by_group.grid.firsts) - 1, np.flatnonzero(everyone.events[:, 0])
-    expected, variance = np.zeros(groups), np.zeros((groups, groups))
+    groups = len(by_group.grid.firsts) - 1
+    slots = np.flatnonzero(everyone.events[:, 0])
+    expected = np.zeros(groups)
+    variance = np.zeros((groups, groups))
     for part in np.array_split(slots, len(slots) * groups // _LOG_RANK_CELLS + 1):
-        events, rows = everyone.events[part, 0], everyone.at_risk[part]
+        events = everyone.events[part, 0]
+        rows = everyone.at_risk[part]
         shares = (yield from total(_at_risk, everyone.grid.times[part], groups)) / rows
         spread = share(events * (rows - events), rows - 1)
         expected += shares @ events
@@ -159,12 +166,7 @@ def _log_rank(by_group: RiskTable, everyone: RiskTable) -> Fit[LogRank]:
 
 def _at_risk(times: np.ndarray, groups: int, spells: Spells) -> np.ndarray:
     size = len(times) + 1
-    entering, leaving = (
-        np.bincount(
-            spells.stratum * size + np.searchsorted(times, time, side="right"),
-            spells.weight,
-            groups * size,
-        )
-        for time in (spells.start, spells.stop)
-    )
+    times_passed = (np.searchsorted(times, end, "right") for end in (spells.start, spells.stop))
+    cells = (spells.stratum * size + passed for passed in times_passed)
+    entering, leaving = (np.bincount(cell, spells.weight, groups * size) for cell in cells)
     return np.cumsum((entering - leaving).reshape(groups, size), axis=1)[:, :-1]

@@ -48,14 +48,14 @@ class FittedSurvival:
         raise NotImplementedError
 
 
-def cumulative_incidence(chances: np.ndarray) -> np.ndarray:
-    """From each period's chance of each cause (causes first, periods last), those by its end."""
-    surviving = np.cumprod(1 - chances.sum(axis=0), axis=-1)
+def cumulative_incidence(probabilities: np.ndarray) -> np.ndarray:
+    """From each period's probabilities (causes first, periods last), those by its end."""
+    surviving = np.cumprod(1 - probabilities.sum(axis=0), axis=-1)
     before = np.concatenate([np.ones_like(surviving[..., :1]), surviving[..., :-1]], axis=-1)
-    return np.cumsum(chances * before, axis=-1)
+    return np.cumsum(probabilities * before, axis=-1)
 
 
-def chances_of(rates: np.ndarray) -> np.ndarray:
-    """From hazards that compete through a period, causes first, the chance that each ends it."""
+def exit_probabilities(rates: np.ndarray) -> np.ndarray:
+    """From hazards that compete through a period, causes first, the share that each ends."""
     both = np.maximum(rates.sum(axis=0), 1e-300)
     return rates * (-np.expm1(-both) / both)

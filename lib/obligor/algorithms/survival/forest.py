@@ -1,7 +1,7 @@
 """A random survival forest with competing risks. Each pass grows a level of every tree.
 
 A split's log-rank statistic sets each side's events against those expected. The expectation takes
-its shape over time from the parent's hazard, which the pass before has found, and its level from
+its shape over time from the parent's hazard, which the pass before has measured, and its level from
 the node. So histograms need no axis of time, and no worker holds more than a block of rows.
 """
 
@@ -31,7 +31,8 @@ from obligor.core.stored import stored
 from obligor.errors import ObligorError
 from obligor.settings.survival import SurvivalForestSettings
 
-_CUT_ROWS, _CELLS_A_PASS = 100_000, 12_000_000
+_CUT_ROWS = 100_000  # Enough to place 254 quantiles.
+_CELLS_A_PASS = 12_000_000  # About 100 MB of histograms from each task.
 _STAND_INS = 20  # Each costs a walk of the forest, for the rows that need one.
 
 
@@ -71,10 +72,10 @@ class SurvivalTrees(FittedSurvival):
     @cached_property
     def _mortality(self) -> np.ndarray:
         """Each leaf's cumulative hazard of cause 1, or its incidence if causes compete, summed."""
-        chances = _chances(self.tables)
+        probabilities = _probabilities(self.tables)
         if self.tables[..., 2].any():
-            return cumulative_incidence(chances)[0].sum(axis=1)
-        return np.cumsum(chances[0], axis=1).sum(axis=1)
+            return cumulative_incidence(probabilities)[0].sum(axis=1)
+        return np.cumsum(probabilities[0], axis=1).sum(axis=1)
 
     def risk(self, spells: Spells) -> np.ndarray:
         return self._mortality[self._leaves_of(spells.x)].mean(axis=0)
@@ -84,13 +85,15 @@ class SurvivalTrees(FittedSurvival):
         sizes = self.tables[..., 0].max(axis=1)
         return share(self.tables.reshape(len(sizes), -1), sizes[:, None])
 
-    def bin_chances(self, spells: Spells) -> np.ndarray:
+    def bin_probabilities(self, spells: Spells) -> np.ndarray:
         """Causes by rows by time bins, from the pooled life table of each row's leaves."""
         pooled = loops.sum_leaves(self._leaves_of(spells.x), self._per_row)
-        return _chances(pooled.reshape(len(spells), -1, 3))
+        return _probabilities(pooled.reshape(len(spells), -1, 3))
 
     def observed_incidence(self, spells: Spells, times: np.ndarray) -> np.ndarray:
-        by_edge = np.pad(cumulative_incidence(self.bin_chances(spells)), ((0, 0), (0, 0), (1, 0)))
+        by_edge = np.pad(
+            cumulative_incidence(self.bin_probabilities(spells)), ((0, 0), (0, 0), (1, 0))
+        )
         reached = np.interp(times, self.edges, np.arange(len(self.edges)))[None]
         before = np.take_along_axis(by_edge, np.floor(reached).astype(int), axis=2)
         after = np.take_along_axis(by_edge, np.ceil(reached).astype(int), axis=2)
@@ -117,7 +120,7 @@ def _stand_ins(rows: Spells, count: int, seed: int) -> np.ndarray:
     return np.random.default_rng(seed).permuted(np.reshape(quantiles, (-1, count)), axis=1).T
 
 
-def _chances(tables: np.ndarray) -> np.ndarray:
+def _probabilities(tables: np.ndarray) -> np.ndarray:
     exposure = np.maximum(tables[..., 0], tables[..., 1:].sum(axis=-1))
     return share(np.moveaxis(tables[..., 1:], -1, 0), exposure)
 
@@ -140,10 +143,9 @@ class _Binner:
 
     def __call__(self, spells: Spells) -> _Binned:
         """As in a life table, a spell that ends in an event is exposed to the end of its bin."""
-        edges, last = self.edges, len(self.edges) - 2
-        start, stop = (
-            np.interp(time, edges, np.arange(len(edges))) for time in (spells.start, spells.stop)
-        )
+        edges = self.edges
+        last = len(self.edges) - 2
+        start, stop = np.interp([spells.start, spells.stop], edges, np.arange(len(edges)))
         low = np.minimum(start.astype(int), last)
         high = np.maximum(np.ceil(stop).astype(int) - 1, low)
         status = np.where(spells.stop > edges[-1], CENSORED, spells.status).astype(int)
@@ -169,7 +171,7 @@ def _life_tables(sums: np.ndarray) -> np.ndarray:
 
 
 def _cumulative_hazards(tables: np.ndarray) -> np.ndarray:
-    steps = np.moveaxis(_chances(tables), 0, -1)
+    steps = np.moveaxis(_probabilities(tables), 0, -1)
     return np.ascontiguousarray(np.pad(np.cumsum(steps, axis=1), ((0, 0), (1, 0), (0, 0))))
 
 
@@ -181,15 +183,19 @@ def _grow(
     settings: SurvivalForestSettings,
 ) -> Fit[tuple[np.ndarray, int, np.ndarray]]:
     """The nodes, the depth reached and the leaves' life tables."""
-    random, nodes = np.random.default_rng(settings.seed), np.zeros((settings.trees, 4), np.int32)
+    random = np.random.default_rng(settings.seed)
+    nodes = np.zeros((settings.trees, 4), np.int32)
     wanted = settings.column_share * len(usable) if settings.column_share else len(usable) ** 0.5
-    tried, cause_weights = int(np.ceil(wanted)), np.array(settings.cause_weights, float)
+    tried = int(np.ceil(wanted))
+    cause_weights = np.array(settings.cause_weights, float)
 
     def level(
         depth: int, columns: np.ndarray, hazards: np.ndarray
     ) -> Fit[tuple[np.ndarray, np.ndarray]]:
         cells = len(columns) * (columns.shape[1] * (settings.bins + 1) * 5 + time_bins * 4)
-        tables, splits, first = [], [], len(nodes) - len(columns)
+        tables = []
+        splits = []
+        first = len(nodes) - len(columns)
         for part in np.array_split(np.arange(len(columns)), cells // _CELLS_A_PASS + 1):
             asked = (depth, first + int(part[0]), columns[part], hazards[part], settings.bins)
             sums, histograms = yield from total(bagging.sums, nodes, asked)
@@ -199,7 +205,8 @@ def _grow(
 
     no_columns = np.zeros((settings.trees, 0), np.int64)
     tables, _ = yield from level(0, no_columns, np.zeros((settings.trees, time_bins + 1, 2)))
-    parents, leaves = _cumulative_hazards(tables), []
+    parents = _cumulative_hazards(tables)
+    leaves = []
     for depth in range(settings.max_depth + 1):
         order = np.argsort(random.random((len(parents), len(usable))), axis=1)
         columns = usable[order[:, : tried if depth < settings.max_depth else 0]]
@@ -210,9 +217,8 @@ def _grow(
             break
         children = len(nodes) + 2 * np.arange(len(split))
         column = columns[split, splits[split, 1].astype(int)]
-        nodes[len(nodes) - len(parents) + split] = np.column_stack(
-            [children, column, splits[split, 2:]]
-        )
+        divided = len(nodes) - len(parents) + split
+        nodes[divided] = np.column_stack([children, column, splits[split, 2:]])
         nodes = np.vstack([nodes, np.zeros((2 * len(split), 4), np.int32)])
         parents = np.repeat(_cumulative_hazards(tables[split]), 2, axis=0)
     return nodes, depth, np.concatenate(leaves)
@@ -228,38 +234,35 @@ def _time_edges(rows: Spells, bins: int) -> np.ndarray:
 
 
 def fit_survival_forest(
-    shape: TrainingSchema, settings: SurvivalForestSettings
+    schema: TrainingSchema, settings: SurvivalForestSettings
 ) -> Fit[SurvivalTrees]:
-    first = yield from together(
-        {
-            "rows": sample(shape, max(_CUT_ROWS, settings.oob_rows), settings.seed, Spells),
-            "sums": total(lambda spells: (spells.weight.sum(), (spells.status == EVENT).sum())),
-            "follow_up": find_follow_up(),
-        }
-    )
-    rows, (weight, events), follow_up = first.values()
+    first = {
+        "rows": sample(schema, max(_CUT_ROWS, settings.oob_rows), settings.seed, Spells),
+        "sums": total(lambda spells: (spells.weight.sum(), (spells.status == EVENT).sum())),
+        "follow_up": find_follow_up(),
+    }
+    rows, (weight, events), follow_up = (yield from together(first)).values()
     if not events:
         raise ObligorError("No row has the event 1, so there is nothing to fit.")
     cuts = tuple(find_cuts(column, rows.weight, settings.bins) for column in rows.x.T)
     gaps = np.isnan(rows.x).mean(axis=0)
-    varies = np.array([len(each) > 0 for each in cuts], bool) | ((gaps > 0) & (gaps < 1))
+    varies = np.array([len(column) > 0 for column in cuts], bool) | ((gaps > 0) & (gaps < 1))
     binner = _Binner(cuts, _time_edges(rows, settings.time_bins))
-    salts = scramble(
-        np.arange(1, settings.trees + 1, dtype=np.uint64) + np.uint64(settings.seed << 32)
-    )
+    numbers = np.arange(1, settings.trees + 1, dtype=np.uint64)
+    salts = scramble(numbers + np.uint64(settings.seed << 32))
     bagging = _Bagging(salts, np.uint64(settings.row_share * 2**32))
 
     least = settings.min_leaf or max(10, weight / 1000)
     growing = _grow(bagging, np.flatnonzero(varies), len(binner.edges) - 1, least, settings)
-    whole = len(rows) == shape.rows
+    whole = len(rows) == schema.rows
     nodes, depth, tables = (
         run(growing, [binner(rows)]) if whole else (yield from through(binner, growing))
     )
-    note = f"Cuts came from a sample of {len(rows):,} of {shape.rows:,} rows; the trees from all."
+    note = f"Cuts came from a sample of {len(rows):,} of {schema.rows:,} rows; the trees from all."
     forest = SurvivalTrees(
-        names=shape.names,
+        names=schema.names,
         dropped={
-            name: "constant" for name, used in zip(shape.names, varies, strict=True) if not used
+            name: "constant" for name, used in zip(schema.names, varies, strict=True) if not used
         },
         notes=() if whole else (note,),
         follow_up=follow_up,
@@ -273,7 +276,7 @@ def fit_survival_forest(
     )
     if not settings.oob_rows:
         return forest
-    if settings.oob_rows < shape.rows:
+    if settings.oob_rows < schema.rows:
         note = f"Out-of-bag error and importance are from {settings.oob_rows:,} rows."
         forest = replace(forest, notes=(*forest.notes, note))
     rows = rows.take(np.arange(min(len(rows), settings.oob_rows)))  # They are in order of a hash.
@@ -285,19 +288,21 @@ def _with_importance(
 ) -> SurvivalTrees:
     """The error is 1 - Harrell's concordance, and importance its rise when a column is shuffled."""
     outside = loops.out_of_bag(rows.key, bagging.salts, bagging.limit)
-    rows, outside = rows.take(outside.any(axis=0)), outside[:, outside.any(axis=0)]
+    rows = rows.take(outside.any(axis=0))
+    outside = outside[:, outside.any(axis=0)]
     if not len(rows):
         return forest
 
     def error(codes: np.ndarray) -> float:
-        risk = (forest._mortality[forest._leaves(codes)] * outside).sum(axis=0) / outside.sum(
-            axis=0
-        )
+        by_tree = forest._mortality[forest._leaves(codes)] * outside
+        risk = by_tree.sum(axis=0) / outside.sum(axis=0)
         scored = replace(rows, x=risk[:, None])
         return 1 - run(exact_concordance(comparable_pairs), [scored]).value
 
-    codes, order = forest._codes(rows.x), np.random.default_rng(seed).permutation(len(rows))
-    base, rises = error(codes), np.zeros(len(forest.names))
+    codes = forest._codes(rows.x)
+    order = np.random.default_rng(seed).permutation(len(rows))
+    base = error(codes)
+    rises = np.zeros(len(forest.names))
     for column in np.unique(forest.nodes[forest.nodes[:, 0] > 0, 1]):
         shuffled = codes.copy()
         shuffled[:, column] = codes[order, column]

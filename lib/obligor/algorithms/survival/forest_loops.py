@@ -18,22 +18,29 @@ def in_bag(key: np.uint64, salt: np.uint64, limit: np.uint64) -> np.bool_:
 
 @compiled
 def _descend(
-    codes: np.ndarray, rows: np.ndarray, nodes: np.ndarray, root: int, depth: int, at: np.ndarray
+    codes: np.ndarray,
+    rows: np.ndarray,
+    nodes: np.ndarray,
+    root: int,
+    depth: int,
+    reached: np.ndarray,
 ) -> None:
     """All rows take each step together, so that the processor overlaps their waits."""
-    at[:] = root
+    reached[:] = root
     for _ in range(depth):
-        for place in range(len(rows)):
-            node = at[place]
-            left, code = nodes[node, 0], codes[rows[place], nodes[node, 1]]
+        for index in range(len(rows)):
+            node = reached[index]
+            left = nodes[node, 0]
+            code = codes[rows[index], nodes[node, 1]]
             right = (code > nodes[node, 2]) & ((code != MISSING_BIN) | (nodes[node, 3] == 0))
-            at[place] = left + right if left else node
+            reached[index] = left + right if left else node
 
 
 @compiled
 def find_leaves(codes: np.ndarray, nodes: np.ndarray, trees: int, depth: int) -> np.ndarray:
     """Trees by rows. Tree t's root is node t."""
-    leaves, rows = np.empty((trees, len(codes)), np.int32), np.arange(len(codes))
+    leaves = np.empty((trees, len(codes)), np.int32)
+    rows = np.arange(len(codes))
     for tree in range(trees):
         _descend(codes, rows, nodes, tree, depth, leaves[tree])
     return leaves
@@ -64,19 +71,25 @@ def sum_level(
     count = len(columns)
     tables = np.zeros((count, hazards.shape[1], 4))
     histograms = np.zeros((count, columns.shape[1], bins + 1, 5))
-    rows, at = np.empty(len(codes), np.int64), np.empty(len(codes), np.int32)
+    rows = np.empty(len(codes), np.int64)
+    reached = np.empty(len(codes), np.int32)
     for tree in range(len(salts)):
         drawn = 0
         for row in range(len(codes)):
             rows[drawn] = row
             drawn += in_bag(keys[row], salts[tree], limit)
-        _descend(codes, rows[:drawn], nodes, tree, depth, at[:drawn])
-        for place in range(drawn):
-            row, node = rows[place], at[place] - first
+        _descend(codes, rows[:drawn], nodes, tree, depth, reached[:drawn])
+        for index in range(drawn):
+            row = rows[index]
+            node = reached[index] - first
             if node < 0 or node >= count:
                 continue
-            low, high, status = spans[row, 0], spans[row, 1], spans[row, 2]
-            weight, before, after = values[row, 0], values[row, 1], values[row, 2]
+            low = spans[row, 0]
+            high = spans[row, 1]
+            status = spans[row, 2]
+            weight = values[row, 0]
+            before = values[row, 1]
+            after = values[row, 2]
             tables[node, low, 0] += weight
             tables[node, high + 1, 0] -= weight
             tables[node, low, 3] += weight * before
@@ -101,11 +114,13 @@ def sum_level(
 @compiled
 def best_splits(histograms: np.ndarray, least: float, cause_weights: np.ndarray) -> np.ndarray:
     """Each node's log-rank statistic, tried column, last left bin, and side for missing."""
-    best, bins = np.zeros((len(histograms), 4)), histograms.shape[2] - 1
+    best = np.zeros((len(histograms), 4))
+    bins = histograms.shape[2] - 1
     for node in range(len(histograms)):
         for tried in range(histograms.shape[1]):
             cells = histograms[node, tried]
-            whole, gaps = cells.sum(axis=0), cells[bins, 0] > 0
+            whole = cells.sum(axis=0)
+            gaps = cells[bins, 0] > 0
             for missing_left in range(1 + gaps):
                 left = cells[bins] * missing_left
                 for last in range(bins):
@@ -114,19 +129,18 @@ def best_splits(histograms: np.ndarray, least: float, cause_weights: np.ndarray)
                         continue
                     statistic = 0.0
                     for cause in range(2):
-                        events, part = (
-                            whole[1 + cause],
-                            left[3 + cause] / max(whole[3 + cause], 1e-300),
-                        )
+                        events = whole[1 + cause]
+                        part = left[3 + cause] / max(whole[3 + cause], 1e-300)
                         if events > 0 and 1e-9 < part < 1 - 1e-9:
                             gap = left[1 + cause] - events * part
-                            statistic += (
-                                cause_weights[cause] * gap**2 / (events * part * (1 - part))
-                            )
+                            variance = events * part * (1 - part)
+                            statistic += cause_weights[cause] * gap**2 / variance
                     if statistic > best[node, 0] * (1 + 1e-9) + 1e-9:
                         side = missing_left if gaps else int(2 * left[0] >= whole[0])
-                        best[node, 0], best[node, 1] = statistic, tried
-                        best[node, 2], best[node, 3] = last, side
+                        best[node, 0] = statistic
+                        best[node, 1] = tried
+                        best[node, 2] = last
+                        best[node, 3] = side
     return best
 
 

@@ -12,14 +12,15 @@ from obligor.core.passes import Fit, total
 from obligor.core.stored import stored
 from obligor.errors import ObligorError
 
-MAX_EVENT_TIMES = 3_000_000
+MAX_EVENT_TIMES = 3_000_000  # The driver holds several arrays of this length.
 _CACHED_SLOTS = 2_000  # A longer grid is searched in order of time, to stay in the cache.
 
 
 def _paired(stratum: np.ndarray | int, time: np.ndarray) -> np.ndarray:
     """NumPy sorts complex numbers by their real part, then their imaginary one."""
     pairs = np.empty(len(time), complex)
-    pairs.real, pairs.imag = stratum, time
+    pairs.real = stratum
+    pairs.imag = time
     return pairs
 
 
@@ -51,7 +52,8 @@ class TimeGrid:
         order = np.argsort(time) if len(self) > _CACHED_SLOTS else slice(None)
         grid = self.times
         if len(self.firsts) > 2:
-            grid, time = self._pairs, _paired(stratum, time)
+            grid = self._pairs
+            time = _paired(stratum, time)
         slots = np.empty(len(time), np.intp)
         slots[order] = np.searchsorted(grid, time[order], side="right") - 1
         return slots
@@ -90,18 +92,18 @@ class _Tally:
 
     def merged(self) -> "_Tally":
         keys, values = map(np.concatenate, zip(*self.parts, strict=True))
-        distinct, place = np.unique(keys, return_inverse=True)
+        distinct, index = np.unique(keys, return_inverse=True)
         if len(distinct) > MAX_EVENT_TIMES:
             raise ObligorError(
                 f"There are more than {MAX_EVENT_TIMES:,} distinct event times, which is the "
                 "limit. Round the durations, to days for example."
             )
-        sums = [np.bincount(place, each, len(distinct)) for each in values.T]
+        sums = [np.bincount(index, column, len(distinct)) for column in values.T]
         return _Tally([(distinct, np.column_stack(sums))])
 
 
 @dataclass(frozen=True)
-class Events:
+class EventCounts:
     grid: TimeGrid
     weight: np.ndarray
     """Slots by the two causes; likewise `rows`."""
@@ -117,16 +119,15 @@ def _tally(causes: tuple[int, ...], spells: Spells) -> _Tally:
 
 def event_times(
     strata: int = 1, causes: tuple[int, ...] = (1, 2), also: Sequence[float] = ()
-) -> Fit[Events]:
+) -> Fit[EventCounts]:
     """`also` are further times for the first stratum."""
-    keys = np.append(
-        _paired(np.arange(strata), np.full(strata, -np.inf)), _paired(0, np.array(also, float))
-    )
+    first_slots = _paired(np.arange(strata), np.full(strata, -np.inf))
+    keys = np.append(first_slots, _paired(0, np.array(also, float)))
     tally = yield from total(_tally, causes)
     parts = [(keys, np.zeros((len(keys), 4))), *(tally.parts if tally else ())]
     ((keys, sums),) = _Tally(parts).merged().parts
     firsts = np.searchsorted(keys.real, np.arange(strata + 1))
-    return Events(TimeGrid(keys.imag.copy(), firsts), sums[:, :2], sums[:, 2:])
+    return EventCounts(TimeGrid(keys.imag.copy(), firsts), sums[:, :2], sums[:, 2:])
 
 
 @dataclass(frozen=True)
@@ -180,7 +181,7 @@ class RiskTable:
     def observed(self) -> np.ndarray:
         """The weight that would be at risk had there been no events.
 
-        Without late entry it is the total weight times G(t-), the chance of not being censored.
+        Without late entry it is the total weight times G(t-), the share not yet censored.
         """
         return share(self.at_risk, self.grid.previous(self.survival))
 
@@ -198,9 +199,9 @@ def risk_table(strata: int = 1, also: Sequence[float] = ()) -> Fit[RiskTable]:
     return (yield from with_risk_sets((yield from event_times(strata, also=also))))
 
 
-def with_risk_sets(events: Events) -> Fit[RiskTable]:
+def with_risk_sets(events: EventCounts) -> Fit[RiskTable]:
     """A stratum's first slot has the weight of all who enter before its first time."""
-    found = yield from total(_comings_and_goings, events.grid)
-    net, censored = np.zeros((2, len(events.grid))) if found is None else found
+    sums = yield from total(_comings_and_goings, events.grid)
+    net, censored = np.zeros((2, len(events.grid))) if sums is None else sums
     at_risk = np.maximum(events.grid.still_to_come(net), events.weight.sum(axis=1))
     return RiskTable(events.grid, events.weight, at_risk, censored)

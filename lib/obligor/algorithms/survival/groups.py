@@ -23,8 +23,8 @@ TASK_CELLS = 10_000_000
 """A group of more rows by columns than this is too large for one worker."""
 
 
-def places(column: str, known: tuple[str, ...], rows: ColumnBatch) -> np.ndarray:
-    """Each row's place among the known categories, missing among them if it is; else one more."""
+def category_indexes(column: str, known: tuple[str, ...], rows: ColumnBatch) -> np.ndarray:
+    """Each row's index among the known categories, missing among them if it is; else one more."""
     missing = known.index("") if "" in known else len(known)
     return np.nan_to_num(LevelNumber(column, known).values(rows), nan=missing).astype(np.intp)
 
@@ -44,8 +44,12 @@ class Grouped:
         """Row numbers, with the model that serves them."""
         if self.column is None:
             return [(np.arange(len(rows)), self.pooled)]
-        place, models = places(self.column, self.groups, rows), [*self.models, None]
-        return [(np.flatnonzero(place == at), models[at] or self.pooled) for at in np.unique(place)]
+        index = category_indexes(self.column, self.groups, rows)
+        models = [*self.models, None]
+        return [
+            (np.flatnonzero(index == group), models[group] or self.pooled)
+            for group in np.unique(index)
+        ]
 
     def summary(self) -> pd.DataFrame:
         table = pd.DataFrame(list(self.fates), columns=["rows", "events", "fit"])
@@ -74,47 +78,49 @@ def fit_groups(
         return Grouped((yield from through(spells_of, _counted(fit))))
 
     def by_group(rows: ColumnBatch) -> dict[int, Spells]:
-        place = places(column, groups, rows)
-        found = {int(at): spells_of(rows.take(place == at)) for at in np.unique(place)}
-        return {at: spells for at, spells in found.items() if len(spells) and at < len(groups)}
+        index = category_indexes(column, groups, rows)
+        spells = {int(group): spells_of(rows.take(index == group)) for group in np.unique(index)}
+        return {group: own for group, own in spells.items() if len(own) and group < len(groups)}
 
-    def census(rows: ColumnBatch) -> dict[int, np.ndarray]:
+    def count(rows: ColumnBatch) -> dict[int, np.ndarray]:
+        """The rows, events and cells of each group."""
         return {
-            at: np.array([len(each), (each.status == EVENT).sum(), each.x.size + 10 * len(each)])
-            for at, each in by_group(rows).items()
+            group: np.array([len(own), (own.status == EVENT).sum(), own.x.size + 10 * len(own)])
+            for group, own in by_group(rows).items()
         }
 
     def of_group(group: int, rows: ColumnBatch) -> Spells:
-        return spells_of(rows.take(places(column, groups, rows) == group))
+        return spells_of(rows.take(category_indexes(column, groups, rows) == group))
 
-    counts = yield from total(census)
-    enough = {at: each for at, each in counts.items() if each[1] >= least_events}
-    small = {at for at, each in enough.items() if each[2] <= task_cells}
+    counts = yield from total(count)
+    enough = {group: rows for group, (rows, events, _) in counts.items() if events >= least_events}
+    small = {group for group, (*_, cells) in counts.items() if cells <= task_cells} & enough.keys()
 
     def gather(rows: ColumnBatch) -> dict[int, Stack]:
-        return {at: each.stacked() for at, each in by_group(rows).items() if at in small}
+        return {group: own.stacked() for group, own in by_group(rows).items() if group in small}
 
     def fit_one(group: int, stack: Stack) -> dict[int, Any]:
         spells = Spells.unstack(stack)
         return {group: run(_caught(fit(len(spells))), [spells])}
 
     fits: dict[Any, Fit[Any]] = {
-        at: through(partial(of_group, at), _caught(fit(int(each[0]))))
-        for at, each in enough.items()
-        if at not in small
+        group: through(partial(of_group, group), _caught(fit(int(rows))))
+        for group, rows in enough.items()
+        if group not in small
     }
     fits["pooled"] = through(spells_of, _counted(fit))
-    found = yield from together(fits | {"small": ask(AggregateRequest(gather, per_key=fit_one))})
-    found |= found["small"] or {}
+    fitted = yield from together(fits | {"small": ask(AggregateRequest(gather, per_key=fit_one))})
+    fitted |= fitted["small"] or {}
 
-    models, fates = [], []
-    for at in range(len(groups)):
-        model = found.get(at, f"fewer than {least_events} events")
-        fate = "in one task" if at in small else "across the cluster"
-        rows, events, _ = map(int, counts.get(at, (0, 0, 0)))
+    models = []
+    fates = []
+    for group in range(len(groups)):
+        model = fitted.get(group, f"fewer than {least_events} events")
+        fate = "in one task" if group in small else "across the cluster"
+        rows, events, _ = map(int, counts.get(group, (0, 0, 0)))
         models.append(None if isinstance(model, str) else model)
         fates.append((rows, events, f"pooled model: {model}" if isinstance(model, str) else fate))
-    return Grouped(found["pooled"], column, groups, tuple(models), tuple(fates))
+    return Grouped(fitted["pooled"], column, groups, tuple(models), tuple(fates))
 
 
 def _counted(fit: Callable[[int], Fit[Any]]) -> Fit[Any]:

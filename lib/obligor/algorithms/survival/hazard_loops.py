@@ -31,24 +31,31 @@ def sum_months(
     A row of `spans` is start, stop, event, curve and calendar offset. `by_age` is curves by cells.
     In the last two results, the columns are the gradient, the curvature, and that times x.
     """
-    width, ages = by_age.shape[1], by_age.shape[1] - MATURITY_CELLS
-    dated, loss = len(by_date) > 1, 0.0
-    rows, both = np.zeros((2, len(x))), np.zeros((by_age.size, len(by_date)))
-    cells, dates = np.zeros((by_age.size, x.shape[1] + 2)), np.zeros((len(by_date), x.shape[1] + 2))
+    width = by_age.shape[1]
+    ages = by_age.shape[1] - MATURITY_CELLS
+    dated = len(by_date) > 1
+    loss = 0.0
+    rows = np.zeros((2, len(x)))
+    both = np.zeros((by_age.size, len(by_date)))
+    cells = np.zeros((by_age.size, x.shape[1] + 2))
+    dates = np.zeros((len(by_date), x.shape[1] + 2))
     for row in range(len(x)):
         start, stop, event, curve, offset = spans[row]
-        values, likelihood = x[row], 1.0
+        values = x[row]
+        likelihood = 1.0
         for age in range(start + 1, stop + 1):
-            cell, date = _cell(age, term[row], ages), min(max(offset + age, 0), len(by_date) - 1)
+            cell = _cell(age, term[row], ages)
+            date = min(max(offset + age, 0), len(by_date) - 1)
             odds = np.exp(min(max(score[row] + by_age[curve, cell] + by_date[date], -60.0), 60.0))
             spared = 1 / (1 + odds)
-            chance, happened = odds * spared, event and age == stop
-            likelihood *= chance if happened else spared
+            probability = odds * spared
+            happened = event and age == stop
+            likelihood *= probability if happened else spared
             if likelihood < 1e-200:
                 loss -= weight[row] * np.log(likelihood)
                 likelihood = 1.0
-            slope = weight[row] * (-spared if happened else chance)
-            curvature = weight[row] * chance * spared
+            slope = weight[row] * (-spared if happened else probability)
+            curvature = weight[row] * probability * spared
             rows[0, row] += slope
             rows[1, row] += curvature
             both[curve * width + cell, date] += curvature
@@ -78,12 +85,15 @@ def sum_influence(
     of_date: np.ndarray,
 ) -> tuple:
     """Each row's summed residuals, plain and times the loadings of their cells and dates."""
-    width, ages = by_age.shape[1], by_age.shape[1] - MATURITY_CELLS
-    plain, loaded = np.zeros(len(score)), np.zeros((len(score), of_cell.shape[1]))
+    width = by_age.shape[1]
+    ages = by_age.shape[1] - MATURITY_CELLS
+    plain = np.zeros(len(score))
+    loaded = np.zeros((len(score), of_cell.shape[1]))
     for row in range(len(score)):
         start, stop, event, curve, offset = spans[row]
         for age in range(start + 1, stop + 1):
-            cell, date = _cell(age, term[row], ages), min(max(offset + age, 0), len(by_date) - 1)
+            cell = _cell(age, term[row], ages)
+            date = min(max(offset + age, 0), len(by_date) - 1)
             residual = 1 / (1 + np.exp(-score[row] - by_age[curve, cell] - by_date[date]))
             residual -= event and age == stop
             plain[row] += residual
@@ -94,7 +104,7 @@ def sum_influence(
 
 
 @compiled
-def fill_chances(
+def fill_probabilities(
     odds: np.ndarray,
     spans: np.ndarray,
     term: np.ndarray,
@@ -102,7 +112,7 @@ def fill_chances(
     by_date: np.ndarray,
     first: int,
     last: int,
-    chances: np.ndarray,
+    probabilities: np.ndarray,
 ) -> None:
     """Fills these months after each start. Here the three effects are odds."""
     ages = by_age.shape[1] - MATURITY_CELLS
@@ -112,4 +122,4 @@ def fill_chances(
             age = start + month
             date = min(max(offset + age, 0), len(by_date) - 1)
             both = odds[row] * by_age[curve, _cell(age, term[row], ages)] * by_date[date]
-            chances[row, month - 1] = both / (1 + both)
+            probabilities[row, month - 1] = both / (1 + both)

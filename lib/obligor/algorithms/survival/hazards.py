@@ -20,11 +20,17 @@ from obligor.algorithms.solvers.moments import Moments, distinct_columns, recipr
 from obligor.algorithms.solvers.newton import minimise
 from obligor.algorithms.survival.hazard_loops import (
     MATURITY_CELLS,
-    fill_chances,
+    fill_probabilities,
     sum_influence,
     sum_months,
 )
-from obligor.algorithms.survival.months import MAX_MONTHS, NO_TERM, Economy, MonthlyModel, in_months
+from obligor.algorithms.survival.months import (
+    MAX_MONTHS,
+    NO_TERM,
+    MacroSeries,
+    MonthlyModel,
+    in_months,
+)
 from obligor.algorithms.survival.spells import Spells
 from obligor.algorithms.training_rows import TrainingSchema, sample
 from obligor.core.passes import Fit, run, through, together, total
@@ -35,18 +41,20 @@ from obligor.settings.survival import LogisticHazardSettings
 CAUSES = {1: "charge-off", 2: "payoff"}
 HORIZONS = (1, 2, 3, 4, 7, 13)
 """With a snapshot's columns, each run of months from one of these on has its own model."""
-_START_ROWS, _MOST_CURVES, _LEAST_EVENTS = 30_000, 4, 30
+_START_ROWS = 30_000  # A fit on this many starts close enough to save most passes.
+_MOST_CURVES = 4  # Each term's curve adds about 80 parameters to the Hessian.
+_LEAST_EVENTS = 30  # A run of months with fewer cannot support slopes of its own.
 
 
 @stored("hazard_layout")
 @dataclass(frozen=True)
-class Layout:
+class HazardLayout:
     centre: np.ndarray
     terms: np.ndarray
     """A loan takes the curve of the nearest of these."""
     ages: int
 
-    def spans(self, spells: Spells, economy: Economy) -> np.ndarray:
+    def spans(self, spells: Spells, economy: MacroSeries) -> np.ndarray:
         term = np.minimum(spells.term, NO_TERM)
         curve = np.searchsorted((self.terms[1:] + self.terms[:-1]) / 2, term)
         stop = np.minimum(spells.stop, MAX_MONTHS)
@@ -63,7 +71,8 @@ class Layout:
         firsts = np.append(knots - 1, self.ages + np.arange(MATURITY_CELLS))
         cells = np.arange(self.ages + MATURITY_CELLS)
         walk = (cells[:, None] >= firsts) * spread
-        level, curves = np.ones((len(cells), 1)), len(self.terms)
+        level = np.ones((len(cells), 1))
+        curves = len(self.terms)
         shared = np.tile(np.hstack([100 * level, walk]), (curves, 1))
         own = block_diag(*[np.hstack([level, walk / 4])] * curves)
         return np.hstack([shared, own]) if curves > 1 else shared
@@ -71,7 +80,7 @@ class Layout:
 
 @stored("hazard_part")
 @dataclass(frozen=True)
-class Part:
+class CauseHazard:
     """One cause's model, from a month after the start on. Slopes of macro series come last."""
 
     cause: int
@@ -80,14 +89,18 @@ class Part:
     standard_errors: np.ndarray
     by_age: np.ndarray
 
+    def summary(self, terms: pd.Index) -> pd.DataFrame:
+        table = pd.DataFrame({"coefficient": self.slopes, "std_error": self.standard_errors}, terms)
+        return table.assign(cause=CAUSES[self.cause], from_month=self.first_month)
+
 
 @stored("logistic_hazards")
 @dataclass(frozen=True, kw_only=True)
 class LogisticHazards(MonthlyModel):
-    layout: Layout
+    layout: HazardLayout
     macro_names: tuple[str, ...]
     macro_centre: np.ndarray
-    parts: tuple[Part, ...]
+    parts: tuple[CauseHazard, ...]
 
     @property
     def slopes(self) -> np.ndarray:
@@ -96,29 +109,28 @@ class LogisticHazards(MonthlyModel):
     def risk(self, spells: Spells) -> np.ndarray:
         return (spells.x - self.layout.centre) @ self.slopes
 
-    def conditional(self, cause: int, spells: Spells, months: int, economy: Economy) -> np.ndarray:
-        chances, size = np.zeros((len(spells), months)), len(self.names)
-        parts = [each for each in self.parts if each.cause == cause]
-        lasts = [*(each.first_month - 1 for each in parts[1:]), months]
-        x, spans = spells.x - self.layout.centre, self.layout.spans(spells, economy)
+    def conditional(
+        self, cause: int, spells: Spells, months: int, economy: MacroSeries
+    ) -> np.ndarray:
+        probabilities = np.zeros((len(spells), months))
+        size = len(self.names)
+        parts = [part for part in self.parts if part.cause == cause]
+        lasts = [*(part.first_month - 1 for part in parts[1:]), months]
+        x = spells.x - self.layout.centre
+        spans = self.layout.spans(spells, economy)
         for part, last in zip(parts, lasts, strict=False):
             by_date = (economy.values - self.macro_centre) @ part.slopes[size:]
-            odds, by_age, by_date = (
-                np.exp(each.clip(-100, 100))
-                for each in (x @ part.slopes[:size], part.by_age, by_date)
-            )
+            effects = x @ part.slopes[:size], part.by_age, by_date
+            odds, by_age, by_date = (np.exp(effect.clip(-100, 100)) for effect in effects)
             last = min(last, months)
-            fill_chances(odds, spans, spells.term, by_age, by_date, part.first_month, last, chances)
-        return chances
+            fill_probabilities(
+                odds, spans, spells.term, by_age, by_date, part.first_month, last, probabilities
+            )
+        return probabilities
 
     def summary(self) -> pd.DataFrame:
         terms = pd.Index([*self.names, *self.macro_names], name="term")
-        table = pd.concat(
-            pd.DataFrame(
-                {"coefficient": each.slopes, "std_error": each.standard_errors}, terms
-            ).assign(cause=CAUSES[each.cause], from_month=each.first_month)
-            for each in self.parts
-        )
+        table = pd.concat(part.summary(terms) for part in self.parts)
         return table.assign(p_value=2 * ndtr(-(table["coefficient"] / table["std_error"]).abs()))
 
 
@@ -126,8 +138,8 @@ class LogisticHazards(MonthlyModel):
 class _Objective:
     """The parameters, of columns, macro series and walks, each have a prior spread of 1."""
 
-    layout: Layout
-    economy: Economy
+    layout: HazardLayout
+    economy: MacroSeries
     """Centred."""
     spreads: np.ndarray
     """The prior spread of each slope, in its column's units."""
@@ -136,19 +148,19 @@ class _Objective:
     longest_step = 10.0
 
     def effects(self, beta: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        size, slopes = len(self.layout.centre), beta[: len(self.spreads)] * self.spreads
+        size = len(self.layout.centre)
+        slopes = beta[: len(self.spreads)] * self.spreads
         by_age = (self.walks @ beta[len(slopes) :]).reshape(len(self.layout.terms), -1)
         return slopes[:size], by_age, self.economy.values @ slopes[size:]
 
     def evaluate(self, beta: np.ndarray) -> Fit[tuple[float, float, np.ndarray, np.ndarray]]:
-        found = yield from total(_sums, self.layout, self.economy, self.effects(beta))
-        loss, gradient, products, both, cells, dates = found
-        macro, walks = self.economy.values, self.walks
-        macro_x, walk_x, walk_macro = (
-            macro.T @ dates[:, 2:],
-            walks.T @ cells[:, 2:],
-            walks.T @ both @ macro,
-        )
+        sums = yield from total(_sums, self.layout, self.economy, self.effects(beta))
+        loss, gradient, products, both, cells, dates = sums
+        macro = self.economy.values
+        walks = self.walks
+        macro_x = macro.T @ dates[:, 2:]
+        walk_x = walks.T @ cells[:, 2:]
+        walk_macro = walks.T @ both @ macro
         hessian = np.block(
             [
                 [products, macro_x.T, walk_x.T],
@@ -173,7 +185,8 @@ class _Objective:
         return beta - np.linalg.solve(curvature, gradient * self.weight + beta)
 
     def influence(self, effects: tuple, loadings: np.ndarray, spells: Spells) -> np.ndarray:
-        (slopes, by_age, by_date), x = effects, spells.x - self.layout.centre
+        slopes, by_age, by_date = effects
+        x = spells.x - self.layout.centre
         of_x, of_macro, of_walks = np.split(loadings, [len(slopes), len(self.spreads)])
         plain, loaded = sum_influence(
             *(x @ slopes, self.layout.spans(spells, self.economy), spells.term, by_age, by_date),
@@ -182,8 +195,9 @@ class _Objective:
         return (loaded + plain[:, None] * x @ of_x) * spells.weight[:, None]
 
 
-def _sums(layout: Layout, economy: Economy, effects: tuple, spells: Spells) -> tuple:
-    (slopes, by_age, by_date), x = effects, np.subtract(spells.x, layout.centre, order="C")
+def _sums(layout: HazardLayout, economy: MacroSeries, effects: tuple, spells: Spells) -> tuple:
+    slopes, by_age, by_date = effects
+    x = np.subtract(spells.x, layout.centre, order="C")
     loss, (slope, curvature), *by_cell = sum_months(
         x, x @ slopes, layout.spans(spells, economy), spells.term, spells.weight, by_age, by_date
     )
@@ -192,13 +206,13 @@ def _sums(layout: Layout, economy: Economy, effects: tuple, spells: Spells) -> t
     return loss, gradient, x.T @ x, *by_cell
 
 
-def _between(first: int, last: float, spells: Spells) -> Spells:
-    """These months after each spell's start."""
-    later = replace(spells, start=spells.start + first - 1)
-    return later.censored_at(spells.start + last)
+def _between(cause: int, first: int, last: float, spells: Spells) -> Spells:
+    """One cause's whole months, from the first to the last after each spell's start."""
+    spells = in_months(cause, spells)
+    return replace(spells, start=spells.start + first - 1).censored_at(spells.start + last)
 
 
-def _census(spells: Spells) -> tuple[np.ndarray, ...]:
+def _count(spells: Spells) -> tuple[np.ndarray, ...]:
     """Weights of months at risk by term, of stops by age, and of each cause by horizon."""
     months = np.ceil(spells.stop) - np.floor(np.maximum(spells.start, 0))
     term = np.minimum(spells.term, NO_TERM).round().astype(int)
@@ -206,33 +220,31 @@ def _census(spells: Spells) -> tuple[np.ndarray, ...]:
     return (
         np.bincount(term, spells.weight * months, NO_TERM + 1),
         np.bincount(np.ceil(spells.stop).clip(1, MAX_MONTHS).astype(int), None, MAX_MONTHS + 1),
-        np.array([np.bincount(horizon, spells.status == each, len(HORIZONS)) for each in CAUSES]),
+        np.array([np.bincount(horizon, spells.status == k, len(HORIZONS)) for k in CAUSES]),
     )
 
 
 def fit_logistic_hazards(
-    shape: TrainingSchema,
+    schema: TrainingSchema,
     settings: LogisticHazardSettings,
-    economy: Economy | None = None,
+    economy: MacroSeries | None = None,
     from_snapshots: bool = False,
     keyed: bool = False,
     causes: tuple[int, ...] = (1, 2),
 ) -> Fit[LogisticHazards]:
-    first = yield from together(
-        {
-            "moments": total(lambda spells: Moments.of(spells.as_block())),
-            "rows": sample(shape, _START_ROWS, 0, Spells),
-            "census": total(_census),
-        }
-    )
-    moments, rows, (by_term, by_stop, events) = first.values()
+    first = {
+        "moments": total(lambda spells: Moments.of(spells.as_block())),
+        "rows": sample(schema, _START_ROWS, 0, Spells),
+        "counts": total(_count),
+    }
+    moments, rows, (by_term, by_stop, events) = (yield from together(first)).values()
     if not events[0].any():
         raise ObligorError("No row has the event 1, so there is nothing to fit.")
     common = np.argsort(-by_term, kind="stable")[:_MOST_CURVES]
     terms = np.sort(common[by_term[common] >= min(0.02 * by_term.sum(), by_term.max())])
-    layout = Layout(moments.mean[:-1], terms, int(np.flatnonzero(by_stop)[-1]))
+    layout = HazardLayout(moments.mean[:-1], terms, int(np.flatnonzero(by_stop)[-1]))
 
-    economy = economy or Economy()
+    economy = economy or MacroSeries()
     macro_centre = economy.values.mean(axis=0)
     used = distinct_columns(moments.correlation[:-1, :-1])
     spread = np.append(moments.spread[:-1] * used, economy.values.std(axis=0))
@@ -251,40 +263,48 @@ def fit_logistic_hazards(
     for cause in (cause for cause in causes if events[cause - 1].any()):
         firsts = _horizons(events[cause - 1]) if from_snapshots else [1]
         for month, following in zip(firsts, [*firsts[1:], np.inf], strict=True):
-
-            def view(spells: Spells, span: tuple = (cause, month, following - 1)) -> Spells:
-                return _between(span[1], span[2], in_months(span[0], spells))
-
-            cells = shape.rows * len(spreads) if settings.robust else 0
-            fitting = _fit_part(objective, view(rows), len(rows) == shape.rows, cells, keyed)
+            view = partial(_between, cause, month, following - 1)
+            cells = schema.rows * len(spreads) if settings.robust else 0
+            whole = len(rows) == schema.rows
+            fitting = _fit_part(cause, month, objective, view(rows), whole, cells, keyed)
             fits[cause, month] = through(view, fitting)
-    found = yield from together(fits)
-    stalled = sorted({CAUSES[cause] for (cause, _), each in found.items() if not each[-1]})
+    fitted = (yield from together(fits)).values()
+    stalled = sorted({CAUSES[part.cause] for part, converged in fitted if not converged})
     return LogisticHazards(
-        names=shape.names,
-        dropped=why_dropped(shape.names, moments.spread, np.flatnonzero(used)),
+        names=schema.names,
+        dropped=why_dropped(schema.names, moments.spread, np.flatnonzero(used)),
         notes=tuple(f"The {name} hazard did not converge." for name in stalled),
         layout=layout,
         macro_names=economy.names,
         macro_centre=macro_centre,
-        parts=tuple(Part(*span, *each[:-1]) for span, each in found.items()),
+        parts=tuple(part for part, _ in fitted),
     )
 
 
 def _horizons(events: np.ndarray) -> list[int]:
     """A run of months with few events joins the next, or else the one before."""
-    firsts, waiting = [1], 0
-    for place, count in enumerate(events[:-1]):
+    firsts = [1]
+    waiting = 0
+    for index, count in enumerate(events[:-1]):
         waiting += count
-        if waiting >= _LEAST_EVENTS and events[place + 1 :].sum() >= _LEAST_EVENTS:
-            firsts, waiting = [*firsts, HORIZONS[place + 1]], 0
+        if waiting >= _LEAST_EVENTS and events[index + 1 :].sum() >= _LEAST_EVENTS:
+            firsts = [*firsts, HORIZONS[index + 1]]
+            waiting = 0
     return firsts
 
 
 def _fit_part(
-    objective: _Objective, rows: Spells, whole: bool, sandwich_cells: int, keyed: bool
-) -> Fit[tuple[np.ndarray, np.ndarray, np.ndarray, bool]]:
-    size, start = len(objective.spreads), np.zeros(len(objective.units))
+    cause: int,
+    first_month: int,
+    objective: _Objective,
+    rows: Spells,
+    whole: bool,
+    sandwich_cells: int,
+    keyed: bool,
+) -> Fit[tuple[CauseHazard, bool]]:
+    """With whether it converged. `rows` start the fit, or if `whole` are all that there are."""
+    size = len(objective.spreads)
+    start = np.zeros(len(objective.units))
     if len(rows):
         rate = rows.weight @ rows.status / (rows.weight @ (rows.stop - rows.start))
         start[size] = log_odds(rate) / objective.walks[0, 0]
@@ -300,4 +320,6 @@ def _fit_part(
         influence = partial(objective.influence, effects, loadings)
         variance = np.diag((yield from clustered_products(influence, sandwich_cells, keyed)))
     errors = np.sqrt(np.where(variance > 0, variance, np.nan))
-    return solution.beta[:size] * objective.spreads, errors, effects[1], solution.converged
+    slopes = solution.beta[:size] * objective.spreads
+    _, by_age, _ = effects
+    return CauseHazard(cause, first_month, slopes, errors, by_age), solution.converged

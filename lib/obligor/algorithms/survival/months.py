@@ -18,7 +18,7 @@ AFTER_MATURITY = 8
 
 @stored("economy")
 @dataclass(frozen=True)
-class Economy:
+class MacroSeries:
     """Macro series by calendar month. Beyond either end, the nearest month holds."""
 
     names: tuple[str, ...] = ()
@@ -49,17 +49,20 @@ def in_months(cause: int, spells: Spells) -> Spells:
 
 @dataclass(frozen=True, kw_only=True)
 class MonthlyModel(FittedSurvival):
-    def conditional(self, cause: int, spells: Spells, months: int, economy: Economy) -> np.ndarray:
+    def conditional(
+        self, cause: int, spells: Spells, months: int, economy: MacroSeries
+    ) -> np.ndarray:
         """Rows by the months after `start`. For payoff, given no charge-off in the month."""
         raise NotImplementedError
 
-    def chances(self, spells: Spells, months: int, economy: Economy) -> np.ndarray:
-        """Causes by rows by months: the chance of each, for a loan open when the month starts."""
+    def probabilities(self, spells: Spells, months: int, economy: MacroSeries) -> np.ndarray:
+        """Causes by rows by months: each one's probability for a loan that is still open."""
         charge_off, payoff = (self.conditional(cause, spells, months, economy) for cause in (1, 2))
         return np.array([charge_off, (1 - charge_off) * payoff])
 
     def incidence(self, spells: Spells, times: np.ndarray) -> np.ndarray:
-        new, months = replace(spells, start=np.zeros(len(spells))), np.ceil(times).astype(int)
+        new = replace(spells, start=np.zeros(len(spells)))
+        months = np.ceil(times).astype(int)
         parts = np.array_split(np.arange(len(new)), len(new) // 4096 + 1)
-        paths = (self.chances(new.take(rows), months.max(), Economy()) for rows in parts)
-        return np.vstack([cumulative_incidence(each)[0][:, months - 1] for each in paths])
+        paths = (self.probabilities(new.take(rows), months.max(), MacroSeries()) for rows in parts)
+        return np.vstack([cumulative_incidence(path)[0][:, months - 1] for path in paths])

@@ -6,7 +6,7 @@ import numpy as np
 
 from obligor.algorithms.preprocessing.design import Design
 from obligor.algorithms.preprocessing.profile import DataProfile, LevelSummary
-from obligor.algorithms.survival.groups import places
+from obligor.algorithms.survival.groups import category_indexes
 from obligor.algorithms.survival.spells import Spells
 from obligor.core.blocks import scramble
 from obligor.core.columns import ColumnBatch
@@ -44,19 +44,16 @@ class SpellColumns:
             term = rows.number(self.term)
             spells = replace(spells, term=np.where(term > 0, term, np.inf))
         if self.stratum:
-            place = places(self.stratum, self.strata, rows)
-            spells = replace(
-                spells, stratum=np.where(place < len(self.strata), place, self.other_stratum)
-            )
+            index = category_indexes(self.stratum, self.strata, rows)
+            stratum = np.where(index < len(self.strata), index, self.other_stratum)
+            spells = replace(spells, stratum=stratum)
         return spells
 
     def to_fit(self, profile: DataProfile, design: Design, rows: ColumnBatch) -> Spells:
         rows = profile.roles.usable(rows)
-        spells, stop, key = (
-            self.to_score(design, rows),
-            rows.number(self.duration),
-            profile.row_keys(rows),
-        )
+        spells = self.to_score(design, rows)
+        stop = rows.number(self.duration)
+        key = profile.row_keys(rows)
         return replace(
             spells,
             start=rows.number(self.entry) if self.entry else spells.start,
@@ -66,49 +63,44 @@ class SpellColumns:
             key=key if profile.roles.key else scramble(key ^ (stop + 0.0).view(np.uint64)),
         )
 
-    def check(self, rows: ColumnBatch) -> tuple[np.ndarray, dict[int, "Example"]]:
-        """How many rows have each fault, with an example's times."""
-        event, stop = rows.number(self.event), rows.number(self.duration)
+    def _faults(self, rows: ColumnBatch) -> dict[int, "_Fault"]:
+        event = rows.number(self.event)
+        stop = rows.number(self.duration)
         start = rows.number(self.entry) if self.entry else np.full(len(rows), -np.inf)
-        known = ~np.isnan(event)
-        faults = [
-            known & ~np.isin(event, (0, 1, 2)),
-            known & (start >= stop),
-            known & (start == -np.inf) & (stop < 0),
-        ]
-        examples = {
-            at: Example((event[each][0], start[each][0], stop[each][0]))
-            for at, each in enumerate(faults)
-            if each.any()
+        rules = ~np.isin(event, (0, 1, 2)), start >= stop, (start == -np.inf) & (stop < 0)
+        broken = (np.flatnonzero(rule & ~np.isnan(event)) for rule in rules)
+        return {
+            rule: _Fault(len(index), (event[index[0]], start[index[0]], stop[index[0]]))
+            for rule, index in enumerate(broken)
+            if len(index)
         }
-        return np.sum(faults, axis=1), examples
 
     def refuse_faults(self) -> Fit[None]:
-        counts, examples = (yield from total(self.check)) or ((), {})
-        for at, example in sorted(examples.items()):
-            event, start, stop = example.values
-            rows = f"{counts[at]:,} rows"
-            raise ObligorError(
-                (
-                    f"Column {self.event!r}: {rows} are not 0, 1 or 2 (such as {event:g}).",
-                    f"Column {self.entry!r}: {rows} do not start before {self.duration!r} (such as "
-                    f"{start:g} and {stop:g}). A row is at risk if entry < t <= duration.",
-                    f"Column {self.duration!r}: {rows} are negative (such as {stop:g}).",
-                )[at]
+        for rule, fault in sorted(((yield from total(self._faults)) or {}).items()):
+            event, start, stop = fault.example
+            rows = f"{fault.rows:,} rows"
+            messages = (
+                f"Column {self.event!r}: {rows} are not 0, 1 or 2 (such as {event:g}).",
+                f"Column {self.entry!r}: {rows} do not start before {self.duration!r} (such as "
+                f"{start:g} and {stop:g}). A row is at risk if entry < t <= duration.",
+                f"Column {self.duration!r}: {rows} are negative (such as {stop:g}).",
             )
+            raise ObligorError(messages[rule])
 
 
 @dataclass(frozen=True)
-class Example:
-    values: tuple[float, ...]
+class _Fault:
+    rows: int
+    example: tuple[float, float, float]
+    """One row's event, entry and duration."""
 
-    def __add__(self, other: "Example") -> "Example":
-        return Example(min(self.values, other.values))
+    def __add__(self, other: "_Fault") -> "_Fault":
+        return _Fault(self.rows + other.rows, min(self.example, other.example))
 
 
 def categories(column: str | None) -> Fit[tuple[str, ...]]:
     """A column's values, commonest first."""
     if column is None:
         return ()
-    found = yield from total(lambda rows: LevelSummary.of(column, rows, np.ones(len(rows))))
-    return tuple(found.weights()) if found else ()
+    levels = yield from total(lambda rows: LevelSummary.of(column, rows, np.ones(len(rows))))
+    return tuple(levels.weights()) if levels else ()

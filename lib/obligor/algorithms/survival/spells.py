@@ -1,6 +1,6 @@
 """A block of spells: rows that are each at risk at t if start < t <= stop."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -45,13 +45,14 @@ class Spells:
         return len(self.x)
 
     def _by_row(self) -> list[np.ndarray]:
-        return [getattr(self, each.name) for each in fields(self)[1:]]
+        return [values for name, values in vars(self).items() if name != "x"]
 
     def take(self, rows: np.ndarray) -> "Spells":
         if rows.dtype == bool and rows.all():
             return self
         index = np.flatnonzero(rows) if rows.dtype == bool else rows
-        return Spells(np.take(self.x.T, index, axis=1).T, *(each[index] for each in self._by_row()))
+        x = np.take(self.x.T, index, axis=1).T
+        return Spells(x, *(values[index] for values in self._by_row()))
 
     def censored_at(self, time: np.ndarray | float) -> "Spells":
         """What was known by then, without the spells that had not begun."""

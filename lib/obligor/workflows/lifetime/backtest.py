@@ -22,12 +22,12 @@ from obligor.core.passes import Fit, Stack, run, through, together, total
 from obligor.data.population import PART, TEST
 from obligor.errors import ObligorError
 from obligor.lending import book as columns
-from obligor.lending.book import Book, loans_of, spells_of
+from obligor.lending.book import BookAsOf, loans_of, spells_of
 from obligor.lending.forecast import Forecast
 from obligor.lending.forecasters import before_maturity
 from obligor.lending.registry import FORECASTERS
 from obligor.lending.scenarios import NO_SCENARIOS, Scenario, known_by, without_foresight
-from obligor.workflows.lifetime.fitting import Fitter
+from obligor.workflows.lifetime.fitting import ForecastTrainer
 from obligor.workflows.lifetime.loans import LoanReader
 
 HELD_OUT = "held-out loans"
@@ -37,7 +37,8 @@ _LEAST_OBSERVED = 0.5  # Past this, censoring weights above 2 make the actual lo
 
 def past_months(reader: LoanReader) -> list[float]:
     """With `as_of` itself if the data runs past it."""
-    config, as_of = reader.config, reader.as_of
+    config = reader.config
+    as_of = reader.as_of
     if not config.is_dated or as_of is None:
         return []
     latest = min(as_of, reader.last_month)
@@ -56,18 +57,18 @@ def past_months(reader: LoanReader) -> list[float]:
 
 
 @dataclass(frozen=True)
-class Trial:
+class BacktestTrial:
     name: str
-    book: Book
+    book: BookAsOf
     training: Callable[[ColumnBatch], ColumnBatch]
     followed: Callable[[ColumnBatch], ColumnBatch]
 
     @staticmethod
-    def at(book: Book) -> "Trial":
-        return Trial(month_name(book.month), book, lambda rows: rows, book.followed)
+    def at(book: BookAsOf) -> "BacktestTrial":
+        return BacktestTrial(month_name(book.month), book, lambda rows: rows, book.followed)
 
     @staticmethod
-    def held_out(book: Book) -> "Trial":
+    def held_out(book: BookAsOf) -> "BacktestTrial":
         def from_entry(rows: ColumnBatch) -> ColumnBatch:
             rows = book.histories(rows.take(rows.integer(PART) == TEST))
             unknown = rows.number(columns.BALANCE) if book.panel else np.full(len(rows), np.nan)
@@ -75,7 +76,9 @@ class Trial:
                 **{columns.AGE: rows.number(columns.START), columns.BALANCE: unknown}
             )
 
-        return Trial(HELD_OUT, book, lambda rows: rows.take(rows.integer(PART) != TEST), from_entry)
+        return BacktestTrial(
+            HELD_OUT, book, lambda rows: rows.take(rows.integer(PART) != TEST), from_entry
+        )
 
     def outcomes(self, rows: ColumnBatch) -> Spells:
         """Time runs from the forecast. The one column is the principal lost."""
@@ -93,7 +96,7 @@ class Trial:
         return int(max(months.max(initial=0), 0))
 
 
-def back_test(fitter: Fitter, trial: Trial) -> Fit[dict[str, pd.DataFrame] | str]:
+def back_test(fitter: ForecastTrainer, trial: BacktestTrial) -> Fit[dict[str, pd.DataFrame] | str]:
     """The trial's tables, or the reason that it could not be run."""
     horizon = yield from through(trial.followed, trial.horizon())
     if not horizon:
@@ -128,7 +131,7 @@ def back_test(fitter: Fitter, trial: Trial) -> Fit[dict[str, pd.DataFrame] | str
 
 
 def back_test_all(
-    fitter: Fitter, trials: list[Trial]
+    fitter: ForecastTrainer, trials: list[BacktestTrial]
 ) -> Fit[tuple[dict[str, pd.DataFrame], list[str]]]:
     """The trials' tables, stacked, and a note on each trial that could not be run."""
     results = yield from together({trial.name: back_test(fitter, trial) for trial in trials})
@@ -147,7 +150,8 @@ def _judge(
     happened, weight = run(accuracy.Censoring.fit([horizon]), [loans]).weights(horizon, loans)
     lost = weight * happened * loans.x[:, 0]
     actual = np.bincount(loans.stop.clip(0, horizon).astype(int), lost, horizon + 1)[1:]
-    figures, bands = [], []
+    figures = []
+    bands = []
     for index, name in enumerate(names):
         judged = replace(loans, x=loans.x[:, [1 + 2 * index, 2 + 2 * index, 0]])
         probability = replace(judged, x=judged.x[:, :1])
@@ -179,7 +183,7 @@ def _judge(
 
 
 def compare_today(
-    fitter: Fitter, book: Book, scenarios: tuple[Scenario, ...], lgd: float | None
+    fitter: ForecastTrainer, book: BookAsOf, scenarios: tuple[Scenario, ...], lgd: float | None
 ) -> Fit[dict[str, pd.DataFrame]]:
     """Every model's loss on today's loans, its terms, and the test of proportional hazards."""
     contenders = fitter.everyone()

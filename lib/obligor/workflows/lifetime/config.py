@@ -43,7 +43,7 @@ ForecasterChoice = Annotated[
 ]
 
 
-class Loan(Settings):
+class LoanSettings(Settings):
     """The columns that describe each loan."""
 
     amount: str
@@ -76,7 +76,7 @@ class Loan(Settings):
         return list(filter(None, [self.amount, self.rate, self.term, self.balance]))
 
 
-class Statuses(Settings):
+class StatusLabels(Settings):
     """The labels of each status, in any letter case. `*` is any text, and `""` a blank."""
 
     open: Names = ("0", "open", "current")
@@ -89,7 +89,7 @@ class Statuses(Settings):
     """Left the book with its outcome unknown."""
 
 
-class Dates(Settings):
+class DateColumns(Settings):
     """Columns of dates or month numbers. Only their months count."""
 
     origination: str
@@ -108,7 +108,7 @@ class Dates(Settings):
         return self
 
 
-class Macro(Settings):
+class MacroSettings(Settings):
     """Economic series, and their paths under weighted scenarios."""
 
     history: Source
@@ -157,7 +157,7 @@ class Overlay(Settings):
         return self
 
 
-class Backtest(Settings):
+class BacktestSettings(Settings):
     """Forecasts made with only what was known at past dates."""
 
     dates: tuple[Month, ...] | None = None
@@ -178,19 +178,19 @@ class LifetimeConfig(JobConfig):
     """How raw columns become model inputs. By default with no searches and no VIF limit."""
     status: str
     """The column of each loan's status, or in a panel of its status that month."""
-    statuses: Statuses = Statuses()
+    statuses: StatusLabels = StatusLabels()
     """What its values mean."""
     duration: str | None = None
     """Age in months when the loan ended or was last seen; in a panel, its age that month."""
     entry: str | None = None
     """Age in months when the loan was first seen."""
-    dates: Dates | None = None
+    dates: DateColumns | None = None
     """Needed for back-tests at past dates, vintages and scenarios, unless this is a panel."""
     panel: bool | None = None
     """One row for each loan and month. If unset, true if `snapshot` is not the origination date."""
     as_of: Month | None = None
     """The month of the allowance. Nothing later is learned from. If unset, the data's last."""
-    loan: Loan
+    loan: LoanSettings
     """Amount, rate and term."""
     loan_features: bool = True
     """Use amount, rate and term as features too."""
@@ -214,7 +214,7 @@ class LifetimeConfig(JobConfig):
     """The allowance is reported by this column. If unset, by `segment`."""
     landmark_months: int | None = Field(None, ge=1, le=60)
     """In a panel, forecasts are learned from every nth row of a loan. If unset, 1 to 12 by size."""
-    macro: Macro | None = None
+    macro: MacroSettings | None = None
     """Scenarios."""
     costs: Costs = Costs()
     """For lifetime value."""
@@ -222,7 +222,7 @@ class LifetimeConfig(JobConfig):
     """Discount the allowance at each loan's own rate."""
     overlays: tuple[Overlay, ...] = ()
     """Added to the allowance."""
-    backtest: Backtest = Backtest()
+    backtest: BacktestSettings = BacktestSettings()
     """Its dates and size."""
     previous: Location | None = None
     """The run to roll forward from. If unset, the output's latest of an earlier `as_of`."""
@@ -239,8 +239,8 @@ class LifetimeConfig(JobConfig):
             "selection": {"family": "poisson", "overdispersion": False},
         }
         return given | {
-            name: each | given[name]
-            for name, each in defaults.items()
+            name: usual | given[name]
+            for name, usual in defaults.items()
             if isinstance(given.get(name), dict)
         }
 
@@ -250,29 +250,28 @@ class LifetimeConfig(JobConfig):
         monthly = FORECASTERS[self.model.learner].monthly
         causes = {dict(model.settings).get("cause", 1) for model in (self.model, *self.challengers)}
         ends = bool(dates and (dates.end or dates.last_payment))
+        panel = self.is_panel
+        dated = self.is_dated
+        enters = self.entry or (dates and dates.entry)
+        aged = self.duration or ends or (dates and panel)
+        needs_dates = self.macro or self.backtest.dates
+        needs_months = self.macro or self.payoffs == "alive"
+        lacks_recoveries = self.lgd == LGD_FROM_RECOVERIES and not self.loan.recovered
+        lgd_digits = (self.lgd_column or "").replace(".", "").replace("-", "").rstrip("%")
+        tested = self.split.date or self.benchmark
         rules = {
-            "give `duration`, or `dates` with `end` or `last_payment`.": not (
-                self.duration or ends or (dates and self.is_panel)
-            ),
+            "give `duration`, or `dates` with `end` or `last_payment`.": not aged,
             "give `duration` or an end date, not both.": self.duration and ends,
             "`as_of` is needed, to give the open loans their age.": ends and self.as_of is None,
-            "a panel needs `key` and `snapshot`.": self.is_panel
-            and not (self.key and self.snapshot),
-            "a panel's rows say when each loan entered and ended.": self.is_panel
-            and (ends or self.entry or (dates and dates.entry)),
-            "`macro` and `backtest.dates` need `dates` or a panel.": not self.is_dated
-            and (self.macro or self.backtest.dates),
-            "`snapshot` on one row a loan needs `dates`.": self.snapshot and not self.is_dated,
-            "`macro` and `payoffs: alive` need a model of monthly hazards.": not monthly
-            and (self.macro or self.payoffs == "alive"),
-            "`lgd: recoveries` needs `loan.recovered`.": self.lgd == LGD_FROM_RECOVERIES
-            and not self.loan.recovered,
+            "a panel needs `key` and `snapshot`.": panel and not (self.key and self.snapshot),
+            "a panel's rows say when each loan entered and ended.": panel and (ends or enters),
+            "`macro` and `backtest.dates` need `dates` or a panel.": needs_dates and not dated,
+            "`snapshot` on one row a loan needs `dates`.": self.snapshot and not dated,
+            "`macro` and `payoffs: alive` need monthly hazards.": needs_months and not monthly,
+            "`lgd: recoveries` needs `loan.recovered`.": lacks_recoveries,
             "a forecaster models both causes, and takes no `cause`.": causes != {1},
-            "lgd is a share, such as 0.9.": isinstance(self.lgd, str)
-            and self.lgd.replace(".", "").replace("-", "").rstrip("%").isdigit(),
-            "this job is tested by `backtest`, and takes no `split.date` or `benchmark`.": (
-                self.split.date or self.benchmark
-            ),
+            "lgd is a share, such as 0.9.": lgd_digits.isdigit(),
+            "this job is tested by `backtest`, and takes no `split.date` or `benchmark`.": tested,
         }
         if broken := [message for message, is_broken in rules.items() if is_broken]:
             raise ValueError(" Also, ".join(broken))

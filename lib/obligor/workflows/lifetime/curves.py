@@ -12,7 +12,7 @@ from obligor.algorithms.survival.months import MAX_MONTHS
 from obligor.algorithms.survival.spells import COMPETING, Spells
 from obligor.core.calendar import month_name
 from obligor.core.passes import Fit, View, through, together
-from obligor.lending.book import Book, spells_of
+from obligor.lending.book import BookAsOf, spells_of
 from obligor.lending.forecasters import kept_alive
 from obligor.settings.survival import CurveSettings
 
@@ -43,7 +43,7 @@ class Vintages:
         return (origin // self.width - self.first).clip(0, len(self.names) - 1).astype(int)
 
 
-def book_curves(book: Book, vintages: Vintages) -> Fit[dict[str, pd.DataFrame]]:
+def book_curves(book: BookAsOf, vintages: Vintages) -> Fit[dict[str, pd.DataFrame]]:
     def by_vintage(spells: Spells) -> Spells:
         return replace(spells, stratum=vintages.index(spells.origin))
 

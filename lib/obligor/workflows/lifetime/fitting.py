@@ -7,13 +7,13 @@ import numpy as np
 
 from obligor.algorithms.preprocessing.profile import Roles, profile_data
 from obligor.algorithms.preprocessing.treatments import FittedTreatments, fit_treatments
-from obligor.algorithms.survival.months import Economy
+from obligor.algorithms.survival.months import MacroSeries
 from obligor.core.columns import ColumnBatch
 from obligor.core.passes import Fit, through, together, total
 from obligor.errors import ObligorError
 from obligor.lending import book as columns
 from obligor.lending.arrears import with_arrears
-from obligor.lending.book import Book
+from obligor.lending.book import BookAsOf
 from obligor.lending.cash_flows import CashRules
 from obligor.lending.forecast import Forecast, fit_forecast
 from obligor.lending.forecasters import HazardFitter
@@ -35,7 +35,7 @@ class Contender(NamedTuple):
         return self.candidate.name + ", payoffs alive" * self.payoffs_alive
 
 
-def as_counts(book: Book, rows: ColumnBatch) -> ColumnBatch:
+def as_counts(book: BookAsOf, rows: ColumnBatch) -> ColumnBatch:
     """One row for each loan: whether it was charged off, with its log months at risk as offset."""
     rows = book.histories(rows)
     months = rows.number(columns.STOP) - rows.number(columns.START)
@@ -44,11 +44,11 @@ def as_counts(book: Book, rows: ColumnBatch) -> ColumnBatch:
 
 
 @dataclass(frozen=True)
-class Fitter:
+class ForecastTrainer:
     config: LifetimeConfig
     numbers: tuple[str, ...]
     texts: tuple[str, ...]
-    history: Economy
+    history: MacroSeries
 
     def champion(self) -> dict[str, Contender]:
         champion = Contender(self.config.model, self.config.payoffs == "alive")
@@ -66,7 +66,7 @@ class Fitter:
             if other != champion
         }
 
-    def treat(self, book: Book) -> Fit[FittedTreatments]:
+    def treat(self, book: BookAsOf) -> Fit[FittedTreatments]:
         def flagged(rows: ColumnBatch) -> ColumnBatch:
             rows = book.seen(rows)
             flag = rows.number(columns.STATUS) == columns.CHARGED_OFF
@@ -82,7 +82,7 @@ class Fitter:
         return through(flagged, fit())
 
     def forecasts(
-        self, book: Book, treatments: FittedTreatments, contenders: dict[str, Contender]
+        self, book: BookAsOf, treatments: FittedTreatments, contenders: dict[str, Contender]
     ) -> Fit[dict[str, Forecast | str]]:
         """Each one's forecast. A challenger that cannot be fitted gives the reason."""
         config = self.config
@@ -105,7 +105,7 @@ class Fitter:
         fits = {name: fit(name, *contender) for name, contender in contenders.items()}
         return (yield from through(book.seen, together(fits)))
 
-    def lgd(self, book: Book) -> Fit[float | None]:
+    def lgd(self, book: BookAsOf) -> Fit[float | None]:
         """None where each row has its own."""
         config = self.config
         if config.lgd != LGD_FROM_RECOVERIES:

@@ -14,7 +14,7 @@ from obligor.data.loan_terms import Fault, number, unless
 from obligor.engine.frames import col, key_hash, readable
 from obligor.errors import ObligorError
 from obligor.lending import book
-from obligor.workflows.lifetime.config import LifetimeConfig, Statuses
+from obligor.workflows.lifetime.config import LifetimeConfig, StatusLabels
 from obligor.workflows.lifetime.model import LoanColumns, whole_month
 
 LEFT_OUT = "_obligor_left_out"
@@ -46,9 +46,9 @@ class _Timeline:
     refusals: dict[str, Column]
 
 
-def status_code(column: str, statuses: Statuses) -> tuple[Column, Column]:
+def status_code(column: str, statuses: StatusLabels) -> tuple[Column, Column]:
     """The user's own labels come first, so that they can take over a default one."""
-    codes = {name: code for code, name in enumerate(Statuses.model_fields)}
+    codes = {name: code for code, name in enumerate(StatusLabels.model_fields)}
     labels = statuses.model_dump()
     names = sorted(codes, key=lambda name: name not in statuses.model_fields_set)
     return coded_labels(column, {codes[name]: labels[name] for name in names})
@@ -74,10 +74,10 @@ class LoanReader:
             return month_index(self.config.as_of)
         return self.last_month if self.config.is_dated else None
 
-    def book(self, month: float | None) -> book.Book:
+    def book(self, month: float | None) -> book.BookAsOf:
         config = self.config
         known = month if month is not None and config.is_dated else float("inf")
-        return book.Book(known, self.last_month, config.is_panel, config.lag)
+        return book.BookAsOf(known, self.last_month, config.is_panel, config.lag)
 
     @property
     def missing_status(self) -> str:

@@ -5,7 +5,7 @@ import pandas as pd
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
-from obligor.algorithms.survival.months import Economy
+from obligor.algorithms.survival.months import MacroSeries
 from obligor.core.calendar import month_name
 from obligor.core.columns import category_key
 from obligor.core.paths import StoragePath
@@ -18,70 +18,74 @@ from obligor.engine.frames import col
 from obligor.errors import ObligorError, suggest
 from obligor.lending.scenarios import Scenario, scenarios_of
 from obligor.settings.sources import Source
-from obligor.workflows.lifetime.config import Macro
+from obligor.workflows.lifetime.config import MacroSettings
 from obligor.workflows.lifetime.model import whole_month
 
-_MOST_ROWS, _WIDEST_GAP = 100_000, 3
+_MOST_ROWS = 100_000  # Far more than a century of months for each of 50 scenarios.
+_WIDEST_GAP = 3  # Months, so that a quarterly series will do.
 
 
 def _read(
-    spark: SparkSession, source: Source, macro: Macro, texts: list[str], scratch: StoragePath
+    spark: SparkSession,
+    source: Source,
+    macro: MacroSettings,
+    texts: list[str],
+    scratch: StoragePath,
 ) -> tuple[pd.DataFrame, dict]:
     names = [macro.date, *macro.columns, *texts]
     opened = open_source(spark, source, names)
     (wanted,) = assign_columns(names, source, [], [opened.names])
     roles = dict.fromkeys(macro.columns, "number") | dict.fromkeys(texts, "text")
     frame = ValueReader(scratch).read(opened, wanted, roles | {macro.date: "time"})
-    series = (number(frame, name).alias(f"series_{at}") for at, name in enumerate(macro.columns))
+    series = (
+        number(frame, name).alias(f"series_{index}") for index, name in enumerate(macro.columns)
+    )
     labels = (F.lower(F.trim(col(name).cast("string"))).alias(name) for name in texts)
     frame = frame.select(whole_month(frame, macro.date).alias("month"), *labels, *series)
     rows = collected(frame.limit(_MOST_ROWS + 1)).to_pandas()
     if len(rows) > _MOST_ROWS:
         raise ObligorError(f"{source.label} has more than {_MOST_ROWS:,} rows, which is the limit.")
     if rows["month"].isna().any() or rows.duplicated(["month", *texts]).any():
-        raise ObligorError(
-            f"{source.label}: column {macro.date!r} has a missing or repeated month."
-        )
+        raise ObligorError(f"{source.label}: {macro.date!r} has a missing or repeated month.")
     return rows.set_index("month").sort_index(), opened.version
 
 
-def _monthly(rows: pd.DataFrame, first: float, last: float, macro: Macro, label: str) -> np.ndarray:
+def _monthly(
+    rows: pd.DataFrame, first: float, last: float, macro: MacroSettings, label: str
+) -> np.ndarray:
     """A quarterly value holds for its next two months."""
     months = np.arange(first - _WIDEST_GAP, last + 1)
     filled = rows.filter(like="series_").reindex(months).ffill(limit=_WIDEST_GAP - 1).loc[first:]
-    for place, column in np.argwhere(filled.isna().to_numpy()):
+    for row, column in np.argwhere(filled.isna().to_numpy()):
         raise ObligorError(
-            f"{label} has no {macro.columns[column]!r} for {month_name(filled.index[place])}. "
-            "It must "
-            f"run from {month_name(first)} to {month_name(last)}."
+            f"{label} has no {macro.columns[column]!r} for {month_name(filled.index[row])}. "
+            f"It must run from {month_name(first)} to {month_name(last)}."
         )
     return filled.to_numpy()
 
 
 def read_macro(
-    spark: SparkSession, macro: Macro, first: float, as_of: float, scratch: StoragePath
-) -> tuple[Economy, tuple[Scenario, ...], list[dict]]:
+    spark: SparkSession, macro: MacroSettings, first: float, as_of: float, scratch: StoragePath
+) -> tuple[MacroSeries, tuple[Scenario, ...], list[dict]]:
     """The history up to `as_of`, the scenarios, and the two tables' versions."""
     past, past_version = _read(spark, macro.history, macro, [], scratch)
     first = min(first + 1, past.dropna().index.min())
-    history = Economy(
-        macro.columns, int(first), _monthly(past, first, as_of, macro, macro.history.label)
-    )
+    values = _monthly(past, first, as_of, macro, macro.history.label)
+    history = MacroSeries(macro.columns, int(first), values)
 
     future, version = _read(spark, macro.scenarios, macro, ["scenario"], scratch)
-    names, label = list(future["scenario"].dropna().unique()), macro.scenarios.label
+    names = list(future["scenario"].dropna().unique())
+    label = macro.scenarios.label
     if not macro.weights and len(names) != 1:
         raise ObligorError(f"macro.weights: give one for each of {', '.join(names)}.")
-    weights, paths = macro.weights or {names[0]: 1.0}, {}
+    weights = macro.weights or {names[0]: 1.0}
+    paths = {}
     for name in weights:
         if category_key(name) not in names:
             raise ObligorError(f"{label} has no scenario {name!r}.{suggest(name, names)}")
-        own = future[future["scenario"] == category_key(name)]
-        rows = pd.concat([past.loc[:as_of], own[own.index > as_of]])
+        path = future[future["scenario"] == category_key(name)]
+        rows = pd.concat([past.loc[:as_of], path[path.index > as_of]])
         last = as_of + macro.supportable_months
         paths[name] = _monthly(rows, as_of + 1, last, macro, f"{label}, scenario {name!r},")
-    return (
-        history,
-        scenarios_of(history, paths, weights, macro.reversion_months),
-        [past_version, version],
-    )
+    scenarios = scenarios_of(history, paths, weights, macro.reversion_months)
+    return history, scenarios, [past_version, version]

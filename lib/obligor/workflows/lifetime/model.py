@@ -62,14 +62,17 @@ class LoanColumns:
 
     @staticmethod
     def of(config: LifetimeConfig, scoring: bool = False) -> "LoanColumns":
-        loan, origination = config.loan, config.dates.origination if config.dates else None
+        loan = config.loan
+        origination = config.dates.origination if config.dates else None
+        needed = not scoring or origination in config.forecast_columns()
         return LoanColumns(
-            *(loan.amount, loan.rate, loan.term, loan.balance, loan.rate_unit, bool(loan.paydown)),
-            config.duration,
-            None if scoring and origination not in config.forecast_columns() else origination,
-            config.snapshot.date if config.snapshot and config.is_panel else None,
-            config.lgd_column,
-            config.segment,
+            **loan.model_dump(include={"amount", "rate", "term", "balance", "rate_unit"}),
+            revolving=bool(loan.paydown),
+            duration=config.duration,
+            origination=origination if needed else None,
+            month=config.snapshot.date if config.snapshot and config.is_panel else None,
+            lgd=config.lgd_column,
+            segment=config.segment,
         )
 
     def read(self, frame: DataFrame) -> dict[str, Column]:

@@ -9,7 +9,7 @@ from obligor import metrics
 from obligor.engine.frames import col
 from obligor.lending import book
 from obligor.runs.folder import Run
-from obligor.workflows.lifetime.config import Statuses
+from obligor.workflows.lifetime.config import StatusLabels
 from obligor.workflows.lifetime.loans import status_code
 from obligor.workflows.lifetime.model import whole_month
 
@@ -19,9 +19,11 @@ _MONTH = "_obligor_month"
 
 def outcomes(rows: DataFrame, run: Run) -> dict[str, Column]:
     config = run.config
-    usual = Statuses().model_dump()
+    usual = StatusLabels().model_dump()
     stated = config["statuses"].items()
-    statuses = Statuses(**{name: labels for name, labels in stated if tuple(labels) != usual[name]})
+    statuses = StatusLabels(
+        **{name: labels for name, labels in stated if tuple(labels) != usual[name]}
+    )
     columns = {book.STATUS: status_code(config["status"], statuses)[0]}
     if config["duration"]:
         columns[book.AGE] = col(config["duration"]).cast("double")

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+import pandas as pd
+
 from obligor.report import sections
 from obligor.report.charts import chart
 from obligor.report.layout import (
@@ -22,12 +24,7 @@ from obligor.report.layout import (
     table,
 )
 from obligor.report.sections import Tables
-from obligor.workflows.lifetime.charts import (
-    draw_backtest,
-    draw_curves,
-    draw_macro,
-    draw_projection,
-)
+from obligor.workflows.lifetime import charts
 
 _CENTS: Format = "{:,.2f}".format
 _BOOK: dict[str, tuple[str, Format]] = {
@@ -71,17 +68,13 @@ def page(results: Mapping[str, Any], tables: Tables, config: Mapping[str, Any]) 
         "Models": _models(results, tables),
         "Settings": sections.settings(config),
     }
-    return render(
-        "Lifetime loss", results, tiles, {name: each for name, each in parts.items() if each}
-    )
+    filled = {title: section for title, section in parts.items() if section}
+    return render("Lifetime loss", results, tiles, filled)
 
 
 def _statuses(results: Mapping[str, Any]) -> str:
-    return (
-        "Loans by status: "
-        + ", ".join(f"{count:,} {name}" for name, count in results["loans"].items())
-        + "."
-    )
+    counts = ", ".join(f"{count:,} {name}" for name, count in results["loans"].items())
+    return f"Loans by status: {counts}."
 
 
 def _allowance(results: Mapping[str, Any], tables: Tables, config: Mapping[str, Any]) -> Section:
@@ -114,35 +107,30 @@ def _allowance(results: Mapping[str, Any], tables: Tables, config: Mapping[str, 
     if "roll_forward" in tables:
         lines = table(tables["roll_forward"], {"line": ("Line", str), "amount": ("Amount", _CENTS)})
         parts += [heading(f"Roll-forward from run {results['previous_run']}"), lines]
-    if len(tables["projection"]):
-        parts += [
-            heading("Run-off"),
-            chart("The open loans' future months", draw_projection, tables["projection"], panels=2),
-        ]
+    if len(months := tables["projection"]):
+        run_off = chart("The open loans' future months", charts.draw_projection, months, panels=2)
+        parts += [heading("Run-off"), run_off]
     return parts
 
 
 def _limits(results: Mapping[str, Any], config: Mapping[str, Any]) -> Section:
     lgd = f"each loan's {config['lgd']}" if results["lgd"] is None else f"{results['lgd']:.1%}"
-    stated = ""
+    beyond = shown(results["share_beyond_observed_ages"], PERCENT)
+    arrears = f"{results['arrears_months']:.2f} months of arrears"
     if config["loan"]["balance"] and results["stated_arrears_months"] is not None:
-        stated = f", or {results['stated_arrears_months']:.2f} on a stated balance"
+        arrears += f", or {results['stated_arrears_months']:.2f} on a stated balance"
     limits = [
         f"The model is {results['model']}, fitted on everything known. It forecasts each open loan "
         "from its present age, with its features as last seen.",
-        f"Loss given default is {lgd}. Exposure is the balance "
-        f"{max(config['default_lag'], 1)} months "
-        f"before charge-off, plus {results['arrears_months']:.2f} months of arrears{stated}.",
+        f"Loss given default is {lgd}. Exposure is the balance {max(config['default_lag'], 1)} "
+        f"months before charge-off, plus {arrears}.",
         "Past the ages that the data has reached, a term borrows the other terms' hazards, "
-        "and past "
-        f"those the last level holds. {shown(results['share_beyond_observed_ages'], PERCENT)} "
-        "of the loss rests on this.",
+        f"and past those the last level holds. {beyond} of the loss rests on this.",
     ]
     if results["overdue_loans"]:
         limits.append(
-            f"{results['overdue_loans']:,} open loans are past their last possible "
-            "charge-off. Those "
-            "with a stated balance stay at risk for six months; the rest owe nothing."
+            f"{results['overdue_loans']:,} open loans are past their last possible charge-off. "
+            "Those with a stated balance stay at risk for six months; the rest owe nothing."
         )
     return [bullets([*limits, *results["notes"]])]
 
@@ -165,22 +153,16 @@ def _backtest(results: Mapping[str, Any], tables: Tables) -> Section:
         "Each test fits every model afresh, without the outcomes that it is judged on. Amounts are "
         "principal, before recoveries. Actual figures are weighted up for loans that left unseen."
     ]
-    paths, bands = tables["backtest_paths"], tables["backtest_calibration"]
+    paths = tables["backtest_paths"]
+    bands = tables["backtest_calibration"]
     for date, rows in tables["backtest"].groupby("date", sort=False):
-        own = bands[(bands["date"] == date) & (bands["model"] == results["model"])]
+        champion = bands[(bands["date"] == date) & (bands["model"] == results["model"])]
+        drawing = charts.draw_backtest, paths[paths["date"] == date], champion
+        first = rows.iloc[0]
         parts += [
-            heading(
-                f"{date}: {rows['loans'].iloc[0]:,} loans over {rows['months'].iloc[0]} months"
-            ),
+            heading(f"{date}: {first['loans']:,} loans over {first['months']} months"),
             table(rows, columns),
-            chart(
-                "Forecast and actual charge-offs",
-                draw_backtest,
-                paths[paths["date"] == date],
-                own,
-                panels=2,
-                height=2.8,
-            ),
+            chart("Forecast and actual charge-offs", *drawing, panels=2, height=2.8),
         ]
     return parts
 
@@ -191,15 +173,10 @@ def _curves(tables: Tables) -> Section:
         "age": ("By age", WHOLE),
         "default_rate": ("Charged off", RATE),
     }
+    title = "Survival, charge-off and payoff by age"
     return [
         "Kaplan-Meier and Aalen-Johansen estimates, while at least 20 loans are at risk.",
-        chart(
-            "Survival, charge-off and payoff by age",
-            draw_curves,
-            tables["curves"],
-            panels=2,
-            height=3.4,
-        ),
+        chart(title, charts.draw_curves, tables["curves"], panels=2, height=3.4),
         heading("The treatment of payoffs"),
         "Censoring payoffs overstates defaults. Keeping them alive for ever understates them in a "
         "growing book, and keeping them until the snapshot does so where loans are sold.",
@@ -216,25 +193,21 @@ def _scenarios(tables: Tables, config: Mapping[str, Any]) -> Section:
         "expected_loss": ("Expected loss", WHOLE),
         "discounted_loss": ("Discounted", WHOLE),
     }
+    title = "A series under each scenario"
     paths = tables["macro_paths"].groupby("series", sort=False)
     return [
         f"Each path is followed for {macro['supportable_months']} months, and reverts to the "
-        "historical "
-        f"mean over {macro['reversion_months']} more. Back-tests know no scenario, and revert "
-        "at once.",
+        f"historical mean over {macro['reversion_months']} more. Back-tests know no scenario, and "
+        "revert at once.",
         table(tables["scenarios"], columns),
-        *(
-            chart("A series under each scenario", draw_macro, name, own, height=2.5)
-            for name, own in paths
-        ),
+        *(chart(title, charts.draw_macro, name, rows, height=2.5) for name, rows in paths),
     ]
 
 
-def _terms(title: str, rows: Any) -> Any:
-    several = "from_month" in rows and rows["from_month"].nunique() > 1
-    return folded(
-        title, table(rows if several else rows.drop(columns="from_month", errors="ignore"), _TERMS)
-    )
+def _terms(title: str, rows: pd.DataFrame) -> str:
+    if "from_month" in rows and rows["from_month"].nunique() <= 1:
+        rows = rows.drop(columns="from_month")
+    return folded(title, table(rows, _TERMS))
 
 
 def _models(results: Mapping[str, Any], tables: Tables) -> Section:
@@ -261,14 +234,7 @@ def _models(results: Mapping[str, Any], tables: Tables) -> Section:
     for name, rows in tables["challenger_terms"].groupby("model", sort=False):
         parts += [_terms(f"{name} (challenger)", rows)] if name != results["model"] else []
     if "proportional_hazards" in tables:
-        columns = {
-            "term": ("Term", str),
-            "chi_square": ("Chi-square", general),
-            "p_value": ("p-value", p_value),
-        }
-        parts.append(
-            folded(
-                "Cox's test of proportional hazards", table(tables["proportional_hazards"], columns)
-            )
-        )
+        columns = {"term": ("Term", str), "chi_square": ("Chi-square", general)}
+        tested = table(tables["proportional_hazards"], columns | {"p_value": _TERMS["p_value"]})
+        parts.append(folded("Cox's test of proportional hazards", tested))
     return parts

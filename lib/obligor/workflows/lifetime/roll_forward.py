@@ -29,18 +29,18 @@ OLD_SCENARIOS = "_obligor_old_scenarios"
 
 
 @dataclass(frozen=True)
-class Previous:
+class PreviousRun:
     run: Run
     model: LifetimeModel
 
     @staticmethod
-    def find(config: LifetimeConfig, as_of: float | None) -> "Previous | None":
+    def find(config: LifetimeConfig, as_of: float | None) -> "PreviousRun | None":
         if config.previous:
             run = load_run(config.previous)
             same_key = config.key and run.results.get("key") == list(config.key)
             if run.results["job"] != "lifetime" or not same_key:
                 raise ObligorError(f"previous: {run.path} is not a lifetime run with this `key`.")
-            return Previous(run, read_model(run))
+            return PreviousRun(run, read_model(run))
         if as_of is None or not config.key:
             return None
         earlier = [
@@ -51,10 +51,11 @@ class Previous:
             and run.results["as_of_month"] < as_of
         ]
         latest = max(earlier, key=lambda run: (run.results["as_of_month"], run.path), default=None)
-        return Previous(latest, read_model(latest)) if latest else None
+        return PreviousRun(latest, read_model(latest)) if latest else None
 
     def can_score(self, new: LifetimeModel) -> bool:
-        old, inputs = self.model.treatments.inputs, new.treatments.inputs
+        old = self.model.treatments.inputs
+        inputs = new.treatments.inputs
         return (
             set(old.numbers) <= set(inputs.numbers)
             and set(old.levels) <= set(inputs.levels)

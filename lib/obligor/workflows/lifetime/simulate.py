@@ -14,11 +14,16 @@ from scipy.special import expit
 from obligor.workflows.job import Simulation
 
 TABLES = ("loans", "panel", "truth")
-CHUNK_ROWS = 20_000
-PANEL_LOANS = 1_250_000
-LAG, LGD = 4, 0.85
-_FIRST_MONTH, _AS_OF, _AGES = np.datetime64("2021-01"), 71, np.arange(1, 64)[:, None]
-_GROWTH, _SALES, _SUPPORTABLE = 0.02, 0.003, 24
+CHUNK_ROWS = 20_000  # Each loan takes several arrays of 63 months.
+PANEL_LOANS = 1_250_000  # About 20 million loan-months.
+LAG = 4  # Instalment loans are charged off month 120 days past due.
+LGD = 0.85
+_FIRST_MONTH = np.datetime64("2021-01")
+_AS_OF = 71  # Six years on, so that the first five-year loans have ended.
+_AGES = np.arange(1, 60 + LAG)[:, None]
+_GROWTH = 0.02  # Of new lending, and `_SALES` of open loans, each month.
+_SALES = 0.003
+_SUPPORTABLE = 24  # The config's default.
 
 
 def unemployment(peak: float = 0.0) -> np.ndarray:
@@ -29,13 +34,12 @@ def unemployment(peak: float = 0.0) -> np.ndarray:
 
 
 def small_files() -> dict[str, str]:
-    history = [
-        f"{_FIRST_MONTH + at},{value}" for at, value in enumerate(unemployment()[: _AS_OF + 1])
-    ]
+    past = enumerate(unemployment()[: _AS_OF + 1])
+    history = [f"{_FIRST_MONTH + month},{value}" for month, value in past]
     paths = [
-        f"{name},{_FIRST_MONTH + at},{unemployment(peak)[at]:.4f}"
+        f"{name},{_FIRST_MONTH + month},{unemployment(peak)[month]:.4f}"
         for name, peak in (("base", 0.0), ("adverse", 3.0), ("benign", -1.0))
-        for at in range(_AS_OF + 1, _AS_OF + _SUPPORTABLE + 1)
+        for month in range(_AS_OF + 1, _AS_OF + _SUPPORTABLE + 1)
     ]
     panel = files("obligor.workflows.lifetime") / "simulated_panel.yaml"
     return {
@@ -59,7 +63,8 @@ def make_table(
     random = np.random.default_rng([seed, first])
     volume = np.exp(growth * np.arange(_AS_OF + 1))
     origin = random.choice(_AS_OF + 1, rows, p=volume / volume.sum())
-    quality, utilisation = random.normal(size=rows), random.beta(2, 2, rows).round(3)
+    quality = random.normal(size=rows)
+    utilisation = random.beta(2, 2, rows).round(3)
     product = random.choice(3, rows, p=[0.5, 0.3, 0.2])
     term = np.where(random.random(rows) < 0.25 + 0.2 * product, 60, 36)
     amount = np.exp(random.normal(8.9 + term / 100, 0.5)).round(-1)
@@ -80,21 +85,23 @@ def make_table(
     economy = unemployment()[origin + _AGES] - 5
     risk = -0.5 * quality + 0.9 * utilisation + 0.1 * inquiries - 0.25 * (product == 2) + 4 * rate
     seasoning = 0.9 * np.log(_AGES / 15) - (_AGES - 15) / 18
-    charge_off = expit(-6.3 + risk + seasoning + 0.15 * economy) * (
-        (_AGES >= LAG) & (term + LAG > _AGES)
-    )
-    payoff = expit(-4.7 + 0.15 * quality + 3 * rate + 0.012 * _AGES - 0.08 * economy) * (
-        term > _AGES
-    )
+    can_fail = (_AGES >= LAG) & (term + LAG > _AGES)
+    charge_off = expit(-6.3 + risk + seasoning + 0.15 * economy) * can_fail
+    payoff = expit(-4.7 + 0.15 * quality + 3 * rate + 0.012 * _AGES - 0.08 * economy)
+    payoff *= term > _AGES
     payoff = np.where(term + LAG - 1 <= _AGES, 1, payoff)
     ages = np.arange(-LAG, len(_AGES) + 1)[:, None].clip(0, term)
     owed = amount * (1 - ((1 + rate / 12) ** ages - 1) / ((1 + rate / 12) ** term - 1))
 
-    draws, loan = random.random((3, *charge_off.shape)), np.arange(rows)
+    draws = random.random((3, *charge_off.shape))
+    loan = np.arange(rows)
     ending = np.select([draws[0] < charge_off, draws[1] < payoff, draws[2] < sales], [1, 2, 3], 0)
-    life, now = (ending > 0).argmax(axis=0) + 1, _AS_OF - origin
-    fate, age = ending[life - 1, loan], np.minimum(life, now)
-    status, lost = np.where(life <= now, fate, 0), owed[life, loan].round(2)
+    life = (ending > 0).argmax(axis=0) + 1
+    now = _AS_OF - origin
+    fate = ending[life - 1, loan]
+    age = np.minimum(life, now)
+    status = np.where(life <= now, fate, 0)
+    lost = owed[life, loan].round(2)
     if name == "truth":
         ahead = now < _AGES
         alive = np.cumprod(np.where(ahead, (1 - charge_off) * (1 - payoff), 1), axis=0)
@@ -123,9 +130,8 @@ def make_table(
         "balance": owed[month - late + LAG, loan].round(2),
         "status": labels[np.where(month == age[loan], status[loan], 0)],
     }
-    return pa.RecordBatch.from_pydict(
-        {column: values[loan] for column, values in described.items()} | monthly
-    )
+    repeated = {column: values[loan] for column, values in described.items()}
+    return pa.RecordBatch.from_pydict(repeated | monthly)
 
 
 SIMULATION = Simulation(TABLES, CHUNK_ROWS, table_maker, small_files)

@@ -8,17 +8,18 @@ import pandas as pd
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from obligor.algorithms.survival.months import Economy
+from obligor.algorithms.preprocessing.treatments import FittedTreatments
+from obligor.algorithms.survival.months import MacroSeries
 from obligor.core.calendar import month_name
 from obligor.core.passes import through, together, total
 from obligor.core.paths import StoragePath, spark_address
 from obligor.core.progress import Steps
-from obligor.data.population import HASH, PART, materialised, prepare
+from obligor.data.population import HASH, PART, Population, materialised, prepare
 from obligor.data.samples import draw
 from obligor.data.scoring_inputs import ScoringInputs
 from obligor.engine.table import open_table
 from obligor.lending.forecast import Forecast, oldest_ages
-from obligor.lending.scenarios import NO_SCENARIOS
+from obligor.lending.scenarios import NO_SCENARIOS, Scenario
 from obligor.workflows.common.exhibits import baseline_table, population_tables
 from obligor.workflows.common.funnel import select_features
 from obligor.workflows.common.scored_rows import keep_scores
@@ -27,11 +28,16 @@ from obligor.workflows.lifetime import backtest
 from obligor.workflows.lifetime.allowance import add_up, reserve_unscorable
 from obligor.workflows.lifetime.config import LifetimeConfig
 from obligor.workflows.lifetime.curves import book_curves
-from obligor.workflows.lifetime.fitting import CHARGE_OFF_FLAG, LOG_MONTHS, Fitter, as_counts
+from obligor.workflows.lifetime.fitting import (
+    CHARGE_OFF_FLAG,
+    LOG_MONTHS,
+    ForecastTrainer,
+    as_counts,
+)
 from obligor.workflows.lifetime.loans import AFTER_END, EXCLUDED, LEFT_OUT, LoanReader
 from obligor.workflows.lifetime.macro import read_macro
 from obligor.workflows.lifetime.model import LifetimeModel, LoanColumns
-from obligor.workflows.lifetime.roll_forward import OLD_MODEL, OLD_SCENARIOS, Previous
+from obligor.workflows.lifetime.roll_forward import OLD_MODEL, OLD_SCENARIOS, PreviousRun
 from obligor.workflows.lifetime.rows import BookRows, divide_rows
 from obligor.workflows.lifetime.valuation import Valuation
 
@@ -49,18 +55,19 @@ def train(
         book = reader.book(reader.as_of)
         test_months = backtest.past_months(reader)
         rows = divide_rows(population, reader, test_months, scratch)
-        history, scenarios, inputs = Economy(), NO_SCENARIOS, population.assembled.inputs
+        history = MacroSeries()
+        scenarios = NO_SCENARIOS
+        inputs = population.assembled.inputs
         if config.macro:
-            history, scenarios, versions = read_macro(
-                spark, config.macro, reader.first_month, book.month, scratch
-            )
+            months = reader.first_month, book.month
+            history, scenarios, versions = read_macro(spark, config.macro, *months, scratch)
             inputs = [*inputs, *versions]
-        previous = Previous.find(config, reader.as_of)
+        previous = PreviousRun.find(config, reader.as_of)
     population = replace(population, frame=rows.measured)
     population, selected, notes = select_features(
         population, config, steps, partial(as_counts, book), CHARGE_OFF_FLAG, None, LOG_MONTHS
     )
-    fitter = Fitter(config, population.numbers, population.texts, history)
+    fitter = ForecastTrainer(config, population.numbers, population.texts, history)
 
     carried = [name for name in population.carried if name not in (LEFT_OUT, EXCLUDED, AFTER_END)]
     read = [*population.features, *carried, HASH, PART]
@@ -76,17 +83,7 @@ def train(
             fitting = fitter.forecasts(book, treatments, fitter.champion())
             ((name, forecast),) = table.run(fitting).items()
             assert isinstance(forecast, Forecast)  # Only a challenger fails without an error.
-            needed = [*population.features, *config.forecast_columns()]
-            preparation = ScoringInputs.of(config, population.assembled, needed)
-            model = LifetimeModel(
-                preparation,
-                treatments,
-                LoanColumns.of(config, scoring=True),
-                replace(forecast, lgd=lgd),
-                scenarios,
-                reader.as_of,
-                config.discounted,
-            )
+            model = _model(population, reader, treatments, replace(forecast, lgd=lgd), scenarios)
         with steps("Projecting the open loans"):
             also = previous.steps(model) if previous else {}
             valuation = Valuation(model, book, rows.vintages, config.key, config.cash_flows, also)
@@ -99,9 +96,11 @@ def train(
 
     with steps("Back-testing"):
         share = min(config.backtest.max_rows / rows.count, 1)
-        trials = [backtest.Trial.at(reader.book(month)) for month in test_months]
+        trials = [backtest.BacktestTrial.at(reader.book(month)) for month in test_months]
         with open_table(_sampled(rows.measured, share, scratch), read, config.execution) as table:
-            testing = backtest.back_test_all(fitter, trials or [backtest.Trial.held_out(book)])
+            testing = backtest.back_test_all(
+                fitter, trials or [backtest.BacktestTrial.held_out(book)]
+            )
             tested, untested = table.run(testing)
             tables |= tested | table.run(backtest.compare_today(fitter, book, scenarios, lgd))
 
@@ -112,13 +111,9 @@ def train(
     tables |= selected
     notes += (*treatments.notes, *forecast.grouped.pooled.notes)
     notes += (*_notes(reader, model, previous, share), *untested)
-    results |= {
+    results |= _dating(reader) | {
         "share_beyond_observed_ages": outlook.share_beyond_observed_ages,
         "overdue_loans": outlook.overdue_loans,
-        "as_of": None if reader.as_of is None else month_name(reader.as_of),
-        "as_of_month": reader.as_of,
-        "key": list(config.key),
-        "panel": config.is_panel,
         "selected": population.features,
         "model": name,
         "lgd": lgd,
@@ -128,16 +123,30 @@ def train(
         "notes": notes,
         "inputs": inputs,
     }
-    return TrainingResult(
-        model, {"summary": _summary(results, tables)} | results, tables, population
-    )
+    results = {"summary": _summary(results, tables)} | results
+    return TrainingResult(model, results, tables, population)
+
+
+def _model(
+    population: Population,
+    reader: LoanReader,
+    treatments: FittedTreatments,
+    forecast: Forecast,
+    scenarios: tuple[Scenario, ...],
+) -> LifetimeModel:
+    config = reader.config
+    needed = [*population.features, *config.forecast_columns()]
+    inputs = ScoringInputs.of(config, population.assembled, needed)
+    columns = LoanColumns.of(config, scoring=True)
+    measurement = scenarios, reader.as_of, config.discounted
+    return LifetimeModel(inputs, treatments, columns, forecast, *measurement)
 
 
 def _book_allowance(
     valuation: Valuation,
     rows: BookRows,
     read: list[str],
-    previous: Previous | None,
+    previous: PreviousRun | None,
     config: LifetimeConfig,
     built: StoragePath,
     scratch: StoragePath,
@@ -161,6 +170,13 @@ def _book_allowance(
     return results, tables
 
 
+def _dating(reader: LoanReader) -> dict[str, Any]:
+    """What a later run needs to roll forward from this one, or to monitor it."""
+    name = None if reader.as_of is None else month_name(reader.as_of)
+    month = {"as_of": name, "as_of_month": reader.as_of}
+    return month | {"key": list(reader.config.key), "panel": reader.config.is_panel}
+
+
 def _sampled(rows: DataFrame, share: float, scratch: StoragePath) -> DataFrame:
     """All the rows of this share of the loans."""
     if share >= 1:
@@ -170,63 +186,49 @@ def _sampled(rows: DataFrame, share: float, scratch: StoragePath) -> DataFrame:
 
 def _model_tables(model: LifetimeModel) -> dict[str, pd.DataFrame]:
     grouped = model.forecast.grouped
-    models = {"all": grouped.pooled} | {
-        name: each for name, each in zip(grouped.groups, grouped.models, strict=True) if each
-    }
-    paths = [
-        pd.DataFrame(each.economy.values, columns=list(each.economy.names))
-        .rename_axis("_month")
-        .melt(var_name="series", ignore_index=False)
-        .assign(
-            scenario=each.name,
-            months_ahead=lambda rows, own=each: rows.index + own.economy.first - model.as_of,
-        )
-        for each in model.scenarios
-        if each.economy.names
-    ]
+    segments = zip(grouped.groups, grouped.models, strict=True)
+    terms = {"all": grouped.pooled.summary()}
+    terms |= {name: hazards.summary() for name, hazards in segments if hazards}
+    paths = []
+    for scenario in model.scenarios:
+        if (economy := scenario.economy).names:
+            values = pd.DataFrame(economy.values, columns=list(economy.names))
+            path = values.melt(var_name="series", ignore_index=False)
+            ahead = path.index + economy.first - model.as_of
+            paths.append(path.assign(scenario=scenario.name, months_ahead=ahead))
     return {
         "variables": model.treatments.summary(),
-        "terms": pd.concat(
-            {name: each.summary() for name, each in models.items()}, names=["segment"]
-        ).reset_index(),
+        "terms": pd.concat(terms, names=["segment"]).reset_index(),
         "segments": grouped.summary().reset_index(),
         "macro_paths": pd.concat(paths, ignore_index=True) if paths else pd.DataFrame(),
     }
 
 
 def _notes(
-    reader: LoanReader, model: LifetimeModel, previous: Previous | None, share: float
+    reader: LoanReader, model: LifetimeModel, previous: PreviousRun | None, share: float
 ) -> list[str]:
-    config, cut_back = reader.config, reader.book(reader.as_of).month < reader.last_month
-    notes = []
-    if share < 1:
-        notes.append(
-            f"Back-tests and challengers use a sample of {share:.1%} of the loans. The "
-            "allowance uses all."
-        )
-    if reader.landmark_months > 1:
-        notes.append(
-            f"Forecasts were learned from one row in {reader.landmark_months} of each loan, "
-            "and every month that followed it."
-        )
-    if cut_back:
-        notes.append("The data runs past as_of. Later events were hidden from the model.")
-    if cut_back and config.loan.balance and not config.is_panel:
-        notes.append("The tape's balances are from after as_of, so scheduled ones stand in.")
-    if config.selection:
-        notes.append(
-            "Columns were selected on all that is known today, which flatters the back-tests."
-        )
-    if not config.is_dated:
-        notes.append(
-            "Without dates there can be no back-test at past dates, so loans were held out."
-        )
-    if previous and not previous.can_score(model):
-        notes.append(
-            "The previous model cannot score today's columns, so its change is counted under "
-            "ageing."
-        )
-    return notes
+    config = reader.config
+    cut_back = reader.book(reader.as_of).month < reader.last_month
+    sampled = f"Back-tests and challengers use a sample of {share:.1%} of the loans."
+    spaced = f"Forecasts were learned from one row in {reader.landmark_months} of each loan"
+    applies = {
+        f"{sampled} The allowance uses all.": share < 1,
+        f"{spaced}, and every month that followed it.": reader.landmark_months > 1,
+        "The data runs past as_of. Later events were hidden from the model.": cut_back,
+        "The tape's balances are from after as_of, so scheduled ones stand in.": (
+            cut_back and config.loan.balance and not config.is_panel
+        ),
+        "Columns were selected on all that is known today, which flatters the back-tests.": (
+            config.selection
+        ),
+        "Without dates there can be no back-test at past dates, so loans were held out.": (
+            not config.is_dated
+        ),
+        "The previous model cannot score today's columns, so its change counts as ageing.": (
+            previous and not previous.can_score(model)
+        ),
+    }
+    return [note for note, holds in applies.items() if holds]
 
 
 def _summary(results: dict[str, Any], tables: dict[str, pd.DataFrame]) -> str:

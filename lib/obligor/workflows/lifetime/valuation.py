@@ -18,7 +18,7 @@ from obligor.engine.table import Derivation, open_table
 from obligor.engine.transfer import read_scratch
 from obligor.errors import ObligorError
 from obligor.lending import book as columns
-from obligor.lending.book import Book, loans_of
+from obligor.lending.book import BookAsOf, loans_of
 from obligor.lending.cash_flows import Flows
 from obligor.workflows.common.scored_rows import arrow_fields
 from obligor.workflows.lifetime.config import LifetimeConfig
@@ -45,7 +45,7 @@ class Outlook:
 @dataclass(frozen=True)
 class Valuation:
     model: LifetimeModel
-    book: Book
+    book: BookAsOf
     vintages: Vintages
     key: tuple[str, ...]
     monthly: bool
@@ -53,7 +53,7 @@ class Valuation:
     """Further figures of the open loans, by column."""
 
     def _describe(self, rows: ColumnBatch) -> dict[str, Any]:
-        """What needs no model, of rows from `Book.current`."""
+        """What needs no model, of rows from `BookAsOf.current`."""
         status = rows.number(columns.STATUS).astype(int)
         recoveries_known = self.book.panel or self.book.month >= self.book.last_month
         vintage = self.vintages.index(rows.number(columns.ORIGIN))

@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from obligor.settings.base import Settings, Share
 from obligor.settings.job import JobConfig
-from obligor.settings.lending import MAX_LGD, PARTS, Costs, Part, RateUnit, StageSettings
+from obligor.settings.lending import MAX_LGD, PARTS, Costs, OfferPart, RateUnit, StageSettings
 from obligor.settings.sources import Location, Names
 
 MAX_OFFERS = 10_000  # Each is priced for every applicant.
@@ -32,10 +32,10 @@ class OfferColumns(Settings):
         return [self.amount, self.term, self.rate]
 
 
-class Stages(StageSettings):
+class OfferStages(StageSettings):
     """The staged model."""
 
-    order: tuple[Part, Part, Part] = PARTS  # type: ignore[assignment]
+    order: tuple[OfferPart, OfferPart, OfferPart] = PARTS  # type: ignore[assignment]
     """The order of the later stages."""
 
     @model_validator(mode="after")
@@ -45,7 +45,7 @@ class Stages(StageSettings):
         return self
 
 
-class Applications(Settings):
+class ApplicationSettings(Settings):
     """Marks the applications in `data` that were not booked, and so have no outcome."""
 
     status: str
@@ -72,7 +72,7 @@ class Applications(Settings):
         return list(filter(None, [self.status, self.true_outcome]))
 
 
-class Grid(Settings):
+class GridSettings(Settings):
     """The offers to try: every combination."""
 
     amounts: tuple[PositiveFloat, ...] = ()
@@ -94,7 +94,7 @@ class Grid(Settings):
         return self
 
 
-class Limits(Settings):
+class LimitSettings(Settings):
     """What the best offer must keep to."""
 
     max_pd: Share | None = None
@@ -127,13 +127,13 @@ class OfferConfig(JobConfig):
 
     offer: OfferColumns
     """Amount, term and rate."""
-    stages: Stages = Field(default_factory=Stages)
+    stages: OfferStages = Field(default_factory=OfferStages)
     """The risk model."""
-    applications: Applications | None = None
+    applications: ApplicationSettings | None = None
     """If `data` has declined and withdrawn applications too."""
-    grid: Grid = Grid()
+    grid: GridSettings = GridSettings()
     """The offers that are priced."""
-    limits: Limits = Limits()
+    limits: LimitSettings = LimitSettings()
     """On the best offer."""
     lgd: float | None = Field(None, ge=0, le=MAX_LGD)
     """Loss given default. If unset, the `lifetime` run's one figure, or else 0.9."""
@@ -159,14 +159,14 @@ class OfferConfig(JobConfig):
         return self
 
     def barred(self) -> dict[str, str]:
-        known = self.applications
-        later = known.later_columns() if known else []
+        applications = self.applications
+        later = applications.later_columns() if applications else []
         offered = dict.fromkeys(self.offer.names(), "part of the offer, which has its own stage")
         return super().barred() | dict.fromkeys(later, "known only after the decision") | offered
 
     def training_columns(self) -> list[str]:
-        known = self.applications
-        more = [*known.later_columns(), *known.filtered_on] if known else []
+        applications = self.applications
+        more = [*applications.later_columns(), *applications.filtered_on] if applications else []
         return [*super().training_columns(), *self.offer.names(), *self.limits.columns(), *more]
 
     def reserved_columns(self) -> list[str]:
@@ -174,15 +174,9 @@ class OfferConfig(JobConfig):
         return [name for name in super().reserved_columns() if name != self.limits.income]
 
     def expected_kinds(self) -> dict[str, str]:
-        known = self.applications
-        texts = [self.target, *(known.later_columns() if known else ())]
-        numbers = [
-            *self.offer.names(),
-            *self.limits.columns(),
-            *(known.filtered_on if known else ()),
-        ]
-        return (
-            super().expected_kinds()
-            | dict.fromkeys(numbers, "number")
-            | dict.fromkeys(texts, "text")
-        )
+        applications = self.applications
+        texts = [self.target, *(applications.later_columns() if applications else ())]
+        numbers = [*self.offer.names(), *self.limits.columns()]
+        numbers += applications.filtered_on if applications else ()
+        kinds = dict.fromkeys(numbers, "number") | dict.fromkeys(texts, "text")
+        return super().expected_kinds() | kinds

@@ -1,6 +1,7 @@
 """The recipes, the corrections and the choices, on the test sample."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,23 +16,27 @@ from obligor.core.columns import ColumnBatch
 from obligor.core.passes import Fit, Stack, run, through, together, total
 from obligor.lending import rejects
 from obligor.lending.pricing import OFFER, PART_OF, Pricer
-from obligor.lending.rejects import DECLINED, FATE, LABEL, RejectInference
-from obligor.lending.support import Support
+from obligor.lending.rejects import FATE, LABEL, RejectInference
+from obligor.lending.support import OfferSupport
 from obligor.workflows.common.binary import measure_pd
-from obligor.workflows.offer.fitting import Fitted
+from obligor.workflows.offer.fitting import OfferFits
 from obligor.workflows.offer.labelling import TRUTH
 
-JUDGED_ROWS, _Z = 200_000, 1.959964
-_APPROVAL_BANDS = np.array([0, 0.05, 0.2, 0.4, 0.6, 0.8, 0.95, 1])
+JUDGED_ROWS = 200_000  # The driver holds them, and an AUC from this many is good to 0.002.
+_Z = 1.959964  # Standard errors in half of a 95% interval.
+_APPROVAL_BANDS = np.array([0, 0.05, 0.2, 0.4, 0.6, 0.8, 0.95, 1])  # Finest where overlap fails.
+_LEAST_APPLICANTS = 10  # A mean of fewer would come close to showing one applicant's offer.
+_RESPONSE_QUANTILES = [0.005, 0.1, 0.5, 0.9, 0.995]  # The chart's ends leave out stray offers.
+_FATES = ["booked", "withdrawn", "declined"]
 
 
 def judge(models: Mapping[str, Staged]) -> Fit[pd.DataFrame]:
     """Runs on labelled rows, which the driver gathers."""
-    stack = yield from total(
-        lambda rows: Stack(
-            rows.number(LABEL), *(each.log_odds(rows)[-1] for each in models.values())
-        )
-    )
+
+    def scored(rows: ColumnBatch) -> Stack:
+        return Stack(rows.number(LABEL), *(model.log_odds(rows)[-1] for model in models.values()))
+
+    stack = yield from total(scored)
     if stack is None:
         return pd.DataFrame({"model": list(models)})
     bad, *scores = stack.arrays()
@@ -49,21 +54,16 @@ def judge(models: Mapping[str, Staged]) -> Fit[pd.DataFrame]:
 
 
 def corrections(
-    fitted: Fitted, policy: RejectInference, has_truth: bool
+    fitted: OfferFits, policy: RejectInference, has_truth: bool
 ) -> Fit[dict[str, pd.DataFrame]]:
-    models = {name: each.model for name, each in fitted.joints.items()}
+    models = {name: joint.model for name, joint in fitted.joints.items()}
 
     def sums(rows: ColumnBatch) -> tuple[np.ndarray, np.ndarray]:
-        fates = rows.number(FATE)[:, None] == np.arange(3)
-        chances = [
-            np.ones(len(rows)),
-            *(expit(each.log_odds(rows)[-1]) for each in models.values()),
-        ]
+        fates = np.eye(len(_FATES), dtype=int)[rows.number(FATE).astype(int)]
+        pds = np.array([expit(model.log_odds(rows)[-1]) for model in models.values()])
         approval = expit(policy.approval.personal(rows)) if policy.approval else np.ones(len(rows))
-        bands = np.searchsorted(_APPROVAL_BANDS[1:-1], approval)[:, None] == np.arange(
-            len(_APPROVAL_BANDS) - 1
-        )
-        return np.array(chances) @ fates, bands.T @ fates.astype(int)
+        band = np.searchsorted(_APPROVAL_BANDS[1:-1], approval)
+        return pds @ fates, np.eye(len(_APPROVAL_BANDS) - 1, dtype=int)[band].T @ fates
 
     def with_truth(rows: ColumnBatch) -> ColumnBatch:
         rows = rows.take(~np.isnan(rows.number(TRUTH)))
@@ -71,67 +71,54 @@ def corrections(
 
     fits: dict[str, Fit[Any]] = {"sums": total(sums)}
     fits |= {"truth": through(with_truth, judge(models))} if has_truth else {}
-    found = yield from through(policy.with_offers, together(fits))
-    (counts, *summed), overlap = found["sums"]
-    names = ["booked", "withdrawn", "declined"]
-    table = pd.DataFrame(
-        summed / np.where(counts, counts, np.nan), columns=[f"pd_{each}" for each in names]
+    results = yield from through(policy.with_offers, together(fits))
+    summed, overlap = results["sums"]
+    counts = overlap.sum(axis=0)
+    table = pd.DataFrame(summed / np.where(counts, counts, np.nan), columns=_FATES).add_prefix(
+        "pd_"
     )
-    table = table.assign(model=list(models), pd_all=np.sum(summed, axis=1) / counts.sum())
+    table = table.assign(model=list(models), pd_all=summed.sum(axis=1) / counts.sum())
     if has_truth:
-        table = table.merge(found["truth"], on="model").assign(
-            error=lambda rows: rows["mean_pd"] - rows["bad_rate"]
-        )
-    bands = pd.DataFrame(overlap, columns=names).assign(
-        approval_from=_APPROVAL_BANDS[:-1], approval_to=_APPROVAL_BANDS[1:]
-    )
+        table = table.merge(results["truth"], on="model")
+        table["error"] = table["mean_pd"] - table["bad_rate"]
+    bands = pd.DataFrame(overlap, columns=_FATES)
+    bands = bands.assign(approval_from=_APPROVAL_BANDS[:-1], approval_to=_APPROVAL_BANDS[1:])
     return {"corrections": table.rename(columns={"model": "correction"}), "overlap": bands}
 
 
 def without_overlap(overlap: pd.DataFrame) -> float:
     """The share of the declined whom the old policy approved less than one time in twenty."""
-    declined = overlap.iloc[:, DECLINED]
+    declined = overlap["declined"]
     return float(declined.iloc[0] / declined.sum()) if declined.sum() else 0.0
 
 
-def responses(fitted: Fitted, correction: str) -> dict[str, pd.DataFrame]:
+def _interval(estimate: np.ndarray, error: np.ndarray) -> dict[str, np.ndarray]:
+    return {"low": estimate - _Z * error, "high": estimate + _Z * error}
+
+
+def responses(fitted: OfferFits, correction: str) -> dict[str, pd.DataFrame]:
     """Each stage's curve, and its effect from the 10th to the 90th percentile."""
-    curves, effects = [], []
+    curves = []
+    effects = []
     for name, joint in fitted.joints.items():
-        for place, span in enumerate(joint.spans):
+        for index, span in enumerate(joint.spans):
             part = PART_OF[span.column]
-            values = fitted.offers[list(OFFER).index(part)]
-            least, low, middle, high, most = np.quantile(
-                values, [0.005, 0.1, 0.5, 0.9, 0.995], method="nearest"
-            )
+            quantiles = partial(np.quantile, fitted.offers[list(OFFER).index(part)])
+            least, low, median, high, most = quantiles(_RESPONSE_QUANTILES, method="nearest")
             low, high = (low, high) if low < high else (span.low, span.high)
-            (change,), (error,) = joint.contrast(place, np.array([high]), low)
-            bounds = {"low": change - _Z * error, "high": change + _Z * error}
-            effects.append(
-                {"correction": name, "stage": part, "from": low, "to": high, "effect": change}
-                | bounds
-            )
+            (change,), (error,) = joint.contrast(index, np.array([high]), low)
+            effect = {"correction": name, "stage": part, "from": low, "to": high, "effect": change}
+            effects.append(effect | _interval(change, error))
             if name == correction:
                 x = np.linspace(least, most, 40)
-                (joined, errors), stage = (
-                    joint.contrast(place, x, middle),
-                    fitted.recipes["staged"].stages[place],
-                )
-                columns = {
-                    "stage": part,
-                    "value": x,
-                    "joint": joined,
-                    "staged": stage.effect(x) - stage.effect(middle),
-                }
-                curves.append(
-                    pd.DataFrame(
-                        columns | {"low": joined - _Z * errors, "high": joined + _Z * errors}
-                    )
-                )
+                changes, errors = joint.contrast(index, x, median)
+                stage = fitted.recipes["staged"].stages[index]
+                one_pass = stage.effect(x) - stage.effect(median)
+                curve = {"stage": part, "value": x, "joint": changes, "staged": one_pass}
+                curves.append(pd.DataFrame(curve | _interval(changes, errors)))
+    recipes = fitted.recipes.items()
     stages = {
-        name: each.summary().rename(index=PART_OF)
-        for name, each in fitted.recipes.items()
-        if each.stages
+        name: model.summary().rename(index=PART_OF) for name, model in recipes if model.stages
     }
     return {
         "responses": pd.concat(curves),
@@ -140,43 +127,38 @@ def responses(fitted: Fitted, correction: str) -> dict[str, pd.DataFrame]:
     }
 
 
-def support_map(support: Support) -> pd.DataFrame:
+def support_map(support: OfferSupport) -> pd.DataFrame:
     """By band of risk and bin of one part: the loans, and whether any offer is supported."""
-    rows, risks = [], expit(support.edges[0])
+    rows = []
+    risks = expit(support.edges[0])
     for axis, part in enumerate(OFFER, 1):
-        others, edges = tuple({1, 2, 3} - {axis}), support.edges[axis]
-        loans, supported = (
-            support.loans.sum(axis=others)[1:-1, 1:-1],
-            np.asarray(support.supported.any(axis=others))[1:-1, 1:-1],
-        )
-        for (band, at), count in np.ndenumerate(loans):
-            if loans[:, at].any():
-                rows.append(
-                    (part, *risks[band : band + 2], *edges[at : at + 2], count, supported[band, at])
-                )
-    return pd.DataFrame(
-        rows, columns=["stage", "pd_from", "pd_to", "from", "to", "loans", "supported"]
-    )
+        others = tuple({1, 2, 3} - {axis})
+        edges = support.edges[axis]
+        loans = support.loans.sum(axis=others)[1:-1, 1:-1]
+        supported = np.asarray(support.supported.any(axis=others))[1:-1, 1:-1]
+        for (band, cell), count in np.ndenumerate(loans):
+            if loans[:, cell].any():
+                bounds = *risks[band : band + 2], *edges[cell : cell + 2]
+                rows.append((part, *bounds, count, supported[band, cell]))
+    names = ["stage", "pd_from", "pd_to", "from", "to", "loans", "supported"]
+    return pd.DataFrame(rows, columns=names)
 
 
 def choices(pricer: Pricer) -> Fit[pd.DataFrame]:
     """The best offers, by band of personal risk."""
 
     def sums(rows: ColumnBatch) -> pd.DataFrame:
-        personal, best = pricer.personal.personal(rows), pd.DataFrame(pricer.best(rows))
-        best = best.assign(
-            applicants=1, offered=best["best_pd"].notna(), personal_pd=expit(personal)
-        )
+        personal = pricer.personal.personal(rows)
+        best = pd.DataFrame(pricer.best(rows))
+        best = best.assign(applicants=1, offered=best.best_pd.notna(), personal_pd=expit(personal))
         bands = range(len(pricer.support.edges[0]) + 1)
         return best.groupby(pricer.support.bins(0, personal)).sum().reindex(bands, fill_value=0)
 
     summed = yield from total(sums)
-    summed = summed[summed["applicants"] >= 10]
-    means = summed.filter(like="best_").div(
-        summed["offered"].where(summed["offered"] >= 10), axis=0
-    )
-    each = summed[["personal_pd", "offered", "best_expected_profit"]].div(
-        summed["applicants"], axis=0
-    )
-    each = each.rename(columns={"best_expected_profit": "profit_per_applicant"})
-    return pd.concat([summed["applicants"], each, means], axis=1)
+    summed = summed[summed["applicants"] >= _LEAST_APPLICANTS]
+    offered = summed["offered"].where(summed["offered"] >= _LEAST_APPLICANTS)
+    per_offer = summed.filter(like="best_").div(offered, axis=0)
+    totals = summed[["personal_pd", "offered"]]
+    totals = totals.assign(profit_per_applicant=summed["best_expected_profit"])
+    per_applicant = totals.div(summed["applicants"], axis=0)
+    return pd.concat([summed["applicants"], per_applicant, per_offer], axis=1)

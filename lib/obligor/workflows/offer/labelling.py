@@ -1,5 +1,7 @@
 """Each application's fate, offer and outcome."""
 
+from functools import partial
+
 from pyspark.sql import functions as F
 
 from obligor.data import loan_terms
@@ -7,46 +9,49 @@ from obligor.data.assembly import Assembled
 from obligor.data.labels import Labelling, coded_labels, purge_rule, ready_made
 from obligor.lending.rejects import BOOKED, FATE
 from obligor.workflows.offer.config import OfferConfig
-from obligor.workflows.offer.model import offer_columns
+from obligor.workflows.offer.model import as_offer
 
 TRUTH = "_obligor_truth"
 
 
-def policy_column(place: int) -> str:
-    return f"_obligor_policy_{place}"
+def policy_column(index: int) -> str:
+    return f"_obligor_policy_{index}"
 
 
 def label_rows(config: OfferConfig, assembled: Assembled) -> Labelling:
-    frame, known, offer = assembled.frame, config.applications, config.offer
-    outcome, fate, exclusions, refusals = ready_made(config.target), F.lit(float(BOOKED)), [], {}
-    carried = offer_columns(frame, tuple(offer.names()), offer.rate_unit)
+    frame = assembled.frame
+    applications = config.applications
+    offer = config.offer
+    outcome = ready_made(config.target)
+    fate = F.lit(float(BOOKED))
+    exclusions = []
+    refusals = {}
+    number = partial(loan_terms.number, frame)
+    carried = as_offer(number, offer.names(), offer.rate_unit)
     features = set(map(str.lower, config.features))
     carried |= {
-        name: loan_terms.number(frame, name)
-        for name in config.limits.columns()
-        if name.lower() not in features
+        name: number(name) for name in config.limits.columns() if name.lower() not in features
     }
-    if known:
-        fate, blank = coded_labels(
-            known.status, dict(enumerate([known.booked, known.withdrawn, known.declined]))
+    if applications:
+        labels = dict(
+            enumerate([applications.booked, applications.withdrawn, applications.declined])
         )
-        exclusions.append((f"missing {known.status}", blank))
-        refusals[f"have a {known.status!r} that `applications` does not list. Add it there"] = (
-            fate.isNull() & ~blank
-        )
+        fate, blank = coded_labels(applications.status, labels)
+        exclusions.append((f"missing {applications.status}", blank))
+        unlisted = f"have a {applications.status!r} that `applications` does not list. Add it there"
+        refusals[unlisted] = fate.isNull() & ~blank
         carried |= {
-            policy_column(at): loan_terms.number(frame, name)
-            for at, name in enumerate(known.filtered_on)
+            policy_column(index): number(name)
+            for index, name in enumerate(applications.filtered_on)
         }
-        if known.true_outcome:
-            carried[TRUTH] = ready_made(known.true_outcome).target
+        if applications.true_outcome:
+            carried[TRUTH] = ready_made(applications.true_outcome).target
     is_loan = fate == BOOKED
     exclusions += [(name, is_loan & rule) for name, rule in outcome.exclusions]
-    no_offer = F.greatest(*(loan_terms.number(frame, name).isNull() for name in offer.names()))
+    no_offer = F.greatest(*(number(name).isNull() for name in offer.names()))
     exclusions.append(("booked, with no amount, term or rate", is_loan & no_offer))
-    exclusions += (
-        purge_rule(assembled, config.split, config.outcome_months) if config.outcome_months else []
-    )
+    if config.outcome_months:
+        exclusions += purge_rule(assembled, config.split, config.outcome_months)
     read = loan_terms.frame_reader(frame)
     faults = loan_terms.term_faults(read, offer.amount, offer.rate, offer.term)
     refusals |= {text: rule & ~no_offer for text, rule in loan_terms.as_refusals(faults).items()}

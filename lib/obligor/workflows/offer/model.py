@@ -1,11 +1,10 @@
 """The saved offer model."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-from pyspark.sql import Column, DataFrame
 from pyspark.sql import types as T
 from scipy.special import expit
 
@@ -14,7 +13,9 @@ from obligor.algorithms.preprocessing.treatments import FittedTreatments
 from obligor.core.columns import ColumnBatch
 from obligor.core.stored import stored
 from obligor.data import loan_terms
+from obligor.data.loan_terms import Values
 from obligor.data.scoring_inputs import REASON
+from obligor.lending.book import AMOUNT, RATE, TERM
 from obligor.lending.pricing import BEST, FIGURES, OFFER, PART_OF, Pricer
 from obligor.workflows.common.model import ScoreGrid, ScoringModel
 
@@ -32,16 +33,12 @@ GRID_OUTPUTS: dict[str, T.DataType] = {
 }
 
 
-def offer_columns(
-    frame: DataFrame, names: tuple[str, ...], rate_unit: str | None
-) -> dict[str, Column]:
-    amount, term, rate = names
-    values = (
-        loan_terms.number(frame, amount),
-        loan_terms.number(frame, term),
-        loan_terms.number(frame, rate) / loan_terms.per_unit(rate_unit),
-    )
-    return dict(zip(OFFER.values(), values, strict=True))
+def as_offer(
+    number: Callable[[str], Values], names: Sequence[str], rate_unit: str | None
+) -> dict[str, Values]:
+    """The columns of `OFFER`, from the raw ones of these names."""
+    amount, term, rate = map(number, names)
+    return {AMOUNT: amount, TERM: term, RATE: rate / loan_terms.per_unit(rate_unit)}
 
 
 @stored("offer")
@@ -61,21 +58,13 @@ class OfferModel(ScoringModel):
         """New applicants have had no offer yet."""
         return self.names
 
-    def _with_offers(self, rows: ColumnBatch) -> ColumnBatch:
-        amount, term, rate = self.names
-        values = (
-            rows.number(amount),
-            rows.number(term),
-            rows.number(rate) / loan_terms.per_unit(self.rate_unit),
-        )
-        return rows.with_numbers(**dict(zip(OFFER.values(), values, strict=True)))
-
     def risk(self, rows: ColumnBatch) -> dict[str, Any]:
         """Of each row's own offer. Without one, only the personal log odds are known."""
-        odds, offer = self.staged.log_odds(rows), [rows.number(each) for each in OFFER.values()]
-        stages = ["personal", *(PART_OF[each.column] for each in self.staged.stages)]
+        odds = self.staged.log_odds(rows)
+        offer = [rows.number(name) for name in OFFER.values()]
+        stages = ["personal", *(PART_OF[stage.column] for stage in self.staged.stages)]
         supported = self.pricer.support.holds([self.pricer.personal.personal(rows), *offer])
-        by_stage = {f"log_odds_{name}": each for name, each in zip(stages, odds, strict=True)}
+        by_stage = {f"log_odds_{name}": row for name, row in zip(stages, odds, strict=True)}
         return {"pd": expit(odds[-1]), **by_stage, "supported": supported}
 
     def score(self, rows: ColumnBatch) -> dict[str, Any]:
@@ -86,7 +75,8 @@ class OfferModel(ScoringModel):
         faults = loan_terms.unit_faults(read, rate, self.rate_unit, "offer")
         faults += loan_terms.term_faults(read, amount, rate, term)
         reasons = np.where(has_offer, loan_terms.as_reasons(faults), np.array(None))
-        return self.risk(self._with_offers(rows)) | self.pricer.best(rows) | {REASON: reasons}
+        offered = rows.with_numbers(**as_offer(rows.number, self.names, self.rate_unit))
+        return self.risk(offered) | self.pricer.best(rows) | {REASON: reasons}
 
     def grid(self) -> ScoreGrid:
         return ScoreGrid(GRID_OUTPUTS, self._priced_offers)

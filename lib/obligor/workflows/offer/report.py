@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 
 from obligor.report import sections
 from obligor.report.charts import BLUE, GREY, ORANGE, chart, in_percent, in_thousands
@@ -55,23 +56,20 @@ def page(results: Mapping[str, Any], tables: Tables, config: Mapping[str, Any]) 
         ],
         "Settings": sections.settings(config),
     }
-    return render(
-        "Offer model", results, tiles, {name: each for name, each in parts.items() if each}
-    )
+    filled = {title: section for title, section in parts.items() if section}
+    return render("Offer model", results, tiles, filled)
 
 
 def _result(results: Mapping[str, Any], tables: Tables) -> Section:
     columns: dict[str, tuple[str, Format]] = {"recipe": ("Recipe", str), "stage": ("Stage", str)}
     columns |= {name: (name.capitalize(), general) for name in ("intercept", "linear", "quadratic")}
     return [
-        (
-            "The effects of amount, term and rate are associations, unless prices were tested at "
-            "random."
-        ),
+        "The effects of amount, term and rate are associations, unless prices were "
+        "tested at random.",
         table(tables["recipes"], {"model": ("Model", str)} | _FIGURES),
         f"On booked loans of the test sample. The saved PD is the {results['recipe']} "
-        "model's. The literal recipe "
-        "is the source's: least squares on residuals of +-18.42.",
+        "model's. "
+        "The literal recipe is the source's: least squares on residuals of +-18.42.",
         folded("Each stage's terms", table(tables["stages"], columns)),
     ]
 
@@ -105,15 +103,13 @@ def _limits(results: Mapping[str, Any], config: Mapping[str, Any]) -> Section:
     return [bullets([*limits, *results["notes"]])]
 
 
-def _draw_responses(first: Any, second: Any, third: Any, curves: pd.DataFrame) -> None:
-    for axes, (stage, own) in zip(
-        (first, second, third), curves.groupby("stage", sort=False), strict=True
-    ):
-        axes.fill_between(own["value"], own["low"], own["high"], color=BLUE, alpha=0.2, linewidth=0)
-        axes.plot(own["value"], own["joint"], color=BLUE, label="Joint, with 95% band")
-        axes.plot(
-            own["value"], own["staged"], color=ORANGE, linestyle="--", label="One pass of stages"
-        )
+def _draw_responses(first: Axes, second: Axes, third: Axes, curves: pd.DataFrame) -> None:
+    stages = curves.groupby("stage", sort=False)
+    for axes, (stage, curve) in zip((first, second, third), stages, strict=True):
+        x = curve["value"]
+        axes.fill_between(x, curve["low"], curve["high"], color=BLUE, alpha=0.2, linewidth=0)
+        axes.plot(x, curve["joint"], color=BLUE, label="Joint, with 95% band")
+        axes.plot(x, curve["staged"], color=ORANGE, linestyle="--", label="One pass of stages")
         axes.set(title=str(stage).capitalize())
         (in_percent if stage == "rate" else in_thousands)(axes.xaxis)
     first.set(ylabel="Log odds, against the median offer")
@@ -139,56 +135,50 @@ def _responses(results: Mapping[str, Any], tables: Tables) -> Section:
 def _filtered(results: Mapping[str, Any], tables: Tables) -> Section:
     if "corrections" not in tables:
         return []
-    found, names = tables["corrections"], ("booked", "withdrawn", "declined")
+    corrections = tables["corrections"]
+    names = ("booked", "withdrawn", "declined")
     first: dict[str, tuple[str, Format]] = {"correction": ("Correction", str)}
     parts: Section = [
-        (
-            f"The saved model uses this correction: {results['correction']}. Below is the joint "
-            "fit's mean PD under each."
+        f"The saved model uses this correction: {results['correction']}. Below is the joint "
+        "fit's mean PD under each.",
+        table(
+            corrections,
+            first | {f"pd_{name}": (name.capitalize(), RATE) for name in (*names, "all")},
         ),
-        table(found, first | {f"pd_{name}": (name.capitalize(), RATE) for name in (*names, "all")}),
     ]
-    if "error" in found:
+    if "error" in corrections:
         parts += [
             heading("Against every applicant's true outcome"),
-            table(found, first | _FIGURES | {"error": ("Error", "{:+.2%}".format)}),
+            table(corrections, first | _FIGURES | {"error": ("Error", "{:+.2%}".format)}),
         ]
     bands: dict[str, tuple[str, Format]] = {
-        "approval_from": ("Chance of approval, from", PERCENT),
+        "approval_from": ("Probability of approval, from", PERCENT),
         "approval_to": ("to", PERCENT),
     }
     return [
         *parts,
         heading("Overlap"),
-        f"{results['declined_without_overlap']:.1%} of the declined had under a 5% chance of "
-        "approval. Hardly "
-        "any loans are like them, so every correction is a guess there.",
+        f"{results['declined_without_overlap']:.1%} of the declined had under a 5% probability of "
+        "approval. Hardly any loans are like them, so every correction is a guess there.",
         table(tables["overlap"], bands | {name: (name.capitalize(), WHOLE) for name in names}),
     ]
 
 
-def _draw_support(first: Any, second: Any, third: Any, cells: pd.DataFrame) -> None:
-    for axes, (stage, own) in zip(
-        (first, second, third), cells.groupby("stage", sort=False), strict=True
-    ):
-        loans = own.assign(loans=own["loans"].where(own["supported"])).pivot(
-            index="pd_to", columns="from", values="loans"
-        )
+def _draw_support(first: Axes, second: Axes, third: Axes, cells: pd.DataFrame) -> None:
+    stages = cells.groupby("stage", sort=False)
+    for axes, (stage, rows) in zip((first, second, third), stages, strict=True):
+        supported = rows.assign(loans=rows["loans"].where(rows["supported"]))
+        loans = supported.pivot(index="pd_to", columns="from", values="loans")
         axes.set_facecolor("#f6c9a0")
         axes.pcolormesh(loans.div(loans.max(axis=1), axis=0), cmap="Blues", vmin=-0.15, vmax=1)
-        axes.set_xticks(
-            np.arange(loans.shape[1]) + 0.5,
-            map(_LABELS[str(stage)].format, loans.columns),
-            rotation=45,
-            ha="right",
-            fontsize=7,
-        )
+        labels = list(map(_LABELS[str(stage)].format, loans.columns))
+        axes.set_xticks(np.arange(len(labels)) + 0.5, labels, rotation=45, ha="right", fontsize=7)
         axes.set_yticks(np.arange(len(loans)) + 0.5, map(PERCENT, loans.index), fontsize=7)
         axes.set(title=f"{str(stage).capitalize()}, from")
     first.set(ylabel="Personal PD, up to")
 
 
-def _draw_profit(profit: Any, offered: Any, bands: pd.DataFrame) -> None:
+def _draw_profit(profit: Axes, offered: Axes, bands: pd.DataFrame) -> None:
     profit.plot(bands["personal_pd"], bands["profit_per_applicant"], "o-", color=BLUE)
     profit.set(title="Expected profit for each applicant")
     offered.plot(bands["personal_pd"], bands["offered"], "o-", color=GREY)
@@ -213,10 +203,8 @@ def _choice(tables: Tables) -> Section:
         "best_expected_profit": ("Expected profit", WHOLE),
     }
     return [
-        (
-            "What borrowers of each level of risk have had. Darker is more loans, and orange is "
-            "outside support."
-        ),
+        "What borrowers of each level of risk have had. Darker is more loans, and orange is "
+        "outside support.",
         chart("The map of support", _draw_support, tables["support"], panels=3),
         heading("The best supported offers, for the test sample"),
         chart("Profit against risk", _draw_profit, tables["choices"], panels=2, height=2.6),

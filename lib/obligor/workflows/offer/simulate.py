@@ -29,27 +29,17 @@ def offer_effect(
 def make_table(name: str, first: int, rows: int, seed: int) -> pa.RecordBatch:
     random = np.random.default_rng([seed, first])
     quality, earning = random.normal(size=(2, rows))
-    utilisation, inquiries = (
-        random.beta(2, 2, rows).round(3),
-        random.poisson(np.exp(-0.3 * quality)),
-    )
+    utilisation = random.beta(2, 2, rows).round(3)
+    inquiries = random.poisson(np.exp(-0.3 * quality))
     home = random.choice(3, rows, p=[0.45, 0.45, 0.1])
-    personal = (
-        -3.9
-        - 0.7 * quality
-        - 0.25 * earning
-        + 1.2 * utilisation
-        + 0.15 * inquiries
-        - 0.2 * (home > 0)
-    )
+    personal = -3.9 - 0.7 * quality - 0.25 * earning + 1.2 * utilisation
+    personal = personal + 0.15 * inquiries - 0.2 * (home > 0)
     old_score = (680 + 45 * quality - 40 * utilisation + 20 * random.normal(size=rows)).round()
-    amount = np.clip(
-        np.exp(9.2 + 0.2 * earning + 0.5 * random.normal(size=rows)), 1000, 40_000
-    ).round(-2)
+    amount = np.exp(9.2 + 0.2 * earning + 0.5 * random.normal(size=rows))
+    amount = amount.clip(1000, 40_000).round(-2)
     term = random.choice([24, 36, 48, 60], rows, p=[0.15, 0.45, 0.15, 0.25])
-    rate = np.clip(
-        0.14 - (old_score - 660) / 2000 + random.normal(0, 0.025, rows), 0.04, 0.32
-    ).round(4)
+    rate = 0.14 - (old_score - 660) / 2000 + random.normal(0, 0.025, rows)
+    rate = rate.clip(0.04, 0.32).round(4)
     bad = random.random(rows) < expit(personal + offer_effect(amount, term, rate))
     approved = random.random(rows) < expit((old_score - 630) / 18)
     taken = random.random(rows) < expit(4.2 - 22 * rate - 0.5 * quality + 1e-5 * amount)

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 from pyspark.sql import SparkSession
 
@@ -21,9 +22,8 @@ from obligor.engine.table import open_table
 from obligor.errors import ObligorError
 from obligor.lending import rejects
 from obligor.lending.cash_flows import CashRules
-from obligor.lending.pricing import FlatHazard, Limits, OverLife, Pricer
+from obligor.lending.pricing import FlatHazard, LifetimeHazards, OfferLimits, Pricer
 from obligor.runs.folder import load_run
-from obligor.workflows.common.binary import pd_summary
 from obligor.workflows.common.exhibits import baseline_table, population_tables
 from obligor.workflows.common.funnel import select_features
 from obligor.workflows.common.scored_rows import write_scores
@@ -31,9 +31,14 @@ from obligor.workflows.job import TrainingResult
 from obligor.workflows.lifetime import JOB as LIFETIME_JOB
 from obligor.workflows.offer import evaluation
 from obligor.workflows.offer.config import USUAL_LGD, OfferConfig
-from obligor.workflows.offer.fitting import TRAINING, Fitted, Fitter, grid_of
+from obligor.workflows.offer.fitting import TRAINING, OfferFits, OfferTrainer, grid_of
 from obligor.workflows.offer.labelling import label_rows
 from obligor.workflows.offer.model import RISK, OfferModel
+
+_SUMMARY = (
+    "On {rows:,.0f} test loans, the {recipe} model's AUC is {auc:.3f}, and mean PD is "
+    "{mean_pd:.2%} against a bad rate of {bad_rate:.2%}."
+)
 
 
 def train(
@@ -42,38 +47,22 @@ def train(
     money = _money(config)
     with steps("Reading, joining and sampling"):
         population = prepare(spark, config, partial(label_rows, config), scratch)
-    population, tables, notes = select_features(
-        population,
-        config,
-        steps,
-        lambda rows: rejects.booked(SampleFilter(TRAINING)(rows)),
-        rejects.LABEL,
-    )
-    if isinstance(money, OverLife):
+    population, tables, notes = select_features(population, config, steps, _learned, rejects.LABEL)
+    if isinstance(money, LifetimeHazards):
         _check_lifetime_inputs(money, population)
 
     read = [*config.identifiers(), *population.fitting_columns, *config.limits.columns(), REASON]
     with open_table(population.frame, read, config.execution) as table:
         with steps("Fitting the stages"):
-            fitter = Fitter(config, population, TRAINING)
+            fitter = OfferTrainer(config, population, TRAINING)
             fitted = table.run(fitter.fit())
             model = _model(fitter, fitted, money)
         with steps("Measuring and pricing"):
             tested = int(population.samples["scorable"][TEST])
-            measured = table.run(
-                through(
-                    SampleFilter((TEST,)),
-                    through(
-                        partial(drawn_share, evaluation.JUDGED_ROWS / tested),
-                        _measure(fitted, model, config),
-                    ),
-                )
-            )
-            tables |= (
-                measured.pop("filter", {})
-                | measured
-                | evaluation.responses(fitted, fitter.correction)
-            )
+            share = evaluation.JUDGED_ROWS / tested
+            measuring = through(partial(drawn_share, share), _measure(fitted, model, config))
+            tables |= table.run(through(SampleFilter((TEST,)), measuring))
+            tables |= evaluation.responses(fitted, fitter.correction)
             counts = table.run(through(SampleFilter(TRAINING), total(fitted.treatments.bins.count)))
         with steps("Writing the scores"):
             schema = pa.schema(dict.fromkeys(RISK, pa.float64()) | {"supported": pa.bool_()})
@@ -92,29 +81,20 @@ def train(
 
     figures = tables["recipes"].set_index("model").loc[config.stages.chosen].to_dict()
     if not figures:
-        raise ObligorError(
-            f"{config.data.label}: the test sample has no booked loan. Check `split`."
-        )
-    if tested > evaluation.JUDGED_ROWS:
-        notes += (
-            (
-                f"The test figures are from a sample of about {evaluation.JUDGED_ROWS:,} of "
-                f"{tested:,} rows."
-            ),
-        )
+        label = config.data.label
+        raise ObligorError(f"{label}: the test sample has no booked loan. Check `split`.")
+    if share < 1:
+        judged = evaluation.JUDGED_ROWS
+        notes += (f"The test figures are from a sample of about {judged:,} of {tested:,} rows.",)
+    without_overlap = evaluation.without_overlap(tables["overlap"]) if fitted.policy else None
     results = {
-        "summary": (
-            f"On {figures['rows']:,.0f} test loans, the {config.stages.chosen} model's AUC "
-            + pd_summary(figures)
-        ),
+        "summary": _SUMMARY.format(recipe=config.stages.chosen, **figures),
         "metrics": {config.split.samples[TEST]: figures},
         "test_sample": config.split.samples[TEST],
         "recipe": config.stages.chosen,
         "correction": fitter.correction,
         "has_take_up": model.pricer.take_up is not None,
-        "declined_without_overlap": evaluation.without_overlap(tables["overlap"])
-        if fitted.policy
-        else None,
+        "declined_without_overlap": without_overlap,
         "lgd": money.lgd if isinstance(money, FlatHazard) else money.forecast.lgd,
         "offers": len(model.pricer.grid),
         "selected": population.features,
@@ -125,7 +105,11 @@ def train(
     return TrainingResult(model, results, tables, population)
 
 
-def _money(config: OfferConfig) -> FlatHazard | OverLife:
+def _learned(rows: ColumnBatch) -> ColumnBatch:
+    return rejects.booked(SampleFilter(TRAINING)(rows))
+
+
+def _money(config: OfferConfig) -> FlatHazard | LifetimeHazards:
     costs = config.costs.model_dump() if config.costs else {}
     lgd = USUAL_LGD if config.lgd is None else config.lgd
     if not config.lifetime:
@@ -143,54 +127,53 @@ def _money(config: OfferConfig) -> FlatHazard | OverLife:
         columns.term: ("term", 1.0),
         columns.rate: ("rate", per_unit(columns.rate_unit)),
     }
-    own = {name: part for name, part in parts.items() if name}
-    return OverLife(forecast, lifetime.scenarios, lifetime.as_of or 0.0, own, columns.segment)
+    offer_features = {name: part for name, part in parts.items() if name}
+    return LifetimeHazards(
+        forecast, lifetime.scenarios, lifetime.as_of or 0.0, offer_features, columns.segment
+    )
 
 
-def _check_lifetime_inputs(money: OverLife, population: Population) -> None:
+def _check_lifetime_inputs(money: LifetimeHazards, population: Population) -> None:
     needed = {name for term in money.forecast.design.terms for name in sources(term)}
-    missing = (needed | set(filter(None, [money.segment]))) - {
-        *money.own_names,
-        *population.features,
-    }
-    if missing:
-        raise ObligorError(
-            f"lifetime: that run also needs {', '.join(sorted(missing))}. Add them to `features`."
-        )
+    needed |= set(filter(None, [money.segment]))
+    if missing := ", ".join(sorted(needed - {*money.own_names, *population.features})):
+        raise ObligorError(f"lifetime: that run also needs {missing}. Add them to `features`.")
 
 
-def _model(fitter: Fitter, fitted: Fitted, money: FlatHazard | OverLife) -> OfferModel:
-    config, population = fitter.config, fitter.population
+def _model(
+    fitter: OfferTrainer, fitted: OfferFits, money: FlatHazard | LifetimeHazards
+) -> OfferModel:
+    config = fitter.config
+    population = fitter.population
+    staged = fitted.recipes[config.stages.chosen]
     pricer = Pricer(
         personal=fitted.recipes["personal features alone"],
         risk=fitted.recipes["joint"],
         take_up=fitted.policy.take_up if fitted.policy else None,
         support=fitted.support,
         money=money,
-        limits=Limits(**config.limits.model_dump()),
+        limits=OfferLimits(**config.limits.model_dump()),
         grid=grid_of(config, fitted.offers),
-        outcome=fitted.recipes[config.stages.chosen],
+        outcome=staged,
     )
-    names = config.offer.names()
-    preparation = ScoringInputs.of(
-        config, population.assembled, [*population.features, *names, *config.limits.columns()]
-    )
-    staged = fitted.recipes[config.stages.chosen]
-    return OfferModel(
-        preparation, fitted.treatments, tuple(names), config.offer.rate_unit, staged, pricer
-    )
+    names = tuple(config.offer.names())
+    needed = [*population.features, *names, *config.limits.columns()]
+    preparation = ScoringInputs.of(config, population.assembled, needed)
+    return OfferModel(preparation, fitted.treatments, names, config.offer.rate_unit, staged, pricer)
 
 
-def _measure(fitted: Fitted, model: OfferModel, config: OfferConfig) -> Fit[dict[str, Any]]:
+def _measure(
+    fitted: OfferFits, model: OfferModel, config: OfferConfig
+) -> Fit[dict[str, pd.DataFrame]]:
     fits: dict[str, Fit[Any]] = {
         "recipes": through(rejects.booked, evaluation.judge(fitted.recipes)),
         "choices": evaluation.choices(model.pricer),
     }
     if fitted.policy and config.applications:
-        fits["filter"] = evaluation.corrections(
-            fitted, fitted.policy, bool(config.applications.true_outcome)
-        )
-    return together(fits)
+        has_truth = bool(config.applications.true_outcome)
+        fits["corrected"] = evaluation.corrections(fitted, fitted.policy, has_truth)
+    tables = yield from together(fits)
+    return tables.pop("corrected", {}) | tables
 
 
 def _own_risk(model: OfferModel, rows: ColumnBatch) -> dict[str, pa.Array]:
