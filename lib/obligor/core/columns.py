@@ -52,10 +52,15 @@ class ColumnBatch:
         self,
         rows: int,
         fetch: Callable[[str, str], Any],
-        narrow: Callable[[np.ndarray], "ColumnBatch"] | None = None,
+        subset: Callable[[np.ndarray], "ColumnBatch"] | None = None,
     ) -> None:
-        """With `narrow`, a subset of a subset is gathered straight from the first block."""
-        self._rows, self._fetch, self._narrow = rows, fetch, narrow
+        """`fetch` takes a form, such as `number`, and a name.
+
+        With `subset`, a subset of a subset is gathered straight from the first block.
+        """
+        self._rows = rows
+        self._fetch = fetch
+        self._subset = subset
         self._kept: dict[tuple[str, str], Any] = {}
 
     @staticmethod
@@ -104,8 +109,8 @@ class ColumnBatch:
         )
 
     def at(self, index: np.ndarray) -> "ColumnBatch":
-        if self._narrow:
-            return self._narrow(index)
+        if self._subset:
+            return self._subset(index)
 
         def fetch(form: str, name: str) -> Any:
             values = self._get(form, name)
@@ -117,15 +122,14 @@ class ColumnBatch:
         return self._beside(numbers, slice(None))
 
     def _beside(self, numbers: Mapping[str, np.ndarray], rows: np.ndarray | slice) -> "ColumnBatch":
-        def narrow(inner: np.ndarray) -> ColumnBatch:
-            return self.at(inner)._beside(
-                numbers, inner if isinstance(rows, slice) else rows[inner]
-            )
+        def subset(inner: np.ndarray) -> ColumnBatch:
+            chosen = inner if isinstance(rows, slice) else rows[inner]
+            return self.at(inner)._beside(numbers, chosen)
 
         return ColumnBatch(
             len(self),
             lambda form, name: numbers[name][rows] if name in numbers else self._get(form, name),
-            narrow,
+            subset,
         )
 
 
@@ -167,7 +171,7 @@ def _text(values: pa.Array) -> Text:
     return Text(coded.indices.fill_null(len(levels)).to_numpy(), [*levels, ""])
 
 
-def _spelled(level: Any) -> str:
+def _spelled(level: object) -> str:
     """The category 3 is the same whether it is stored as an integer, a double or text."""
     if isinstance(level, float):
         return f"{level:.15g}" if np.isfinite(level) else ""

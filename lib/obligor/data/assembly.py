@@ -45,10 +45,6 @@ class Assembled:
     def inputs(self) -> list[dict[str, Any]]:
         return [source.version for source in self.opened]
 
-    @property
-    def raw_kinds(self) -> dict[str, str]:
-        return self.schema.kinds()
-
 
 def assemble(
     spark: SparkSession,
@@ -120,8 +116,7 @@ def assemble(
 def _roles(plan: Plan, expected: Mapping[str, str]) -> dict[str, str]:
     """A key stays as it is written, unless it is needed as a number or a date too."""
     roles = {name.lower(): kind for name, kind in expected.items()}
-    linking = (name for table in (*plan.joins, *plan.histories) for name in table.key or ())
-    for name in map(str.lower, (*plan.key, *linking)):
+    for name in map(str.lower, (*plan.key, *plan.linking)):
         if roles.get(name, "text") == "text":
             roles[name] = "key"
     if plan.snapshot:
@@ -134,7 +129,7 @@ def _at_snapshots(
 ) -> tuple[DataFrame, int]:
     if snapshot is None:
         return frame, 0
-    column = schema.get(snapshot.date) if field(frame, snapshot.date) else None
+    column = schema.get(snapshot.date)
     if column is None:
         raise ObligorError(f"snapshot: {snapshot.date!r} must hold dates or month numbers.")
     frame = frame.withColumn(SNAPSHOT, known_at(frame, snapshot.date, column, schema.months_end))
@@ -186,10 +181,10 @@ def named_rules(
 
 def is_present(frame: DataFrame, name: str) -> Column:
     """Null or false for null, NaN, infinity and blank text."""
-    found = field(frame, name)
-    if isinstance(found.dataType, T.DoubleType | T.FloatType):
+    column = field(frame, name)
+    if isinstance(column.dataType, T.DoubleType | T.FloatType):
         return F.abs(col(name)) < float("inf")
-    return F.trim(col(name)) != "" if kind_of(found) == "text" else col(name).isNotNull()
+    return F.trim(col(name)) != "" if kind_of(column) == "text" else col(name).isNotNull()
 
 
 def is_absent(frame: DataFrame, name: str) -> Column:
@@ -203,8 +198,8 @@ def unscorable_rules(
     frame, plan = assembled.frame, assembled.plan
     undated = [("no snapshot date", col(SNAPSHOT).isNull())] if plan.snapshot else []
     unmatched = [
-        (f"no match in {join.title}", ~col(match_flag(place)))
-        for place, join in enumerate(plan.joins)
+        (f"no match in {join.title}", ~col(match_flag(index)))
+        for index, join in enumerate(plan.joins)
         if join.how == "inner"
     ]
     present = [F.when(is_present(frame, name), True) for name in attributes]
@@ -212,7 +207,8 @@ def unscorable_rules(
     return [*undated, *unmatched, *named_rules(frame, "unscorable", rules), *blank]
 
 
-def first_that_holds(conditions: Sequence[tuple[Any, Column]]) -> Column:
+def first_that_holds(conditions: Sequence[tuple[str | int, Column]]) -> Column:
+    """The value that goes with the first true condition, or null."""
     if not conditions:
         return F.lit(None).cast("string")
     return F.coalesce(*(F.when(condition, F.lit(value)) for value, condition in conditions))

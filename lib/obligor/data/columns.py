@@ -23,7 +23,7 @@ def assign_columns(
     raw: Sequence[str], main: Source, joins: Sequence[Join], headers: Sequence[Sequence[str]]
 ) -> list[dict[str, str]]:
     """For the main table and each join: the job's name for a column, and the source's own."""
-    labels = [each.label for each in (main, *joins)]
+    labels = [source.label for source in (main, *joins)]
     offered = [{name_key(name): name for name in headers[0]}]
     mistakes = []
     for join, header in zip(joins, headers[1:], strict=True):
@@ -38,14 +38,14 @@ def assign_columns(
     assigned: list[dict[str, str]] = [{} for _ in offered]
     for name in raw:
         key = name_key(name)
-        homes = [place for place, names in enumerate(offered) if key in names]
+        homes = [index for index, names in enumerate(offered) if key in names]
         if not homes:
-            known = [each for names in offered for each in names]
+            known = [offer for names in offered for offer in names]
             mistakes.append(
                 f"there is no column {name!r} in {' or '.join(labels)}.{suggest(name, known)}"
             )
         elif len(homes) > 1:
-            both = " and ".join(labels[place] for place in homes)
+            both = " and ".join(labels[index] for index in homes)
             mistakes.append(f"column {name!r} is in both {both}. Give the join a `prefix`.")
         else:
             assigned[homes[0]][name] = offered[homes[0]][key]
@@ -58,9 +58,9 @@ def history_columns(
     history: History, features: Mapping[str, Feature], label: Label | None
 ) -> list[str]:
     """Those that the features and the label read."""
-    sql = [history.columns[column] for column, _, _ in features.values()]
+    sql = [history.columns[feature.column] for feature in features.values()]
     sql += [label.days_past_due, label.charged_off] if label else []
-    return list({name_key(name): name for each in sql for name in columns_in(each)}.values())
+    return list({name_key(name): name for text in sql for name in columns_in(text)}.values())
 
 
 def history_hints(history: History, columns: Sequence[str]) -> list[str]:
@@ -68,4 +68,5 @@ def history_hints(history: History, columns: Sequence[str]) -> list[str]:
 
 
 def label_of(history: History, label: Label | None) -> Label | None:
+    """The label, if it is built from this history."""
     return label if label and label.history in (None, history.title) else None

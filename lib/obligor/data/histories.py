@@ -18,9 +18,11 @@ from obligor.errors import ObligorError
 from obligor.settings.expressions import for_spark
 from obligor.settings.histories import Feature, History, Label, WideHistory
 
-OUTCOMES = NOW, NEXT, WORST = tuple(
-    f"_obligor_days_late_{when}" for when in ("now", "next", "worst")
-)
+NOW = "_obligor_days_late_now"
+NEXT = "_obligor_days_late_next"
+WORST = "_obligor_days_late_worst"
+OUTCOMES = (NOW, NEXT, WORST)
+"""Days past due at the snapshot, on the next statement, and at worst in the outcome window."""
 _STATEMENTS = "_obligor_statements"
 
 
@@ -38,13 +40,13 @@ def _statistics(
     features: Mapping[str, Feature], grids: Mapping[str, np.ndarray]
 ) -> dict[str, np.ndarray]:
     return {
-        name: statistic(kind, grids[column][:months])
-        for name, (column, kind, months) in features.items()
+        name: statistic(feature.statistic, grids[feature.column][: feature.months])
+        for name, feature in features.items()
     }
 
 
 def _columns_of(features: Mapping[str, Feature]) -> list[str]:
-    return list(dict.fromkeys(column for column, _, _ in features.values()))
+    return list(dict.fromkeys(feature.column for feature in features.values()))
 
 
 def with_wide_features(
@@ -52,26 +54,24 @@ def with_wide_features(
 ) -> DataFrame:
     values: dict[str, Column] = {}
     names = {}
-    for place, column in enumerate(_columns_of(features)):
+    for index, column in enumerate(_columns_of(features)):
         months = history.columns[column]
-        names[column] = [f"_obligor_wide_{place}_{month}" for month in range(len(months))]
+        names[column] = [f"_obligor_wide_{index}_{month}" for month in range(len(months))]
         values |= {
             name: _number(frame, sql, "wide_history")
             for name, sql in zip(names[column], months, strict=True)
         }
 
     def derive(rows: ColumnBatch) -> dict[str, np.ndarray]:
-        return _statistics(
-            features,
-            {column: np.array(list(map(rows.number, each))) for column, each in names.items()},
-        )
+        grids = {column: np.array(list(map(rows.number, own))) for column, own in names.items()}
+        return _statistics(features, grids)
 
     outputs = dict.fromkeys(features, T.DoubleType())
     return with_outputs(frame.withColumns(values), list(values), derive, outputs).drop(*values)
 
 
 @dataclass(frozen=True)
-class _Reader:
+class _StatementSummary:
     """Reads each snapshot's statements from one flat list of [time, columns..., days late]."""
 
     source: str
@@ -80,22 +80,22 @@ class _Reader:
     outcome_months: int | None
 
     def __call__(self, rows: ColumnBatch) -> dict[str, np.ndarray]:
-        columns, lists = _columns_of(self.features), rows.arrow(_STATEMENTS)
+        columns = _columns_of(self.features)
+        lists = rows.arrow(_STATEMENTS)
         width = 1 + len(columns) + (self.outcome_months is not None)
-        flat, owner = np.zeros(0), np.zeros(0, np.intp)
+        flat = np.zeros(0)
+        owner = np.zeros(0, np.intp)
         if lists.null_count < len(lists):
             flat = ColumnBatch.of({"": lists.flatten()}).number("")
-            owner = np.repeat(
-                np.arange(len(lists)), pc.list_value_length(lists).fill_null(0).to_numpy() // width
-            )
+            lengths = pc.list_value_length(lists).fill_null(0).to_numpy()
+            owner = np.repeat(np.arange(len(lists)), lengths // width)
         time, *values = flat.reshape(-1, width).T
         statements = Statements(rows.number(SNAPSHOT), owner, time, self.source)
         made: dict[str, np.ndarray] = {}
         if self.outcome_months is not None:
-            made |= zip(
-                OUTCOMES, statements.outcomes(values.pop(), self.outcome_months), strict=True
-            )
-        longest = max((months for _, _, months in self.features.values()), default=0)
+            outcomes = statements.outcomes(values.pop(), self.outcome_months)
+            made |= zip(OUTCOMES, outcomes, strict=True)
+        longest = max((feature.months for feature in self.features.values()), default=0)
         grids = dict(zip(columns, statements.past(values, longest, self.lag), strict=True))
         return made | _statistics(self.features, grids)
 
@@ -115,22 +115,23 @@ def with_history(
     ]
     if label:
         charged_off = _number(right, label.charged_off, "label.charged_off") > 0
-        values.append(
-            F.when(charged_off, CHARGED_OFF).otherwise(
-                _number(right, label.days_past_due, "label.days_past_due")
-            )
-        )
+        days_late = _number(right, label.days_past_due, "label.days_past_due")
+        values.append(F.when(charged_off, CHARGED_OFF).otherwise(days_late))
     ((rows, keyless, last),) = right.agg(
         F.count("*"), F.count(F.when(link.is_keyless, 1)), F.max(TIME)
     ).collect()
-    statement = F.array(col(TIME), *(F.coalesce(each, F.lit(float("nan"))) for each in values))
+    statement = F.array(col(TIME), *(F.coalesce(value, F.lit(np.nan)) for value in values))
     gathered = (
         right.where(~link.is_keyless)
         .groupBy(*link.keys)
         .agg(F.flatten(F.collect_list(statement)).alias(_STATEMENTS))
     )
-    reader = _Reader(history.label, history.lag_months, features, label.months if label else None)
+    summary = _StatementSummary(
+        history.label, history.lag_months, features, label.months if label else None
+    )
     outputs = dict.fromkeys([*features, *(OUTCOMES if label else ())], T.DoubleType())
-    frame = with_outputs(link.onto(frame, gathered, flag), [SNAPSHOT, _STATEMENTS], reader, outputs)
+    frame = with_outputs(
+        link.onto(frame, gathered, flag), [SNAPSHOT, _STATEMENTS], summary, outputs
+    )
     facts: LinkFacts = {"source_rows": rows, "source_rows_without_key": keyless, "last_month": last}
     return frame.drop(_STATEMENTS), facts

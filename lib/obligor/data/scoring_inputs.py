@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any
 
 from pyspark.sql import SparkSession
@@ -22,7 +23,8 @@ from obligor.settings.histories import History, Label, Plan
 from obligor.settings.job import JobConfig
 from obligor.settings.sources import Join, Linked, Source
 
-REASON, BUILT_LABEL = "unscorable_reason", "_obligor_built_label"
+REASON = "unscorable_reason"
+BUILT_LABEL = "_obligor_built_label"
 
 
 def _from_format_1(fields: dict[str, Any]) -> dict[str, Any]:
@@ -34,6 +36,8 @@ def _from_format_1(fields: dict[str, Any]) -> dict[str, Any]:
 @stored("preparation", _from_format_1)
 @dataclass(frozen=True)
 class ScoringInputs:
+    """How a model's features are made from raw tables."""
+
     identifiers: tuple[str, ...]
     features: dict[str, str]
     """Each with its kind."""
@@ -41,7 +45,9 @@ class ScoringInputs:
     unscorable: dict[str, str]
     schema: Schema
     plan: dict[str, Any]
+    """The fields of a `Plan`, whose tables may no longer be where they were."""
     supplied_by: dict[str, tuple[str, ...]]
+    """The columns that each further table gave."""
     label: dict[str, Any] | None = None
     """For `obligor monitor`: how the target is built from a history."""
     layout: dict[str, Any] = field(default_factory=dict)
@@ -54,35 +60,26 @@ class ScoringInputs:
         """Keeps only what these features need."""
         identifiers = tuple(config.identifiers())
         needs = config.plan().needs(_columns(identifiers, features, config.unscorable))
-        needed = {
-            name.lower() for name in (*needs.raw, *(name for each in needs.long for name in each))
-        }
+        needed = set(map(str.lower, chain(needs.raw, *needs.long)))
         supplied = {
             title: tuple(name for name in names if name.lower() in needed)
             for title, names in assembled.supplied_by.items()
         }
-
-        def saved(tables: Sequence[Linked]) -> list[dict[str, Any]]:
-            """Scoring reads a table as it is then, not as it was in training."""
-            used = [
-                each
-                for each in tables
-                if supplied[each.title]
-                or getattr(each, "how", "") == "inner"
-                or (isinstance(each, History) and label_of(each, label))
-            ]
-            return [each.model_dump(exclude={"version"}) | {"name": each.title} for each in used]
-
-        plan: dict[str, Any] = {
-            "joins": saved(config.joins),
-            "histories": saved(config.histories),
+        joins = [join for join in config.joins if supplied[join.title] or join.how == "inner"]
+        histories = [
+            history
+            for history in config.histories
+            if supplied[history.title] or label_of(history, label)
+        ]
+        plan = {
+            "joins": list(map(_saved, joins)),
+            "histories": list(map(_saved, histories)),
             "derive": needs.derive,
-        }
-        plan |= {
             "wide_history": config.wide_history.model_dump(),
             "snapshot": config.snapshot and config.snapshot.date,
+            "key": config.key,
+            "time_zone": config.time_zone,
         }
-        plan |= {"key": config.key, "time_zone": config.time_zone}
         columns = assembled.schema.columns
         kept = {name: column for name, column in columns.items() if name.lower() in needed}
         return ScoringInputs(
@@ -101,10 +98,6 @@ class ScoringInputs:
     def has_key(self) -> bool:
         """The snapshot's date alone tells no row from another."""
         return bool(set(self.identifiers) - {self.plan["snapshot"]})
-
-    @property
-    def raw_kinds(self) -> dict[str, str]:
-        return self.schema.kinds()
 
     @property
     def time_zone(self) -> str:
@@ -133,8 +126,8 @@ class ScoringInputs:
         except ObligorError as gone:
             raise ObligorError(
                 f"The input lacks columns ({', '.join(self.supplied_by[name][:5])}) that "
-                "training took from "
-                f"another table. Add them, or give that table with --source {name}=PATH. {gone}"
+                "training took from another table. Add them, or give that table with "
+                f"--source {name}=PATH. {gone}"
             ) from None
 
     def apply(
@@ -152,11 +145,11 @@ class ScoringInputs:
         An `optional` column that the input cannot give is missing. Those in `also` are read if the
         input has them.
         """
-        titles = [each["name"] for each in self.tables]
+        titles = [table["name"] for table in self.tables]
         for name in sources.keys() - set(titles):
             raise ObligorError(f"The model has no joined source {name!r}.{suggest(name, titles)}")
         source = source.with_layout(self.layout)
-        main = open_source(spark, source, list(self.raw_kinds), numbered=not self.has_key)
+        main = open_source(spark, source, list(self.schema.columns), numbered=not self.has_key)
         read = {
             part: [
                 self._table(kind, saved, sources.get(saved["name"]))
@@ -174,7 +167,7 @@ class ScoringInputs:
             name
             for name in optional
             if not all(
-                main.has(each) or each.lower() in joined for each in trace([name], plan.derive)[0]
+                main.has(raw) or raw.lower() in joined for raw in trace([name], plan.derive)[0]
             )
         ]
         present = [name for name in self.features if name not in absent]
@@ -188,6 +181,11 @@ class ScoringInputs:
             labelled = first_that_holds(labelling.exclusions).isNull()
             added[BUILT_LABEL] = F.when(labelled, labelling.target)
         return replace(assembled, frame=assembled.frame.withColumns(added))
+
+
+def _saved(table: Linked) -> dict[str, Any]:
+    """Without its version: scoring reads a table as it is then, not as it was in training."""
+    return table.model_dump(exclude={"version"}) | {"name": table.title}
 
 
 def _columns(

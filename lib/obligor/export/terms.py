@@ -37,6 +37,7 @@ class RawColumns:
         offset: str | None = None,
         made: Mapping[str, str] = {},
     ) -> "RawColumns":
+        """`made` has the query's column for each name that a step has made, in lower case."""
         sql = Sql(query.dialect)
 
         def source(name: str) -> str:
@@ -72,9 +73,8 @@ class RawColumns:
         return f"{self.texts[column]} IN ({listed})" if levels else "FALSE"
 
     def all_missing(self) -> str:
-        tests = [f"{each} IS NULL" for each in self.numbers.values()] + [
-            f"{each} = ''" for each in self.texts.values()
-        ]
+        tests = [f"{column} IS NULL" for column in self.numbers.values()]
+        tests += [f"{column} = ''" for column in self.texts.values()]
         return " AND ".join(tests)
 
     def _unseen(self, column: str, unseen: Unseen) -> str:
@@ -102,15 +102,13 @@ class RawColumns:
             case design.Number():
                 return self._number(term)
             case design.Product():
-                left, right = self._number(term.left), self._number(term.right)
-                return (
-                    f"({left} - {number(term.left_centre)}) * ({right} - "
-                    f"{number(term.right_centre)})"
-                )
+                left = f"{self._number(term.left)} - {number(term.left_centre)}"
+                right = f"{self._number(term.right)} - {number(term.right_centre)}"
+                return f"({left}) * ({right})"
             case design.LevelNumber():
                 known = [
-                    (self._among(term.column, [level]), number(at))
-                    for at, level in enumerate(term.known)
+                    (self._among(term.column, [level]), number(index))
+                    for index, level in enumerate(term.known)
                 ]
                 return cases([*known, (f"{self.texts[term.column]} <> ''", number(len(known)))])
             case design.IsMissing():
@@ -126,24 +124,18 @@ class RawColumns:
     def _number(self, term: design.Number) -> str:
         value = self.numbers[term.column]
         if term.special:
-            value = (
-                f"CASE WHEN {value} NOT IN ({', '.join(map(number, term.special))}) THEN "
-                f"{value} END"
-            )
+            codes = ", ".join(map(number, term.special))
+            value = cases([(f"{value} NOT IN ({codes})", value)])
         if math.isnan(term.fill):
             return value
         value = clipped(f"COALESCE({value}, {number(term.fill)})", term.floor, term.cap)
-        return (
-            _TRANSFORMS[term.transform].format(f"{value} + {number(term.shift)}")
-            if term.transform
-            else value
-        )
+        if not term.transform:
+            return value
+        return _TRANSFORMS[term.transform].format(f"{value} + {number(term.shift)}")
 
     def condition(self, condition: Condition) -> str:
-        test = (
-            f"({self.term(condition.term)}) {'<' if condition.below else '>='} "
-            f"{number(condition.cut)}"
-        )
+        comparison = "<" if condition.below else ">="
+        test = f"({self.term(condition.term)}) {comparison} {number(condition.cut)}"
         test = f"COALESCE({test}, {str(condition.with_missing).upper()})"
         if condition.unseen is None:
             return test

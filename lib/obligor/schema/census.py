@@ -118,7 +118,7 @@ def second_sort(sql: Sql, may_be_compact: str, stated_formats: Sequence[str]) ->
     day = sql.replace(text, grammar.TIME_OF_DAY, "")
 
     def is_date(formats: Iterable[str]) -> str:
-        return sql.matches(day, "|".join(grammar.date_form(each).pattern for each in formats))
+        return sql.matches(day, "|".join(grammar.date_form(name).pattern for name in formats))
 
     is_month_count = sql.matches(text, "-?[0-9]{1,4}([.]0*)?")
     is_compact = f"{is_month_count} OR {is_date(grammar.COMPACT_FORMATS)}"

@@ -81,10 +81,6 @@ class Schema:
     months_end: bool = True
     """A month stamp is known at the month's end. In format 1, it was on the first day."""
 
-    def kinds(self) -> dict[str, str]:
-        """Of `columns`, with a key as text."""
-        return {name: column.kind.replace("key", "text") for name, column in self.columns.items()}
-
     def described(self) -> list[dict[str, str]]:
         """For the report."""
         return [

@@ -19,9 +19,9 @@ _GRAINS: tuple[Grain, ...] = ("month", "day", "instant")
 
 def stated_formats(source: Source, columns: Sequence[RawColumn]) -> list[str]:
     """The patterns of dates that the source's settings and the model add to the usual ones."""
-    stated = [source.date_format, *(each.trained.date_format for each in columns if each.trained)]
+    stated = [source.date_format, *(raw.trained.date_format for raw in columns if raw.trained)]
     usual = (None, *DATE_FORMATS, *EPOCHS, MONTH_COUNT)
-    return [each for each in dict.fromkeys(stated) if each and each not in usual]
+    return [name for name in dict.fromkeys(stated) if name and name not in usual]
 
 
 def _as_trained(column: RawColumn, grain: Grain, has_time: bool) -> tuple[Grain, bool]:
@@ -39,7 +39,7 @@ def typed_dates(column: RawColumn, not_midnight: Sequence[Spelling]) -> ColumnSc
     if column.kind == "number":
         raise ValueFault("holds dates, not numbers.")
     has_time = column.storage != "date"
-    is_instant = has_time and (column.trained or any(each.text for each in not_midnight))
+    is_instant = has_time and (column.trained or any(value.text for value in not_midnight))
     grain, has_time = _as_trained(column, "instant" if is_instant else "day", has_time)
     return ColumnSchema("date", column.storage, grain=grain, has_time=has_time)
 
@@ -50,7 +50,7 @@ def settle_counts(
     """Numbers that date their rows: stamps, or counts of days or months. None for written dates."""
     stated = source.date_format or (column.trained.date_format if column.trained else None)
     filled = _without_zeros(filled)
-    if not all(re.fullmatch(grammar.PLAIN_NUMBER, each.text) for each in filled):
+    if not all(re.fullmatch(grammar.PLAIN_NUMBER, value.text) for value in filled):
         return None
     numbers = ColumnSchema(
         "number", column.storage, is_whole=column.storage in ("integer", "decimal")
@@ -71,7 +71,7 @@ def settle_counts(
         return ColumnSchema(
             "date", column.storage, date_format=stated, grain=grain, has_time=has_time
         )
-    large = [each for each in filled if abs(float(each.text)) >= _LARGEST_MONTH_COUNT]
+    large = [value for value in filled if abs(float(value.text)) >= _LARGEST_MONTH_COUNT]
     was_accepted = column.trained and column.trained.kind == "number" and not column.is_remembered
     if large and stated != MONTH_COUNT and not was_accepted:
         raise ValueFault(
@@ -83,7 +83,7 @@ def settle_counts(
 
 
 def _without_zeros(filled: Sequence[Spelling]) -> list[Spelling]:
-    return [each for each in filled if not re.fullmatch(grammar.ZERO, each.text)]
+    return [value for value in filled if not re.fullmatch(grammar.ZERO, value.text)]
 
 
 def _reads(date_format: str, century_from: int | None) -> Callable[[Spelling], date | None]:
@@ -100,9 +100,9 @@ def settle_dates(
     if column.may_be_compact:
         formats += COMPACT_FORMATS
         filled = _without_zeros(filled)
-    readings = {each: _reads(each, century_from) for each in formats}
+    readings = {name: _reads(name, century_from) for name in formats}
     if not column.may_be_compact and not is_mostly(
-        filled, lambda each: any(reads(each) for reads in readings.values())
+        filled, lambda value: any(reads(value) for reads in readings.values())
     ):
         return None
     fits = fitting(column, filled, readings, "date")
@@ -111,12 +111,12 @@ def settle_dates(
     if "y" in form.fields and not century_from:
         _require_certain_century(filled, readings[date_format])
 
-    timed = [time[0] for each in filled if (time := re.search(grammar.TIME_OF_DAY, each.text))]
+    timed = [time[0] for value in filled if (time := re.search(grammar.TIME_OF_DAY, value.text))]
     has_time = any(not re.fullmatch(grammar.MIDNIGHT, time) for time in timed)
     is_instant = has_time or (timed and column.trained)
     grain: Grain = "instant" if is_instant else "day" if "d" in form.fields else "month"
     grain, has_time = _as_trained(column, grain, has_time)
-    is_plain = all(re.fullmatch("[0-9]{4}-[0-9]{2}-[0-9]{2}", each.example) for each in filled)
+    is_plain = all(re.fullmatch("[0-9]{4}-[0-9]{2}-[0-9]{2}", value.example) for value in filled)
     return ColumnSchema(
         "date",
         column.storage,
@@ -142,8 +142,8 @@ def _chosen_format(
     # A row that the known format reads otherwise must not change its date for its neighbours' sake.
     rivals = [*fits, *(known for known in [stated or trained] if known in readings)]
     for spelling in filled:
-        if len({readings[each](spelling) for each in rivals} - {None}) > 1:
-            options = " or ".join(f'"{each}"' for each in rivals)
+        if len({readings[name](spelling) for name in rivals} - {None}) > 1:
+            options = " or ".join(f'"{name}"' for name in rivals)
             raise ValueFault(
                 f"has dates such as {spelling.example!r}, which can be read two ways. "
                 f"Set the source's `date_format` to {options}."

@@ -25,10 +25,10 @@ def fitting(
 ) -> list[str]:
     """The names of the readings that fit every value. It is a fault if none does."""
     unread = {
-        name: [each for each in filled if not reads(each)] for name, reads in readings.items()
+        name: [value for value in filled if not reads(value)] for name, reads in readings.items()
     }
     if fewest := min(unread.values(), key=rows_of):
-        example = min(each.example for each in fewest)[:_LONGEST_QUOTE]
+        example = min(value.example for value in fewest)[:_LONGEST_QUOTE]
         is_free = not column.kind and not column.is_time
         advice = ", or list the column under the source's `text`" if is_free else ""
         fault = f"{rows_of(filled):,} values that are not {kind}s"

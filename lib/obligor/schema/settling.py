@@ -24,9 +24,11 @@ _FEW_CATEGORIES = 20
 
 def looks_like_amounts(spellings: Collection[Spelling]) -> bool:
     """Many distinct texts, nearly all of them numbers. A leading zero marks a code."""
-    amounts = sum(each.distinct for each in spellings if _is_any_number(each))
-    distinct = sum(each.distinct for each in spellings if each.text not in grammar.MISSING_AMOUNT)
-    has_codes = any(re.fullmatch("0[0-9]+", each.text) for each in spellings)
+    amounts = sum(value.distinct for value in spellings if _is_any_number(value))
+    distinct = sum(
+        value.distinct for value in spellings if value.text not in grammar.MISSING_AMOUNT
+    )
+    has_codes = any(re.fullmatch("0[0-9]+", value.text) for value in spellings)
     return amounts > max(_FEW_CATEGORIES, MOSTLY * distinct) and not has_codes
 
 
@@ -36,7 +38,7 @@ def _is_number(mark: str, spelling: Spelling) -> bool:
 
 def _marks_of(spellings: Sequence[Spelling]) -> list[str]:
     """The decimal marks by which all are numbers."""
-    return [mark for mark in THOUSANDS if all(_is_number(mark, each) for each in spellings)]
+    return [mark for mark in THOUSANDS if all(_is_number(mark, value) for value in spellings)]
 
 
 def _is_any_number(spelling: Spelling) -> bool:
@@ -44,7 +46,7 @@ def _is_any_number(spelling: Spelling) -> bool:
 
 
 def _filled(spellings: Sequence[Spelling]) -> list[Spelling]:
-    return [each for each in spellings if each.text not in grammar.MISSING_AMOUNT]
+    return [value for value in spellings if value.text not in grammar.MISSING_AMOUNT]
 
 
 @dataclass(frozen=True)
@@ -79,13 +81,13 @@ class Settler:
             spellings
             for column, spellings in zip(self.columns, self.census, strict=True)
             if column.kind != "text"
-            and all(re.search("[0-9]", each.text) for each in _filled(spellings))
+            and all(re.search("[0-9]", value.text) for value in _filled(spellings))
         ]
 
     @cached_property
     def _writes_na(self) -> bool:
         """For no value, as R does."""
-        return any(each.text == "na" for spellings in self._amounts for each in spellings)
+        return any(value.text == "na" for spellings in self._amounts for value in spellings)
 
     @cached_property
     def _proofs(self) -> Counter[str]:
@@ -112,7 +114,7 @@ class Settler:
             return _typed_numbers(column)
         if not column.kind and matches(column.name, self.source.text):
             return None
-        if filled and all(each.text in grammar.FLAGS for each in filled):
+        if filled and all(value.text in grammar.FLAGS for value in filled):
             return ColumnSchema("number", "string", is_flag=True)
         is_amounts = self.is_text_file and is_mostly(filled, _is_any_number)
         if column.kind or is_amounts or looks_like_amounts(spellings):
@@ -134,19 +136,23 @@ class Settler:
         fits = fitting(column, filled, readings, "number")
         mark = fits[0] if len(fits) == 1 else None
         two_ways = [
-            each for each in filled if re.search("[.,]", each.text) and len(_marks_of([each])) > 1
+            value
+            for value in filled
+            if re.search("[.,]", value.text) and len(_marks_of([value])) > 1
         ]
         if two_ways and not stated:
             mark = self._mark_of(column, two_ways, mark or self._usual_mark)
-        is_plain = all(re.fullmatch(grammar.PLAIN_NUMBER, each.example.lower()) for each in filled)
-        is_whole = all(re.fullmatch("-?[0-9]+", each.example) for each in filled)
+        is_plain = all(
+            re.fullmatch(grammar.PLAIN_NUMBER, value.example.lower()) for value in filled
+        )
+        is_whole = all(re.fullmatch("-?[0-9]+", value.example) for value in filled)
         return ColumnSchema(
             "number",
             "string",
             is_plain=is_whole or (is_plain and mark != ","),
             is_whole=is_whole and bool(column.trained and column.trained.storage == "integer"),
             decimal=mark or self._usual_mark,
-            has_thousands=bool(mark and any(THOUSANDS[mark] in each.text for each in filled)),
+            has_thousands=bool(mark and any(THOUSANDS[mark] in value.text for value in filled)),
         )
 
     def _mark_of(self, column: RawColumn, two_ways: Sequence[Spelling], proved: str | None) -> str:
@@ -154,7 +160,7 @@ class Settler:
         trained = None
         if column.trained and (mark := column.trained.decimal):
             # Without thousands, training shows what its mark means, and nothing of the other sign.
-            is_known = column.trained.has_thousands or all(mark in each.text for each in two_ways)
+            is_known = column.trained.has_thousands or all(mark in value.text for value in two_ways)
             trained = mark if is_known else None
         if proved:
             # To overrule training takes more than one column, which may just have a typing slip.
@@ -181,9 +187,11 @@ class Settler:
             return replace(trained, storage="string", is_code=is_code)
         if trained:  # Format 1 took a file's words for no value, and left a table's text alone.
             return ColumnSchema("text", "string") if self.is_text_file else _untouched("text")
-        texts = {each.text for each in spellings}
-        numerals = [each.example for each in spellings if _is_any_number(each)]
-        is_code = bool(numerals) and all(re.fullmatch("0|-?[1-9][0-9]*", each) for each in numerals)
+        texts = {value.text for value in spellings}
+        numerals = [value.example for value in spellings if _is_any_number(value)]
+        is_code = bool(numerals) and all(
+            re.fullmatch("0|-?[1-9][0-9]*", numeral) for numeral in numerals
+        )
         schema = ColumnSchema("text", "string", has_numerals=bool(numerals), is_code=is_code)
         if self.is_text_file:
             # An empty cell beside NA shows that they differ. Among numerals, NA is no code.
@@ -193,12 +201,14 @@ class Settler:
         return replace(
             schema,
             categories=tuple(word for word in grammar.MISSING if word and word in texts),
-            is_padded=any(each.text and each.text != each.example.lower() for each in spellings),
+            is_padded=any(
+                value.text and value.text != value.example.lower() for value in spellings
+            ),
         )
 
     def _key(self, column: RawColumn, spellings: Sequence[Spelling]) -> ColumnSchema:
         """A key stays as it is written, so that 000123 keeps its zeros."""
-        if too_long := rows_of(each for each in spellings if each.text == TOO_LONG):
+        if too_long := rows_of(value for value in spellings if value.text == TOO_LONG):
             raise ValueFault(
                 f"has {too_long:,} keys that are too long for its floating-point type to hold "
                 "exactly, so different keys would match. Store them as text or whole numbers."

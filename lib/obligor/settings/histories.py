@@ -3,7 +3,7 @@
 import datetime
 import re
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, NamedTuple, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, model_validator
@@ -16,7 +16,7 @@ from obligor.settings.sources import Join, Linked
 Statistic = Literal["last", "mean", "max", "min", "slope", "ratio", "change", "ever"]
 
 
-def _first_day(month: Any) -> Any:
+def _first_day(month: object) -> object:
     return f"{month}-01" if isinstance(month, str) and re.fullmatch(r"\d{4}-\d\d", month) else month
 
 
@@ -29,11 +29,17 @@ def _known_zone(name: str) -> str:
 
 TimeZone = Annotated[str, AfterValidator(_known_zone)]
 Month = Annotated[float | datetime.date, BeforeValidator(_first_day)]
-Feature = tuple[str, str, int]
-"""(column, statistic, months)."""
+_LONGEST_WINDOW = 24
+"""Months. A block's statements are held as a grid of this many rows for each column."""
 
 
-def parse_month(given: Any) -> float | datetime.date:
+class Feature(NamedTuple):
+    column: str
+    statistic: Statistic
+    months: int
+
+
+def parse_month(given: object) -> float | datetime.date:
     try:
         return TypeAdapter(Month).validate_python(given)
     except ValueError:
@@ -52,12 +58,14 @@ class Snapshot(Settings):
 
     @model_validator(mode="before")
     @classmethod
-    def _shorthand(cls, given: Any) -> Any:
+    def _shorthand(cls, given: object) -> object:
         return {"date": given} if isinstance(given, str) else given
 
 
 class Windows(Settings):
-    windows: tuple[Annotated[int, Field(ge=1, le=24)], ...] = Field((3, 6, 12, 24), min_length=1)
+    windows: tuple[Annotated[int, Field(ge=1, le=_LONGEST_WINDOW)], ...] = Field(
+        (3, 6, 12, 24), min_length=1
+    )
     """In months, back from the snapshot less any lag."""
     statistics: tuple[Statistic, ...] = ("last", "mean", "max", "slope", "ratio", "change", "ever")
     """Each is taken of every column over every window; `last` over the longest alone."""
@@ -65,26 +73,25 @@ class Windows(Settings):
     def features(self) -> dict[str, Feature]:
         raise NotImplementedError
 
-    def _features(self, column: str, name: str, most: int = 24) -> dict[str, Feature]:
-        windows = sorted({min(window, most) for window in self.windows})
+    def _features(
+        self, column: str, name: str, longest: int = _LONGEST_WINDOW
+    ) -> dict[str, Feature]:
+        windows = sorted({min(window, longest) for window in self.windows})
         features: dict[str, Feature] = {}
         for statistic in self.statistics:
             if statistic == "last":
-                features[f"{name}_last"] = column, statistic, windows[-1]
+                features[f"{name}_last"] = Feature(column, statistic, windows[-1])
             else:
-                features |= {
-                    f"{name}_{statistic}_{each}m": (column, statistic, each) for each in windows
-                }
+                for months in windows:
+                    features[f"{name}_{statistic}_{months}m"] = Feature(column, statistic, months)
         return features
 
 
-def _named_columns(given: Any) -> Any:
+def _named_columns(given: object) -> object:
     names = [given] if isinstance(given, str) else given
-    return (
-        {name: "`" + str(name).replace("`", "``") + "`" for name in names}
-        if isinstance(names, list | tuple)
-        else names
-    )
+    if not isinstance(names, list | tuple):
+        return names
+    return {name: "`" + str(name).replace("`", "``") + "`" for name in names}
 
 
 class History(Windows, Linked):
@@ -97,23 +104,25 @@ class History(Windows, Linked):
 
     def features(self) -> dict[str, Feature]:
         return {
-            name: each
+            name: feature
             for column in self.columns
-            for name, each in self._features(column, self.prefix + column).items()
+            for name, feature in self._features(column, self.prefix + column).items()
         }
 
 
 class WideHistory(Windows):
     """Statements that stand side by side in the main table."""
 
-    columns: dict[str, Annotated[tuple[Expression, ...], Field(min_length=1, max_length=24)]] = {}
+    columns: dict[
+        str, Annotated[tuple[Expression, ...], Field(min_length=1, max_length=_LONGEST_WINDOW)]
+    ] = {}
     """For each name, its columns or SQL expressions, newest month first."""
 
     def features(self) -> dict[str, Feature]:
         return {
-            name: each
+            name: feature
             for column, months in self.columns.items()
-            for name, each in self._features(column, column, len(months)).items()
+            for name, feature in self._features(column, column, len(months)).items()
         }
 
 
@@ -167,6 +176,11 @@ class Plan(Settings):
             )
         return self
 
+    @property
+    def linking(self) -> list[str]:
+        """The main table's columns that further tables are joined on."""
+        return [name for table in (*self.joins, *self.histories) for name in table.key or ()]
+
     def generated(self) -> list[str]:
         return [
             name for history in (self.wide_history, *self.histories) for name in history.features()
@@ -174,20 +188,17 @@ class Plan(Settings):
 
     def needs(self, names: list[str]) -> Needs:
         raw, derive = trace(names, self.derive)
-        left = {name.lower(): name for name in raw}
+        from_tables = {name.lower(): name for name in raw}
         wide, *long = (
             {
-                name: each
-                for name, each in history.features().items()
-                if left.pop(name.lower(), None)
+                name: feature
+                for name, feature in history.features().items()
+                if from_tables.pop(name.lower(), None)
             }
             for history in (self.wide_history, *self.histories)
         )
-        months = [
-            sql for column, _, _ in wide.values() for sql in self.wide_history.columns[column]
-        ]
-        keys = [key for each in (*self.joins, *self.histories) for key in each.key or ()]
+        months = [sql for each in wide.values() for sql in self.wide_history.columns[each.column]]
         dates = [self.snapshot.date] if self.snapshot else []
-        for name in (*(name for sql in months for name in columns_in(sql)), *keys, *dates):
-            left.setdefault(name.lower(), name)
-        return Needs(list(left.values()), derive, wide, long)
+        for name in (*(name for sql in months for name in columns_in(sql)), *self.linking, *dates):
+            from_tables.setdefault(name.lower(), name)
+        return Needs(list(from_tables.values()), derive, wide, long)

@@ -43,18 +43,17 @@ def log_run(run: Run, settings: Tracking) -> str:
     figures = {
         _key(name): value for name, value in flattened(results) if isinstance(value, int | float)
     }
+    parameters = {
+        _key(name): str(value)[:_LONGEST_PARAMETER]
+        for name, value in flattened(run.config)
+        if value is not None
+    }
     name = f"{results['job']} {results['run']}"
     with (
         mlflow.start_run(run_name=name, nested=bool(mlflow.active_run())) as tracked,
         TemporaryDirectory() as folder,
     ):
-        mlflow.log_params(
-            {
-                _key(name): str(value)[:_LONGEST_PARAMETER]
-                for name, value in flattened(run.config)
-                if value is not None
-            }
-        )
+        mlflow.log_params(parameters)
         mlflow.log_metrics(figures)
         mlflow.log_text((run.path / REPORT).read_text("utf-8"), REPORT)
         try:

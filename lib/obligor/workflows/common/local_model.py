@@ -33,8 +33,9 @@ class LocalModel:
     def inputs(self) -> dict[str, str]:
         """The columns that `predict` needs, with any joined ones and history features, by kind."""
         inputs = self.model.preparation
-        kinds = {name.lower(): kind for name, kind in inputs.raw_kinds.items()}
-        return {name: kinds.get(name.lower(), "number") for name in inputs.raw_columns()}
+        schemas = {name: inputs.schema.get(name) for name in inputs.raw_columns()}
+        kinds = {name: column.kind if column else "number" for name, column in schemas.items()}
+        return {name: "text" if kind == "key" else kind for name, kind in kinds.items()}
 
     def predict(self, rows: pd.DataFrame, accept: bool = False) -> pd.DataFrame:
         """Scores each row as `obligor.score` would.
