@@ -179,6 +179,10 @@ def test_grains():
     assert grains == ["month", "month", "day", "day", "instant", None]
     assert read(["2024-03-01"], role="time", trained=read(["Mar-2024"])[1])[1].grain == "month"
     assert read(["20240331", "0"], role="time")[0] == [20240331, None]
+    stamps = read(["20240331"], role="time")[1]
+    assert read(["0"], trained=stamps)[0] == [None]
+    with pytest.raises(ObligorError, match="not dates"):
+        read(["5"], trained=stamps)
 
 
 def test_a_batch_never_changes_what_a_value_meant_in_training():

@@ -62,9 +62,10 @@ def settle_counts(
             if column.kind == "date" or date_format not in COMPACT_FORMATS:
                 return None
             fitting(column, filled, {date_format: reads}, "date")
-            return replace(
-                numbers, date_format=date_format, grain="day" if "d" in date_format else "month"
-            )
+            return replace(numbers, date_format=date_format, grain=_grain_of(date_format))
+    if stated in COMPACT_FORMATS and column.kind == "number":  # Even if this batch has none.
+        fitting(column, filled, {stated: _reads(stated, None)}, "date")
+        return replace(numbers, date_format=stated, grain=_grain_of(stated))
     if stated in EPOCHS:
         has_time = EPOCHS[stated].seconds == 1
         grain: Grain = "instant" if has_time else "day"
@@ -79,7 +80,12 @@ def settle_counts(
             "months. Set the source's `date_format` to a format, or to one of: "
             f"{', '.join([*EPOCHS, MONTH_COUNT])}."
         )
-    return None if column.kind == "date" else replace(numbers, date_format=MONTH_COUNT)
+    must_be_dates = column.kind == "date" or (column.trained and column.trained.grain)
+    return None if must_be_dates else replace(numbers, date_format=MONTH_COUNT)
+
+
+def _grain_of(date_format: str) -> Grain:
+    return "day" if "%d" in date_format else "month"
 
 
 def _without_zeros(filled: Sequence[Spelling]) -> list[Spelling]:
@@ -114,7 +120,7 @@ def settle_dates(
     timed = [time[0] for value in filled if (time := re.search(grammar.TIME_OF_DAY, value.text))]
     has_time = any(not re.fullmatch(grammar.MIDNIGHT, time) for time in timed)
     is_instant = has_time or (timed and column.trained)
-    grain: Grain = "instant" if is_instant else "day" if "d" in form.fields else "month"
+    grain: Grain = "instant" if is_instant else _grain_of(date_format)
     grain, has_time = _as_trained(column, grain, has_time)
     is_plain = all(re.fullmatch("[0-9]{4}-[0-9]{2}-[0-9]{2}", value.example) for value in filled)
     return ColumnSchema(
