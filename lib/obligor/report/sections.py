@@ -49,8 +49,8 @@ def data(results: Mapping[str, Any], tables: Tables) -> Section:
         )
     ]
     if "schema" in tables:
-        columns = {"column": ("Column", str), "kind": ("Kind", str), "reading": ("Reading", str)}
-        parts.append(folded("How each column is read", table(tables["schema"], columns)))
+        readings = {"column": ("Column", str), "kind": ("Kind", str), "reading": ("Reading", str)}
+        parts.append(folded("How each column is read", table(tables["schema"], readings)))
     if len(tables["joins"]):
         columns = {
             "source": ("Joined table", str),
