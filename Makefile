@@ -48,6 +48,7 @@ bench: $(VENV)/.bench $(VENV)/comprisk
 
 docs: $(VENV)/.dev
 	$(BIN)/python docs/reference.py
+	$(BIN)/python docs/signatures.py
 
 demo/borrowers.csv: | $(VENV)/.demo
 	mkdir -p demo

@@ -1,83 +1,74 @@
 """Writes docs/settings.md from the settings classes: `make docs`."""
 
 import json
+from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from pydantic_core import to_jsonable_python
 
-from obligor.settings import (
-    columns,
-    features,
-    histories,
-    job,
-    learners,
-    segments,
-    selection,
-    sources,
-    survival,
-)
-from obligor.settings.base import Settings
+from obligor.lending.registry import FORECASTERS
+from obligor.settings import columns, selection, survival
+from obligor.settings.base import Settings, settings_within
+from obligor.settings.job import JobConfig
 from obligor.settings.registry import LEARNERS
-from obligor.workflows.bad_account import config as bad_account
-from obligor.workflows.income import config as income
-from obligor.workflows.lifetime import config as lifetime
-from obligor.workflows.offer import config as offer
-from obligor.workflows.selection import config as selection_job
+from obligor.settings.segments import Candidate
+from obligor.settings.sources import Source
+from obligor.workflows.registry import JOBS
 
-# A heading, its class, and the class whose keys another heading has already listed.
-SECTIONS: list[tuple[str, type[Settings], type[Settings]]] = [
-    ("Every job", job.JobConfig, Settings),
-    ("`data`", sources.Source, Settings),
-    ("`joins`: the keys of `data`, and", sources.Join, sources.Source),
-    ("`snapshot`", histories.Snapshot, Settings),
-    ("`histories`: the keys of `data`, and", histories.History, sources.Source),
-    ("`wide_history`", histories.WideHistory, Settings),
-    ("`split`", job.Split, Settings),
-    ("`treatments`", features.TreatmentSettings, Settings),
-    ("`output`", sources.Output, Settings),
-    ("`mlflow`", job.Tracking, Settings),
-    ("`selection`, and `Funnel`", selection.FunnelSettings, Settings),
-    ("`selection.filters`", selection.Filter, Settings),
-    ("The income job", income.IncomeConfig, job.JobConfig),
-    ("`model`, for income", segments.CompetitionSettings, Settings),
-    ("The bad-account job", bad_account.BadAccountConfig, job.JobConfig),
-    ("`label`", histories.Label, Settings),
-    ("`points`", learners.PointsSettings, Settings),
-    ("`model`, for bad accounts", segments.ClassifierCompetitionSettings, Settings),
-    ("The lifetime job", lifetime.LifetimeConfig, job.JobConfig),
-    ("`loan`", lifetime.LoanSettings, Settings),
-    ("`statuses`", lifetime.StatusLabels, Settings),
-    ("`dates`", lifetime.DateColumns, Settings),
-    ("`macro`", lifetime.MacroSettings, Settings),
-    ("`costs`", lifetime.Costs, Settings),
-    ("`backtest`", lifetime.BacktestSettings, Settings),
-    ("`overlays`", lifetime.Overlay, Settings),
-    ("The offer job", offer.OfferConfig, job.JobConfig),
-    ("`offer`", offer.OfferColumns, Settings),
-    ("`stages`", offer.OfferStages, Settings),
-    ("`applications`", offer.ApplicationSettings, Settings),
-    ("`grid`", offer.GridSettings, Settings),
-    ("`limits`", offer.LimitSettings, Settings),
-    ("The selection job", selection_job.SelectionConfig, job.JobConfig),
-    *(
-        (f"Learner `{name}`", kind, Settings)
-        for name, kind in (
-            {each.name: each.settings for each in LEARNERS} | lifetime.ForecasterCandidate.own
-        ).items()
+
+class Section(NamedTuple):
+    heading: str
+    kind: type[Settings]
+    listed: type[Settings] = Settings
+    """The class whose keys another heading has already listed."""
+
+
+ESTIMATORS = [
+    Section("Every learner's estimator", columns.PredictorColumns),
+    Section("Every classifier", columns.ClassOutputs),
+    Section("`LogisticRegression`", columns.LogisticColumns, columns.ClassifierColumns),
+    Section("`BoostedTrees` and `RandomForest`", columns.TreeColumns, columns.ClassifierColumns),
+    Section("`Scorecard` and `BoostedScorecard`", columns.PointsColumns, columns.ClassifierColumns),
+    Section("Every survival estimator", survival.SurvivalColumns, columns.CodedColumns),
+    Section("`CoxPH` and `FineGray`", survival.CoxColumns, survival.SurvivalColumns),
+    Section(
+        "`MonthlyHazards` and `BoostedHazards`", survival.HazardColumns, survival.SurvivalColumns
     ),
-    ("Every learner's estimator", columns.PredictorColumns, Settings),
-    ("Every classifier", columns.ClassOutputs, Settings),
-    ("`LogisticRegression`", columns.LogisticColumns, columns.ClassifierColumns),
-    ("`BoostedTrees` and `RandomForest`", columns.TreeColumns, columns.ClassifierColumns),
-    ("`Scorecard` and `BoostedScorecard`", columns.PointsColumns, columns.ClassifierColumns),
-    ("Every survival estimator", survival.SurvivalColumns, columns.CodedColumns),
-    ("`CoxPH` and `FineGray`", survival.CoxColumns, survival.SurvivalColumns),
-    ("`MonthlyHazards` and `BoostedHazards`", survival.HazardColumns, survival.SurvivalColumns),
-    ("`KaplanMeier`", survival.CurveSettings, Settings),
-    ("Every selector", columns.SelectorColumns, columns.CodedColumns),
-    ("`SubsetSelector`", selection.SubsetSettings, Settings),
-    ("`PenalisedSelector`", selection.PenaltySettings, Settings),
+    Section("`KaplanMeier`", survival.CurveSettings),
+    Section("Every selector", columns.SelectorColumns, columns.CodedColumns),
+    Section("`SubsetSelector`", selection.SubsetSettings),
+    Section("`PenalisedSelector`", selection.PenaltySettings),
 ]
+
+
+def nested(kind: type[Settings], prefix: str, seen: set[type], job: str = "") -> Iterator[Section]:
+    """A section for each settings class that these keys hold, unless it has one already."""
+    for name, field in kind.model_fields.items():
+        for inner in settings_within(field.annotation):
+            if inner in seen or issubclass(inner, Candidate):  # Learners have their own sections.
+                continue
+            seen.add(inner)
+            heading = f"`{prefix}{name}`" + (f", for {job}" if job else "")
+            if inner is not Source and issubclass(inner, Source):
+                yield Section(f"{heading}: the keys of `data`, and", inner, Source)
+            else:
+                yield Section(heading, inner)
+            yield from nested(inner, f"{prefix}{name}.", seen, job)
+
+
+def sections() -> Iterator[Section]:
+    seen: set[type] = set()
+    yield Section("Every job", JobConfig)
+    yield from nested(JobConfig, "", seen)
+    for name, job in JOBS.items():
+        yield Section(f"The {name.replace('_', '-')} job", job.config, JobConfig)
+        yield from nested(job.config, "", seen, name)
+    for learner in LEARNERS:
+        yield Section(f"Learner `{learner.name}`", learner.settings)
+    for name, forecaster in FORECASTERS.items():
+        yield Section(f"Learner `{name}`", forecaster.settings)
+    yield from ESTIMATORS
 
 
 def rows(kind: type[Settings], listed: type[Settings]) -> list[str]:
@@ -100,7 +91,7 @@ def page() -> str:
         "",
         "Made from the code by `make docs`. A learner's settings are also its estimator's Params.",
     ]
-    for title, kind, listed in SECTIONS:
+    for title, kind, listed in sections():
         if table := rows(kind, listed):
             lines += ["", f"## {title}", "", "| Key | Default | Meaning |", "|---|---|---|", *table]
     return "\n".join(lines) + "\n"

@@ -7,6 +7,7 @@ import re
 import runpy
 import subprocess
 import sys
+from contextlib import chdir
 from pathlib import Path
 
 import pytest
@@ -92,6 +93,21 @@ def run_example(text):
 @pytest.mark.parametrize("text", examples(LIBRARY))
 def test_the_librarys_examples(text):
     run_example(text)
+
+
+@pytest.fixture(scope="module")
+def example_run(spark, tmp_path_factory):
+    """The folder in which the example of `run` has run. The other functions' examples follow it."""
+    folder = tmp_path_factory.mktemp("examples")
+    with chdir(folder):
+        run_example(section(obligor.run, "Examples"))
+    return folder
+
+
+@pytest.mark.parametrize("text", examples(name for name in obligor.__all__ if name != "run"))
+def test_the_functions_examples(text, example_run):
+    with chdir(example_run):
+        run_example(text)
 
 
 def test_the_package_lists_its_functions_without_loading_them():

@@ -62,7 +62,25 @@ def _on_databricks() -> bool:
 def start_spark(delta: bool = True, small: bool = False, **settings: str) -> SparkSession:
     """Starts Spark in local mode, or with the master and settings that spark-submit was given.
 
-    With `small` data, the JVM does without its slow optimising compiler.
+    Parameters
+    ----------
+    delta : bool, default True
+        Lets the session read and write Delta tables.
+    small : bool, default False
+        For small data. The JVM then does without its slow optimising compiler.
+    **settings : str
+        Spark's own settings, which take the place of those chosen for this machine.
+
+    Returns
+    -------
+    SparkSession
+        The running session, if there already is one.
+
+    Examples
+    --------
+    >>> import obligor
+    >>> obligor.start_spark(delta=False).range(3).count()
+    3
     """
     submitted = "PYSPARK_GATEWAY_PORT" in os.environ
     if not submitted:

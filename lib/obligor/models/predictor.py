@@ -1,6 +1,7 @@
 """What the models of an amount or a probability share."""
 
 from collections.abc import Callable
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -130,4 +131,4 @@ class ExplainedModel(PredictorModel):
         )
         features = {name.lower() for name in names}
         others = [name for name in rows.columns if name.lower() not in features]
-        return added.select(*map(col, [*others, *parts])).toDF(*others, *names)
+        return cast(SameFrame, added.select(*map(col, [*others, *parts])).toDF(*others, *names))

@@ -25,24 +25,49 @@ _RUN_NAME = re.compile(r"\d{8}-\d{6}-\d{6}")
 
 @dataclass(frozen=True)
 class Run:
+    """A finished run's folder. A notebook shows its report.
+
+    Parameters
+    ----------
+    path : Path
+        The folder. `obligor.run` and `obligor.load_run` give a run, so it is seldom made by hand.
+
+    Attributes
+    ----------
+    results, config, tables, report
+        What the run wrote. Each is read when it is first used.
+
+    Examples
+    --------
+    With the run that the example of `obligor.run` makes:
+
+    >>> import obligor
+    >>> obligor.load_run("runs/cards").config["target"]
+    'bad'
+    """
+
     path: StoragePath
 
     @cached_property
     def results(self) -> dict[str, Any]:
+        """The figures of results.json, with a sentence in `summary`."""
         return read_json(self.path / RESULTS)
 
     @cached_property
     def config(self) -> dict[str, Any]:
+        """The config, with every default filled in."""
         import yaml
 
         return yaml.safe_load((self.path / CONFIG).read_text("utf-8"))
 
     @property
     def report(self) -> StoragePath:
+        """The path of the HTML report."""
         return self.path / REPORT
 
     @cached_property
     def tables(self) -> "dict[str, pd.DataFrame]":
+        """The report's tables, by name."""
         import pandas as pd
 
         return {name: pd.DataFrame(rows) for name, rows in self.results["tables"].items()}
@@ -70,7 +95,25 @@ def finished_runs(output: StoragePath) -> list[Run]:
 
 
 def load_run(path: str | StoragePath | Run) -> Run:
-    """One run's folder, or an output folder's latest finished run."""
+    """Opens a finished run. It needs no Spark session.
+
+    Parameters
+    ----------
+    path : str, Path or Run
+        One run's folder, or an output folder whose latest finished run is meant.
+
+    Returns
+    -------
+    Run
+
+    Examples
+    --------
+    With the run that the example of `obligor.run` makes:
+
+    >>> import obligor
+    >>> obligor.load_run("runs/cards").results["job"]
+    'bad_account'
+    """
     folder = storage_path(path)
     if folder.is_dir() and (folder / RESULTS).exists():
         return Run(folder)

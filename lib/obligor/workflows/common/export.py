@@ -91,7 +91,14 @@ def export_sql(
 
     Examples
     --------
-    >>> spark.sql(obligor.export_sql("runs/cards", table="applicants"))  # doctest: +SKIP
+    With the run that the example of `obligor.run` makes:
+
+    >>> import obligor
+    >>> import duckdb
+    >>> query = obligor.export_sql("runs/cards", "duckdb", table="applicants")
+    >>> database = duckdb.connect().register("applicants", obligor.datasets.make_loans(5, seed=1))
+    >>> database.sql(query).df()[["id", "pd", "score"]].shape
+    (5, 3)
     """
     run = load_run(run)
     model = saved_model(run, challenger)

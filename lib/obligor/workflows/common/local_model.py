@@ -121,7 +121,12 @@ def load_model(run: str | Path | Run, challenger: str | None = None) -> LocalMod
 
     Examples
     --------
-    >>> obligor.load_model("runs/cards").predict(applicants)  # doctest: +SKIP
+    With the run that the example of `obligor.run` makes:
+
+    >>> import obligor
+    >>> scores = obligor.load_model("runs/cards").predict(obligor.datasets.make_loans(5, seed=1))
+    >>> bool(scores["pd"].between(0, 1).all())
+    True
     """
     model = saved_model(load_run(run), challenger)
     if isinstance(model, EnsembleModel):

@@ -48,10 +48,41 @@ def monitor(
     sources: Mapping[str, Any] = {},
     output: str | Path | None = None,
 ) -> dict[str, Any]:
-    """Measures `data` against the run, and puts it in the history as `month`, by default this one.
+    """Measures a later table's drift and accuracy against the run, and adds them to its history.
 
-    `alerts` lists what has a PSI above `limit`, or fails the input checks. The history and its page
-    are kept in `output`, by default under `monitoring` beside the run.
+    Drift is the population stability index. Over the bins, with shares a now and e in training::
+
+        PSI = sum (a - e) log(a / e)
+
+    Parameters
+    ----------
+    run : str, Path or Run
+        A run, its folder, or the folder whose latest run is meant.
+    data : str, Path, dict or DataFrame
+        The later rows: a source, as in a config. Accuracy is measured if it has outcomes.
+    spark : SparkSession, optional
+        If unset, the active session, or one that is started and stopped for this call.
+    month : str or date, optional
+        The month under which the figures are kept. If unset, this one.
+    limit : float
+        A PSI above this raises an alert.
+    sources : dict, optional
+        By name, joined tables or histories to read in place of those that training read.
+    output : str or Path, optional
+        The folder of the history and its page. If unset, under `monitoring` beside the run.
+
+    Returns
+    -------
+    dict
+        The figures. `alerts` lists what has drifted or fails the input checks.
+
+    Examples
+    --------
+    With the run that the example of `obligor.run` makes:
+
+    >>> import obligor
+    >>> obligor.monitor("runs/cards", obligor.datasets.make_loans(seed=1))["alerts"]
+    []
     """
     source = validated(Source, data, "The input")
     as_of = None if month is None else month_index(parse_month(month))

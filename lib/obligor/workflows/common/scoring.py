@@ -44,13 +44,42 @@ def score(
     grid: bool = False,
     accept: bool = False,
 ) -> dict[str, Any]:
-    """Writes the key and scores of every row of `data`, a source as in a config, and counts them.
+    """Writes the key and scores of every row of a table, and counts them.
 
-    `output` is `table:NAME`, or Parquet or CSV by its suffix, or else Delta. With `month`, only
-    that month is replaced, and a lifetime run ages dated loans to then. `sources` replaces joined
-    tables by name. `challenger` names a bad-account candidate to use in place of the champion. With
-    `grid`, an offer run writes a row for every applicant and offer. A batch that is grossly unlike
-    training's is refused, unless `accept` is set.
+    Parameters
+    ----------
+    run : str, Path or Run
+        A run, its folder, or the folder whose latest run is meant.
+    data : str, Path, dict or DataFrame
+        The rows to score: a source, as in a config.
+    output : str or Path
+        `table:NAME`; or Parquet or CSV, by its suffix; or else Delta.
+    spark : SparkSession, optional
+        If unset, the active session, or one that is started and stopped for this call.
+    sources : dict, optional
+        By name, joined tables or histories to read in place of those that training read.
+    challenger : str, optional
+        A bad-account candidate to use in place of the champion.
+    month : str or date, optional
+        Only this month of the output is replaced, and a lifetime run ages dated loans to it.
+    grid : bool, default False
+        An offer run writes a row for every applicant and offer.
+    accept : bool, default False
+        Scores a batch that is grossly unlike training's, which is otherwise refused.
+
+    Returns
+    -------
+    dict
+        The counts of rows, and the results of the input checks.
+
+    Examples
+    --------
+    With the run that the example of `obligor.run` makes:
+
+    >>> import obligor
+    >>> applicants = obligor.datasets.make_loans(200, seed=1)
+    >>> obligor.score("runs/cards", applicants, "scores.parquet")["rows"]
+    200
     """
     source = validated(Source, data, "The input")
     as_of = None if month is None else month_index(parse_month(month))

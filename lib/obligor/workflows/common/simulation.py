@@ -52,6 +52,12 @@ def simulate(
     -------
     Path
         The config, ready for `obligor.run`.
+
+    Examples
+    --------
+    >>> import obligor
+    >>> obligor.simulate("offer", "invented", rows=1000).suffix
+    '.yaml'
     """
     job = find_job(job_name)
     folder = Path(folder).resolve()

@@ -34,7 +34,37 @@ def run(
     spark: SparkSession | None = None,
     overrides: Sequence[str] = (),
 ) -> Run:
-    """Prepares, trains, validates, and writes a new run under the config's `output`."""
+    """Prepares, trains, validates, and writes a new run under the config's `output`.
+
+    Parameters
+    ----------
+    conf : str, Path or dict
+        A YAML file, or the same keys as a dict. In a dict, a source may be a DataFrame.
+    spark : SparkSession, optional
+        If unset, the active session, or one that is started and stopped for this call.
+    overrides : sequence of str, optional
+        Changes to the config, such as `"split.test=0.3"`.
+
+    Returns
+    -------
+    Run
+        Its results, tables and report. A notebook shows the report.
+
+    Examples
+    --------
+    >>> import obligor
+    >>> config = {
+    ...     "job": "bad_account",
+    ...     "data": obligor.datasets.make_loans(),
+    ...     "key": "id",
+    ...     "target": "bad",
+    ...     "features": ["bureau", "utilisation", "home"],
+    ...     "model": {"candidates": ["scorecard"]},
+    ...     "output": {"path": "runs/cards", "format": "parquet"},
+    ... }
+    >>> obligor.run(config).report.name
+    'report.html'
+    """
     if spark is None and isinstance(conf, str) and is_address(conf):  # Only Spark can read it.
         with session_for(None, delta=True) as session:
             return run(conf, session, overrides)
