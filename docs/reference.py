@@ -49,7 +49,7 @@ def nested(kind: type[Settings], prefix: str, seen: set[type], job: str = "") ->
             if inner in seen or issubclass(inner, Candidate):  # Learners have their own sections.
                 continue
             seen.add(inner)
-            heading = f"`{prefix}{name}`" + (f", for {job}" if job else "")
+            heading = f"`{prefix}{name}`" + (f", in the {job} job" if job else "")
             if inner is not Source and issubclass(inner, Source):
                 yield Section(f"{heading}: the keys of `data`, and", inner, Source)
             else:
@@ -62,8 +62,9 @@ def sections() -> Iterator[Section]:
     yield Section("Every job", JobConfig)
     yield from nested(JobConfig, "", seen)
     for name, job in JOBS.items():
-        yield Section(f"The {name.replace('_', '-')} job", job.config, JobConfig)
-        yield from nested(job.config, "", seen, name)
+        title = name.replace("_", "-")
+        yield Section(f"The {title} job", job.config, JobConfig)
+        yield from nested(job.config, "", seen, title)
     for learner in LEARNERS:
         yield Section(f"Learner `{learner.name}`", learner.settings)
     for name, forecaster in FORECASTERS.items():

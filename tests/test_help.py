@@ -172,7 +172,7 @@ def test_mypy_knows_the_arguments(tmp_path):
     ("settings", "ending"),
     [
         ({"protected": ["age"]}, "protected: no such setting."),
-        ({"split": {"target": "y"}}, "split.target: no such setting."),
+        ({"split": {"target": "y"}}, "Did you mean 'test'?"),
         ({"treatments": {"max_vf": 5}}, "Did you mean 'max_vif'?"),
         ({"joins": [{"path": "a.csv", "on": "id", "sheeet": "a"}]}, "Did you mean 'sheet'?"),
         ({"model": {"candidates": [{"learner": "lasso", "tree": 5}]}}, "tree: no such setting."),
