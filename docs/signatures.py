@@ -11,6 +11,7 @@ from types import ModuleType
 from obligor import features, metrics, models, selection
 from obligor.engine.fitted_stage import FittedStage
 from obligor.engine.stage import Stage
+from obligor.settings.base import Settings
 from obligor.settings.docstrings import accepted_type
 
 HEAD = """\
@@ -18,7 +19,7 @@ HEAD = """\
 # ruff: noqa
 # fmt: off
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict, Unpack
 from pyspark.ml.param import Params"""
 UNBROKEN = "\N{NO-BREAK SPACE}"
 
@@ -34,27 +35,38 @@ def wrapped(opening: str, items: list[str], closing: str) -> str:
     return lines.replace(UNBROKEN, " ")
 
 
-def constructor(stage: type[Stage]) -> str:
-    names = {name: name for name in stage._fields} | stage._spark_names
-    arguments = [
-        f"{spelling}: {accepted_type(stage._fields[name].annotation)} = ..."
+def arguments(stage: type[Stage], settings: type[Settings]) -> dict[str, str]:
+    """The type of each of these settings, by its own name and by Spark's."""
+    fields = settings.model_fields
+    names = {name: name for name in fields} | stage._spark_names
+    return {
+        spelling: accepted_type(fields[name].annotation)
         for spelling, name in names.items()
-    ]
-    return wrapped("    def __init__(", ["self", "*", *arguments], ") -> None: ...")
+        if name in fields
+    }
 
 
 def stub(package: ModuleType) -> str:
     imports = defaultdict(list)
+    shared = {}
     classes = []
     for name in package.__all__:
         public = getattr(package, name)
-        alias = name
-        if isinstance(public, type) and not issubclass(public, FittedStage):
-            alias = f"_{name}"
-            classes += ["", f"class {name}({alias}):", constructor(public)]
-        imports[public.__module__].append(f"{name} as {alias}")
+        is_built = isinstance(public, type) and not issubclass(public, FittedStage)
+        imports[public.__module__].append(f"{name} as {'_' * is_built}{name}")
+        if not is_built:
+            continue
+        own = [f"{key}: {kind} = ..." for key, kind in arguments(public, public.Settings).items()]
+        parameters = ["self", "*", *own] if own else ["self"]
+        if columns := arguments(public, public.Columns):
+            typed = f"_{public.Columns.__name__}"
+            items = [f"{key!r}: {kind}" for key, kind in columns.items()]
+            shared[typed] = wrapped(f"{typed} = TypedDict({typed!r}, {{", items, "}, total=False)")
+            parameters.append(f"**columns: Unpack[{typed}]")
+        constructor = wrapped("    def __init__(", parameters, ") -> None: ...")
+        classes += ["", f"class {name}(_{name}):", constructor]
     lines = [wrapped(f"from {module} import (", names, ")") for module, names in imports.items()]
-    return "\n".join([HEAD, *lines, *classes]) + "\n"
+    return "\n".join([HEAD, *lines, "", *shared.values(), *classes]) + "\n"
 
 
 def stubs() -> dict[Path, str]:

@@ -140,6 +140,7 @@ def test_mypy_knows_the_arguments(tmp_path):
     wrong = [
         'models.Lasso(folds="ten")',
         "models.Lasso(fold=10)",
+        "models.Lasso(labelCol=1)",
         'models.CoxPH(ties="exact")',
         'metrics.RiskEvaluator(metric="rmse")',
         "obligor.run(1)",

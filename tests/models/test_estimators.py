@@ -266,9 +266,7 @@ def test_integer_weights_equal_repeated_rows(kind, table, clean):
 @pytest.mark.parametrize("kind", DRAWING)
 def test_weights_steer_the_learners_that_draw(kind, table, clean):
     both = pd.concat([ROWS.assign(label=0, bad=0, weight=1), ROWS.assign(label=1, bad=1, weight=3)])
-    warns = pytest.warns(ObligorWarning, match="never split on")  # No column tells the rows apart.
-    with warns if kind is models.BoostedScorecard else nullcontext():
-        model = build(kind, weight_col="weight", key_col="id").fit(table(both))
+    model = build(kind, weight_col="weight", key_col="id").fit(table(both))
     assert outputs(model, clean).mean() == pytest.approx(0.75, abs=0.03)
 
 

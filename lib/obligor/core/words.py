@@ -5,6 +5,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
+from obligor.core.grammar import MISSING
+
 Words: TypeAlias = Mapping[int, Sequence[str]]
 """For each code, the words that stand for it."""
 
@@ -18,7 +20,6 @@ FLAGS: Words = {1: BAD, 0: GOOD}
 EVENTS: Words = {1: (*CHARGED_OFF, *BAD), 2: PAID_OFF, 0: (*OPEN, *SOLD, *GOOD)}
 """A sold loan's outcome is unknown, so it is censored."""
 
-BLANKS = ("", "nan")
 GAP = r"[\s_-]+"
 """`CHARGED_OFF` and `charged-off` are `charged off`."""
 ZERO_DECIMALS = r"\.0*$"
@@ -33,7 +34,8 @@ def words_pattern(words: Sequence[str]) -> str:
 
 def code_of(label: str, words: Words) -> float | None:
     """The first code that lists the label: NaN for a blank, and None for an unknown word."""
-    text = re.sub(GAP, " ", re.sub(ZERO_DECIMALS, "", label.strip().lower()))
-    if text in BLANKS:
+    text = re.sub(ZERO_DECIMALS, "", label.strip().lower())
+    if text in MISSING:
         return math.nan
+    text = re.sub(GAP, " ", text)
     return next((code for code, own in words.items() if re.match(words_pattern(own), text)), None)

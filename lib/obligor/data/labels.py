@@ -1,6 +1,5 @@
 """A job's target, and the rows that cannot be learned from on its account."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -8,6 +7,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from obligor.core.grammar import MISSING
+from obligor.core.words import BAD, GAP, GOOD, ZERO_DECIMALS, words_pattern
 from obligor.data.assembly import Assembled
 from obligor.data.histories import NOW, OUTCOMES, WORST
 from obligor.data.joins import SNAPSHOT
@@ -15,11 +15,6 @@ from obligor.data.months import ROUNDING, month_literal, month_number
 from obligor.engine.frames import col
 from obligor.settings.histories import Label
 from obligor.settings.job import Split
-
-_GAP = r"[\s_-]+"
-"""`Charged Off`, `charged_off` and `charged-off` are one label."""
-_BAD = ("1", "y", "yes", "true", "t", "bad")
-_GOOD = ("0", "n", "no", "false", "f", "good")
 
 
 @dataclass(frozen=True)
@@ -39,14 +34,14 @@ class Labelling:
 
 def _label_text(name: str) -> Column:
     """In lower case, with 1.0 as 1 and null as empty text."""
-    text = F.regexp_replace(F.lower(F.trim(col(name).cast("string"))), r"\.0*$", "")
+    text = F.regexp_replace(F.lower(F.trim(col(name).cast("string"))), ZERO_DECIMALS, "")
     return F.coalesce(text, F.lit(""))
 
 
 def ready_made(name: str) -> Labelling:
     """From 0/1, Y/N, true/false or bad/good."""
     text = _label_text(name)
-    target = F.when(text.isin(*_BAD), 1.0).when(text.isin(*_GOOD), 0.0)
+    target = F.when(text.isin(*BAD), 1.0).when(text.isin(*GOOD), 0.0)
     blank = text.isin(*MISSING)
     refusal = (
         f"have a value of {name!r} that is not 0/1, Y/N or true/false. Make a 0/1 target under "
@@ -92,11 +87,10 @@ def coded_labels(name: str, labels: Mapping[int, Sequence[str]]) -> tuple[Column
     """
     listed = {code: [label.strip().lower() for label in own] for code, own in labels.items()}
     blank = _label_text(name).isin(*set(MISSING).difference(*listed.values()), "")
-    text = F.regexp_replace(_label_text(name), _GAP, " ")
+    text = F.regexp_replace(_label_text(name), GAP, " ")
     codes = []
     for code, own in listed.items():
-        pattern = "|".join(re.escape(re.sub(_GAP, " ", label)) for label in own)
-        codes.append(F.when(text.rlike(f"^({pattern})$".replace(r"\*", ".*")), float(code)))
+        codes.append(F.when(text.rlike(words_pattern(own)), float(code)))
     for code, own in listed.items():
         if "" in own:
             return F.when(blank, float(code)).otherwise(F.coalesce(*codes)), F.lit(False)

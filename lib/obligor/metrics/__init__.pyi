@@ -2,7 +2,7 @@
 # ruff: noqa
 # fmt: off
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict, Unpack
 from pyspark.ml.param import Params
 from obligor.metrics.evaluators import (IncomeEvaluator as _IncomeEvaluator,
         RiskEvaluator as _RiskEvaluator, SurvivalEvaluator as _SurvivalEvaluator)
@@ -19,6 +19,7 @@ from obligor.metrics.amounts import (capture_rate as capture_rate,
         one_tail_accuracy as one_tail_accuracy, sampled_concordance as sampled_concordance,
         scorable_rate as scorable_rate, threshold_table as threshold_table, vingtiles as vingtiles,
         wpe as wpe)
+
 
 class IncomeEvaluator(_IncomeEvaluator):
     def __init__(self, *, label_col: str = ..., prediction_col: str = ...,

@@ -12,6 +12,7 @@ from pydantic import (
     model_validator,
 )
 
+from obligor.core import words
 from obligor.lending.registry import FORECASTERS
 from obligor.settings.base import Fraction, Settings
 from obligor.settings.features import TreatmentSettings
@@ -79,13 +80,13 @@ class LoanSettings(Settings):
 class StatusLabels(Settings):
     """The labels of each status, in any letter case. `*` is any text, and `""` a blank."""
 
-    open: Names = ("0", "open", "current")
+    open: Names = words.OPEN
     """Still on the book."""
-    charged_off: Names = ("1", "charged off")
+    charged_off: Names = words.CHARGED_OFF
     """The event."""
-    paid_off: Names = ("2", "paid off", "fully paid")
+    paid_off: Names = words.PAID_OFF
     """Early or at maturity."""
-    sold: Names = ("3", "sold")
+    sold: Names = words.SOLD
     """Left the book with its outcome unknown."""
 
 
