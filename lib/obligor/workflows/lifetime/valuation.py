@@ -13,6 +13,7 @@ from obligor.algorithms.survival.months import MAX_MONTHS, NO_TERM
 from obligor.core.columns import ColumnBatch
 from obligor.core.passes import Fit, add, through, total
 from obligor.core.paths import StoragePath
+from obligor.data.readers.tables import ROW
 from obligor.data.scoring_inputs import REASON
 from obligor.engine.table import Derivation, open_table
 from obligor.engine.transfer import read_scratch
@@ -57,7 +58,7 @@ class Valuation:
         status = rows.number(columns.STATUS).astype(int)
         recoveries_known = self.book.panel or self.book.month >= self.book.last_month
         vintage = self.vintages.index(rows.number(columns.ORIGIN))
-        return {name: rows.arrow(name) for name in self.key} | {
+        return {name: rows.arrow(name) for name in self.key or (ROW,)} | {
             "pool": rows.arrow(columns.POOL),
             "vintage": pa.array(self.vintages.names or ["all"]).take(vintage),
             "status": pa.array(STATUS_NAMES).take(status),
@@ -162,7 +163,8 @@ def _write(
         raise ObligorError(
             f"key: {name!r} is also a column of the scores. Rename it under `derive`."
         )
-    schema = pa.schema([*arrow_fields(frame, config.key), *types.items()])
-    with open_table(frame, [*config.key, *read], config.execution) as table:
+    key = config.key or (ROW,)
+    schema = pa.schema([*arrow_fields(frame, key), *types.items()])
+    with open_table(frame, [*key, *read], config.execution) as table:
         table.derive(derivation, schema, folder)
     return read_scratch(frame.sparkSession, folder)
