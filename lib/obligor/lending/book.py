@@ -42,7 +42,8 @@ def term_of(rows: ColumnBatch) -> np.ndarray:
 
 def loans_of(rows: ColumnBatch, lgd: float | None) -> Loans:
     lgds = rows.number(LGD) if lgd is None else np.full(len(rows), lgd)
-    return Loans(*map(rows.number, (AGE, AMOUNT, RATE)), term_of(rows), rows.number(BALANCE), lgds)
+    age, amount, rate, balance = map(rows.number, (AGE, AMOUNT, RATE, BALANCE))
+    return Loans(age, amount, rate, term_of(rows), balance, lgds)
 
 
 def spells_of(design: Design, rows: ColumnBatch) -> Spells:

@@ -82,7 +82,7 @@ def _allowance_by(cells: pd.DataFrame, *names: str) -> pd.DataFrame:
 def _reconciliation(cells: pd.DataFrame, excluded: DataFrame | None) -> pd.DataFrame:
     """The open loans that were read, and then those excluded, unscorable and measured."""
     figures = ["loans", "balance", "allowance"]
-    lines = []
+    lines: list[tuple] = []
     if excluded is not None:
         by_rule = excluded.where(F.col("status") == "open").groupBy(LEFT_OUT)
         sums = by_rule.agg(F.count("*"), F.sum(cents("balance"))).collect()

@@ -96,7 +96,9 @@ class LoanColumns:
         """What keeps a loan from being valued."""
         remedy = ", or for revolving accounts give `loan.paydown`"
         terms = self.amount, self.rate, self.term
-        faults = loan_terms.unit_faults(read, self.rate, self.rate_unit, "loan")
+        faults: list[Fault[Values]] = loan_terms.unit_faults(
+            read, self.rate, self.rate_unit, "loan"
+        )
         faults += loan_terms.term_faults(read, *terms, self.revolving, remedy)
         if self.revolving:
             unknown = is_open & (read(self.term) <= 0) & (read(self.balance) == MISSING)

@@ -12,6 +12,7 @@ from obligor.report.layout import (
     RATE,
     THREE,
     WHOLE,
+    Element,
     Format,
     Section,
     bullets,
@@ -204,7 +205,7 @@ def _scenarios(tables: Tables, config: Mapping[str, Any]) -> Section:
     ]
 
 
-def _terms(title: str, rows: pd.DataFrame) -> str:
+def _terms(title: str, rows: pd.DataFrame) -> Element:
     if "from_month" in rows and rows["from_month"].nunique() <= 1:
         rows = rows.drop(columns="from_month")
     return folded(title, table(rows, _TERMS))

@@ -33,10 +33,10 @@ _FATES = ["booked", "withdrawn", "declined"]
 def judge(models: Mapping[str, Staged]) -> Fit[pd.DataFrame]:
     """Runs on labelled rows, which the driver gathers."""
 
-    def scored(rows: ColumnBatch) -> Stack:
+    def gather(rows: ColumnBatch) -> Stack:
         return Stack(rows.number(LABEL), *(model.log_odds(rows)[-1] for model in models.values()))
 
-    stack = yield from total(scored)
+    stack = yield from total(gather)
     if stack is None:
         return pd.DataFrame({"model": list(models)})
     bad, *scores = stack.arrays()
