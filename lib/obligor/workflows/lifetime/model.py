@@ -96,9 +96,7 @@ class LoanColumns:
         """What keeps a loan from being valued."""
         remedy = ", or for revolving accounts give `loan.paydown`"
         terms = self.amount, self.rate, self.term
-        faults: list[Fault[Values]] = loan_terms.unit_faults(
-            read, self.rate, self.rate_unit, "loan"
-        )
+        faults = loan_terms.unit_faults(read, self.rate, self.rate_unit, "loan")
         faults += loan_terms.term_faults(read, *terms, self.revolving, remedy)
         if self.revolving:
             unknown = is_open & (read(self.term) <= 0) & (read(self.balance) == MISSING)
@@ -106,11 +104,9 @@ class LoanColumns:
         if self.lgd:
             outside = is_open & ((read(self.lgd) < 0) | (read(self.lgd) > MAX_LGD))
             faults.append(Fault(f"{self.lgd!r} missing or outside 0 to {MAX_LGD}", outside))
-        return [
-            *faults,
-            Fault("no age from 0 on", age < 0),
-            Fault(f"an age above {MAX_MONTHS:,} months", age > MAX_MONTHS),
-        ]
+        faults.append(Fault("no age from 0 on", age < 0))
+        faults.append(Fault(f"an age above {MAX_MONTHS:,} months", age > MAX_MONTHS))
+        return faults
 
 
 @stored("lifetime")

@@ -85,6 +85,10 @@ def _allowance(results: Mapping[str, Any], tables: Tables, config: Mapping[str, 
         f"{results['overlays']:,.2f}.",
         table(tables["pools"], _BOOK),
     ]
+    if len(tables["vintages"]) > 1:
+        parts.append(table(tables["vintages"], _BOOK))
+        if len(tables["pools"]) > 1:
+            parts.append(folded("By pool and vintage", table(tables["allowance"], _BOOK)))
     if len(tables["reconciliation"]) > 2:  # More than "read" and "measured".
         parts += [
             heading("The open balance, from the file to the allowance"),
@@ -92,10 +96,6 @@ def _allowance(results: Mapping[str, Any], tables: Tables, config: Mapping[str, 
             "Excluded loans carry no allowance; one of unknown status counts as open here.",
             table(tables["reconciliation"], {"line": ("Line", str)} | _BOOK),
         ]
-    if len(tables["vintages"]) > 1:
-        parts.append(table(tables["vintages"], _BOOK))
-        if len(tables["pools"]) > 1:
-            parts.append(folded("By pool and vintage", table(tables["allowance"], _BOOK)))
     if len(tables["overlays"]):
         columns: dict[str, tuple[str, Format]] = {
             "name": ("Overlay", str),
