@@ -17,6 +17,10 @@ CHANGE: Format = "{:+.1%}".format
 WHOLE: Format = "{:,.0f}".format
 THREE: Format = "{:.3f}".format
 FIVE: Format = "{:.5f}".format
+_MOST_COLUMNS = 13
+"""More would not fit a printed page, so a wider table is continued below."""
+_MOST_NAMED = 8
+"""A sentence that names more is no longer read."""
 
 
 def general(value: float) -> str:
@@ -31,6 +35,13 @@ def words(name: str) -> str:
     return (
         name.replace("out_of_time", "out-of-time").replace("in_time", "in-time").replace("_", " ")
     )
+
+
+def listing(names: Sequence[str]) -> str:
+    """Such as "a, b and c"."""
+    if len(names) > _MOST_NAMED:
+        names = [*names[: _MOST_NAMED - 1], f"{len(names) - _MOST_NAMED + 1} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def shown(value: Any, form: Format) -> str:
@@ -75,12 +86,41 @@ def table(frame: pd.DataFrame, columns: Mapping[str, tuple[str, Format]]) -> Ele
         [(shown(row[name], form), is_number) for name, (_, form, is_number) in present.items()]
         for row in frame.to_dict("records")
     ]
-    return Element("table", content=rows)
+    starts = range(1, max(len(present), 2), _MOST_COLUMNS - 1)
+    pieces = [
+        [row[:1] + row[start : start + _MOST_COLUMNS - 1] for row in rows] for start in starts
+    ]
+    return Element("table", content=pieces)
 
 
 def reasons(by_column: Mapping[str, str], title: str) -> Element:
     frame = pd.DataFrame({"column": list(by_column), "reason": list(by_column.values())})
     return table(frame, {"column": ("Column", str), "reason": (title, str)})
+
+
+_SAMPLES: Columns = {
+    "sample": ("Sample", words),
+    "period": ("Dated", str),
+    "rows": ("Rows", WHOLE),
+    "scorable": ("Scorable", WHOLE),
+    "bads": ("Bads", WHOLE),
+    "bad_rate": ("Bad rate", RATE),
+}
+
+
+def _first_page(results: Mapping[str, Any]) -> Section:
+    parts: Section = []
+    if "definition" in results:
+        parts += [heading("What is predicted"), results["definition"]]
+    if samples := [sample for sample in results.get("samples", ()) if sample["rows"]]:
+        parts += [heading("Samples"), table(pd.DataFrame(samples), _SAMPLES)]
+    if "findings" in results:
+        parts.append(heading("Findings that need attention"))
+        findings = results["findings"]
+        parts.append(
+            Element("findings", content=findings) if findings else "The run's checks raised none."
+        )
+    return parts
 
 
 def render(
@@ -89,6 +129,7 @@ def render(
     tiles: Mapping[str, str],
     sections: Mapping[str, Section],
 ) -> str:
+    """The first page is from `results`: `about`, `definition`, `samples` and `findings`."""
     if leaks := results.get("leak_evidence"):
         advice = (
             "These columns seem to hold what was learned only after the outcome. They were kept. "
@@ -104,5 +145,11 @@ def render(
     )
     filled = {name: section for name, section in sections.items() if section}
     return template.render(
-        title=title, subtitle=subtitle, lead=results["summary"], tiles=tiles, sections=filled
+        title=title,
+        subtitle=subtitle,
+        about=results.get("about", {}),
+        lead=results["summary"],
+        tiles=tiles,
+        first_page=_first_page(results),
+        sections=filled,
     )

@@ -59,6 +59,8 @@ class JobConfig(Settings):
 
     job: str
     """Which job to run."""
+    about: dict[str, str] = {}
+    """Free text for the report's first page, such as `name`, `owner` and `purpose`."""
     data: Source
     """The main table."""
     key: Names = ()
@@ -115,6 +117,19 @@ class JobConfig(Settings):
         if isinstance(split, dict) and "out_of_time_from" in split and date:
             return given | {"split": {"date": date} | split}
         return given
+
+    @field_validator("about", mode="before")
+    @classmethod
+    def _as_text(cls, given: Any) -> Any:
+        """YAML reads a date, a flag or a list as such."""
+        if not isinstance(given, dict):
+            return given
+        items = {
+            name: value if isinstance(value, list) else [value]
+            for name, value in given.items()
+            if value is not None
+        }
+        return {name: ", ".join(map(str, values)) for name, values in items.items()}
 
     @field_validator("selection", "mlflow", mode="before")
     @classmethod

@@ -11,6 +11,9 @@ from obligor.algorithms.preprocessing.design import Design, Number, Term
 from obligor.core.columns import ColumnBatch, category_key
 from obligor.core.stored import stored
 
+SHIFTED = 0.1
+"""The customary PSI at which a shift deserves a look."""
+
 
 @stored("stability_bins", from_format_1=lambda fields: fields | {"codes_apart": False})
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ from obligor.runs.scratch import scratch_folder
 from obligor.runs.writing import write_model, write_results
 from obligor.settings.job import JobConfig
 from obligor.workflows.common.config import check_columns, load_config
+from obligor.workflows.common.findings import with_first_page
 from obligor.workflows.common.input_baseline import with_input_baseline
 from obligor.workflows.common.leaks import with_findings
 from obligor.workflows.common.model import ScoringModel
@@ -118,6 +119,7 @@ def _build(spark: SparkSession, config: JobConfig, built: StoragePath, scratch: 
             "spark_version": spark.version,
             "format_version": FORMAT_VERSION,
         }
+        results = with_first_page(results, tables, trained.population, listed)
         settings = config.model_dump(mode="json")
         write_results(built, results, tables, settings)
         (built / REPORT).write_text(job.parts.page(results, tables, settings), "utf-8")
