@@ -26,7 +26,7 @@ def test_the_first_page_has_its_parts_in_order_and_keeps_text_as_text():
 
 def test_about_takes_whatever_yaml_makes_of_free_text():
     about = {"version": 1.2, "reviewed": pd.Timestamp("2025-03-01").date(), "by": ["A", "B"]}
-    given = {"job": "selection", "data": "a.csv", "target": "y", "features": ["x"], "output": "o"}
+    given = {"job": "selection", "data": __file__, "target": "y", "features": ["x"], "output": "o"}
     config = SelectionConfig.model_validate(given | {"about": about | {"approved": None}})
     assert config.about == {"version": "1.2", "reviewed": "2025-03-01", "by": "A, B"}
 
