@@ -5,7 +5,7 @@ from pyspark.sql import functions as F
 
 from obligor.algorithms.selection.ranking import PERIOD, condition_column
 from obligor.data.assembly import named_rules
-from obligor.data.months import month_number
+from obligor.data.months import ROUNDING, month_number
 from obligor.engine.frames import kinds
 from obligor.settings.expressions import trace
 from obligor.settings.job import JobConfig
@@ -35,6 +35,6 @@ def late_dates(frame: DataFrame, config: JobConfig) -> dict[str, Column]:
         decided = month_number(frame, decision_date, decision_date)
         # The first of a month often stands for all of it.
         decided = F.when(decided == F.floor(decided), decided + 30 / 31).otherwise(decided)
-        is_late = month_number(frame, name, name) > decided + 1e-9
+        is_late = month_number(frame, name, name) > decided + ROUNDING
         flags[name.lower()] = F.when(decided >= _FIRST_CALENDAR_MONTH, is_late).cast("double")
     return flags

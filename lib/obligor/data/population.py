@@ -49,9 +49,10 @@ from obligor.data.samples import (
 )
 from obligor.data.scoring_inputs import REASON
 from obligor.data.waterfall import EXAMPLE, count_rows
-from obligor.engine.frames import col, kinds, literal_path, readable_columns
+from obligor.engine.frames import col, kinds, readable_columns
 from obligor.engine.session import translate_spark_errors
 from obligor.engine.table import open_table
+from obligor.engine.transfer import read_scratch
 from obligor.errors import ObligorError
 from obligor.settings.expressions import trace
 from obligor.settings.job import JobConfig
@@ -180,7 +181,7 @@ def _population(
     with translate_spark_errors(config.data.label):
         if (folder / "_SUCCESS").exists():
             log.info("  resuming from the table that an interrupted run prepared")
-            frame = spark.read.schema(frame.schema).parquet(literal_path(folder))
+            frame = read_scratch(spark, folder, like=frame)
         else:
             frame = materialised(frame, folder)
         for source in assembled.opened:
@@ -320,4 +321,4 @@ def materialised(frame: DataFrame, folder: StoragePath) -> DataFrame:
     options = dict.fromkeys(_UNUSED_BY_SCRATCH, "false") | {"maxRecordsPerFile": "500000"}
     options |= {f"parquet.enable.dictionary#{name}": "true" for name in texts}
     frame.write.options(**options).parquet(str(folder))
-    return frame.sparkSession.read.schema(frame.schema).parquet(literal_path(folder))
+    return read_scratch(frame.sparkSession, folder, like=frame)

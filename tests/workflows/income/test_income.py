@@ -16,7 +16,6 @@ from pyspark.ml.regression import GeneralizedLinearRegression
 import obligor
 from helpers import borrowers, run_notebook
 from obligor.workflows.common.config import load_config
-from obligor.workflows.income import report
 from obligor.workflows.income.model import OUTPUTS
 
 ROOT = Path(__file__).parents[3]
@@ -172,7 +171,7 @@ def test_a_failed_run_leaves_nothing_and_a_rerun_changes_nothing(spark, plain, m
     output = plain.path.parent
     before = {path: path.read_bytes() for path in output.rglob("*") if path.is_file()}
     with monkeypatch.context() as patch:
-        patch.setattr(report, "page", lambda *_: 1 / 0)
+        patch.setattr("obligor.workflows.common.training.write_results", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             obligor.run(config(output.parent), spark)
     assert list(output.iterdir()) == [plain.path]
@@ -195,7 +194,7 @@ def test_scoring_counts_rows_and_guards_other_files(spark, plain, tmp_path):
         (tmp_path / "new.csv", "new.csv", "would change"),
         (ROWS, "mine.csv", "not a table of scores"),
         (ROWS.drop(columns="age"), "x.csv", "no column 'age'"),
-        (ROWS.assign(age="old"), "x.csv", "'age' has 2,500 values that are not numbers"),
+        (ROWS.assign(age="old"), "x.csv", "'age' has 2,500 of 2,500 values that are not numbers"),
     ]:
         with pytest.raises(obligor.ObligorError, match=message):
             obligor.score(plain, data, tmp_path / output, spark)

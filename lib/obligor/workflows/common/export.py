@@ -26,6 +26,7 @@ class InputSteps:
         self.inputs = inputs
         self.made: dict[str, str] = {}
         """The query's column for each name that a step has made, in lower case."""
+        self.kinds = {name.lower(): kind for name, kind in inputs.raw_kinds.items()}
         self.unreadable: list[tuple[str, str]] = []
         """Conditions, each with its reason for giving no score."""
 
@@ -44,6 +45,7 @@ class InputSteps:
         )
         for (name, schema), value in zip(schemas.items(), values, strict=True):
             self.made[name.lower()] = value
+            self.kinds[name.lower()] = schema.kind.replace("key", "text")
             if schema.storage == "string" and schema.kind in ("number", "date"):
                 is_unread = f"{value} IS NULL AND {is_filled(sql, cells[name])}"
                 self.unreadable.append((is_unread, self.query.text(f"unreadable {name}")))
@@ -52,13 +54,15 @@ class InputSteps:
         """The columns that the features, the rules and these `identifiers` need."""
         derive = self.inputs.derivations(identifiers)
         for name, sql in derive.items():
-            (self.made[name.lower()],) = self.query.add([translated(self.query, sql, self.made)])
+            term = translated(self.query, sql, self.made, self.kinds)
+            (self.made[name.lower()],) = self.query.add([term.sql])
+            self.kinds[name.lower()] = term.kind
         self.parse({name: f"derive.{name}" for name in derive})
 
     def reason(self, *last: tuple[str, str]) -> str:
         """The column that says why a row gets no score."""
         rules = [
-            (translated(self.query, sql, self.made), self.query.text(name))
+            (translated(self.query, sql, self.made, self.kinds).sql, self.query.text(name))
             for name, sql in self.inputs.unscorable.items()
         ]
         return self.query.add([f"CAST({cases([*self.unreadable, *rules, *last])} AS STRING)"])[0]

@@ -50,7 +50,14 @@ def with_leaks(
 
 def with_findings(results: dict[str, Any], population: Population) -> dict[str, Any]:
     """A job's results with what every job reports of its data. A likely leak opens the summary."""
-    leaks, summary = list(population.leaks), results["summary"]
+    leaks = list(population.leaks)
+    summary = results["summary"]
+    notes = list(results["notes"])
+    if population.duplicate_rows:
+        notes.append(
+            f"{population.duplicate_rows:,} rows are exact duplicates of another, in every column "
+            "that the job reads. They were kept: remove them if the table was loaded twice."
+        )
     if leaks:
         named = ", ".join(leaks[:_NAMED_IN_HEADLINE])
         if len(leaks) > _NAMED_IN_HEADLINE:
@@ -58,6 +65,7 @@ def with_findings(results: dict[str, Any], population: Population) -> dict[str, 
         summary = f"Likely leak in {named}: check before you trust these figures. {summary}"
     return results | {
         "summary": summary,
+        "notes": notes,
         "likely_leaks": leaks,
         "leak_evidence": population.leaks,
         "identifiers_left_out": population.identifiers,
