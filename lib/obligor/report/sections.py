@@ -6,13 +6,12 @@ from typing import Any
 import pandas as pd
 import yaml
 
-from obligor.report.charts import chart, draw_lasso_path, draw_network
 from obligor.report.layout import (
     FIVE,
     PERCENT,
     THREE,
     WHOLE,
-    Format,
+    Columns,
     Section,
     code,
     folded,
@@ -32,7 +31,7 @@ def data(results: Mapping[str, Any], tables: Tables) -> Section:
     inputs = pd.DataFrame(results["inputs"])
     if "skipped" in inputs:
         inputs["skipped"] = inputs["skipped"].map(
-            lambda found: "; ".join(f"{cause}: {count}" for cause, count in found.items()),
+            lambda lines: "; ".join(f"{cause}: {count}" for cause, count in lines.items()),
             na_action="ignore",
         )
     parts: Section = [
@@ -90,11 +89,6 @@ def data(results: Mapping[str, Any], tables: Tables) -> Section:
             "A range is the 1st to the 99th percentile of the values that are not 0, rounded.",
             folded("Each input's usual range", table(tables["input_ranges"], columns)),
         ]
-    if duplicates := results["duplicate_rows"]:
-        parts.append(
-            f"{duplicates:,} rows are exact duplicates of another, in every column that the job "
-            "reads. They were kept: remove them if the table was loaded twice."
-        )
     if identifiers := results["identifiers_left_out"]:
         parts += [
             heading("Identifiers"),
@@ -104,7 +98,7 @@ def data(results: Mapping[str, Any], tables: Tables) -> Section:
     return parts
 
 
-def fates(found: pd.DataFrame) -> Section:
+def fates(funnel: pd.DataFrame) -> Section:
     columns = {
         "column": ("Column", str),
         "source": ("Source", str),
@@ -116,30 +110,24 @@ def fates(found: pd.DataFrame) -> Section:
         "step": ("Fell at", str),
         "reason": ("Reason", str),
     }
-    found = found.drop(columns="source") if found["source"].nunique() < 2 else found
-    found = (
-        found.sort_values("chi_square", ascending=False, kind="stable")
-        if "chi_square" in found
-        else found
-    )
-    kept, fallen = (
-        found[found["selected"]].replace({"reason": {"": None}}),
-        found[~found["selected"]],
-    )
-    fallen = fallen.drop(columns="chi_square", errors="ignore").sort_values(
-        "beat_placebos", ascending=False, kind="stable"
-    )
+    if funnel["source"].nunique() < 2:
+        funnel = funnel.drop(columns="source")
+    if "chi_square" in funnel:
+        funnel = funnel.sort_values("chi_square", ascending=False, kind="stable")
+    kept = funnel[funnel["selected"]].replace({"reason": {"": None}})
+    dropped = funnel[~funnel["selected"]].drop(columns="chi_square", errors="ignore")
+    dropped = dropped.sort_values("beat_placebos", ascending=False, kind="stable")
     return [
-        f"The funnel kept {len(kept):,} of {len(found):,} columns.",
+        f"The funnel kept {len(kept):,} of {len(funnel):,} columns.",
         *([table(kept.drop(columns="step"), columns)] if len(kept) else []),
-        folded("Every other column, and why it fell", table(fallen, columns)),
+        folded("Every other column, and why it fell", table(dropped, columns)),
     ]
 
 
 _PLACEBOS = {"placebos": ("Placebos", WHOLE), "placebos_let_through": ("Let through", WHOLE)}
 
 
-def filters(found: pd.DataFrame) -> Section:
+def filters(methods: pd.DataFrame) -> Section:
     columns = {
         "method": ("Filter", str),
         "source": ("Source", str),
@@ -147,14 +135,13 @@ def filters(found: pd.DataFrame) -> Section:
         "usually_kept": ("Kept by its usual rule", WHOLE),
     }
     return [
-        "Placebos are shuffled copies of real columns, and pure noise. Those let through "
-        "passed the "
-        "filter's usual rule, such as a p-value of 0.05, AIC, or a place in the pruned tree.",
-        table(found, columns | _PLACEBOS),
+        "Placebos are shuffled copies of real columns, and pure noise. Those let through passed "
+        "the filter's usual rule, such as a p-value of 0.05, AIC, or a place in the pruned tree.",
+        table(methods, columns | _PLACEBOS),
     ]
 
 
-def searches(found: pd.DataFrame) -> Section:
+def searches(methods: pd.DataFrame) -> Section:
     columns = {
         "method": ("Search", words),
         "objective": ("Objective", "{:,.1f}".format),
@@ -171,7 +158,7 @@ def searches(found: pd.DataFrame) -> Section:
             "Each objective is that of an exact refit. Penalised fits are judged by k-fold error "
             "instead."
         ),
-        table(found, columns),
+        table(methods, columns),
     ]
 
 
@@ -206,53 +193,18 @@ def _stability(stability: pd.DataFrame) -> Section:
     last = stability.columns[-1]
     moved = stability.loc[stability[last] > _MOVED, "column"]
     indexes = {name: (words(name).replace("psi", "PSI,"), THREE) for name in stability.columns[1:]}
+    above = f"a population stability index above {_MOVED} in the test sample"
+    shown = table(
+        stability.sort_values(last, ascending=False), {"column": ("Column", str)} | indexes
+    )
     return [
         heading("Stability"),
-        (
-            f"These have a population stability index above {_MOVED} in the test sample: "
-            f"{', '.join(moved)}."
-        )
-        if len(moved)
-        else f"No column has a population stability index above {_MOVED} in the test sample.",
-        folded(
-            "Every column against the development sample",
-            table(
-                stability.sort_values(last, ascending=False), {"column": ("Column", str), **indexes}
-            ),
-        ),
+        f"These have {above}: {', '.join(moved)}." if len(moved) else f"No column has {above}.",
+        folded("Every column against the development sample", shown),
     ]
 
 
-def competition(tables: Tables, error: str) -> Section:
-    candidates = tables["candidates"]
-    if candidates["segment"].value_counts().tolist()[1:] == [1]:  # One segment, uncontested.
-        candidates = candidates[candidates["segment"] == "all"]
-    marked = candidates.assign(
-        text=[
-            ("\N{BLACK STAR} " if chosen else "") + FIVE(value)
-            for value, chosen in zip(candidates["error"], candidates["chosen"], strict=True)
-        ]
-    )
-    grid = marked.pivot(index="candidate", columns="segment", values="text")
-    grid = grid.loc[candidates["candidate"].unique()].reset_index()
-    titles = {
-        each: "Global, on all rows" if each == "all" else f"Segment {each}"
-        for each in candidates["segment"]
-    }
-    return [
-        f"Each figure is {error} on in-time rows; a star marks the choice. A blend is judged "
-        "on rows "
-        "that did not set its weights. Among global options a single model must beat the blend "
-        "by a standard error. The winner competes in every segment.",
-        table(
-            grid,
-            {"candidate": ("Candidate", str)}
-            | {each: (title, "{}".format) for each, title in titles.items()},
-        ),
-    ]
-
-
-TERMS: dict[str, tuple[str, Format]] = {
+TERMS: Columns = {
     "term": ("Term", str),
     "bin": ("Bin", str),
     "rows": ("Rows", WHOLE),
@@ -268,43 +220,6 @@ TERMS: dict[str, tuple[str, Format]] = {
     "entry_order": ("Order of entry", WHOLE),
     "gain_share": ("Share of gain", PERCENT),
 }
-
-
-def members(tables: Tables) -> Section:
-    terms, paths = tables["member_terms"], tables["lasso_paths"]
-    parts: Section = []
-    for member in tables["members"].to_dict("records"):
-        name = member["member"]
-        details: Section = []
-        if len(paths) and (paths["member"] == name).any():
-            details.append(
-                chart(
-                    "The LASSO path",
-                    draw_lasso_path,
-                    paths[paths["member"] == name],
-                    member["penalty"],
-                )
-            )
-        if isinstance(member.get("layers"), str):
-            details.append(
-                chart(
-                    "The network",
-                    draw_network,
-                    list(map(int, member["layers"].split("-"))),
-                    height=2.6,
-                )
-            )
-        if isinstance(member.get("formula"), str):
-            details.append(code(f"With h(z) = max(0, z):\n\n{member['formula']}"))
-        elif len(terms) and (terms["member"] == name).any():
-            details.append(table(terms[terms["member"] == name], TERMS))
-        if isinstance(member.get("left_out"), str) and member["left_out"]:
-            details.append(f"Left out: {member['left_out']}.")
-        title = (
-            f"{name} ({'in use' if member['in_use'] else 'challenger'}): {member['description']}"
-        )
-        parts.append(folded(title, *details) if details else title)
-    return parts
 
 
 def settings(config: Mapping[str, Any]) -> Section:

@@ -32,9 +32,9 @@ def test_the_headline_names_leaks_and_the_report_names_what_was_left_out(spark, 
     assert run.results["summary"].startswith("Likely leak in tax, gap:")
     assert run.results["leak_evidence"]["gap"] == "100% of paid's dates are after seen"
     assert run.results["selected"] == ["opened", "tax", "gap"]
-    assert run.results["identifiers_left_out"] == {"ssn": "long codes"}
+    assert run.results["identifiers_left_out"] == {"ssn": "named like an identifier"}
     assert run.results["duplicate_rows"] == 3
     page = run.report.read_text()
-    assert page.count("3 rows are exact duplicates") >= 1
-    assert "<td>ssn</td><td>long codes</td>" in page
+    assert page.count("3 rows are exact duplicates") == 1
+    assert "<td>ssn</td><td>named like an identifier</td>" in page
     assert page.index("Likely leaks</h2>") < page.index("Result</h2>")

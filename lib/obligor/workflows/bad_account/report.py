@@ -22,7 +22,7 @@ from obligor.report.layout import (
     table,
     words,
 )
-from obligor.report.members import SEGMENTS
+from obligor.report.members import SEGMENTS, competition, members
 from obligor.report.risk_charts import draw_shape, draw_top, draw_validation
 from obligor.report.sections import Tables
 
@@ -246,10 +246,10 @@ def _models(results: Mapping[str, Any], tables: Tables) -> Section:
     line = results["calibration"]
     return [
         *parts,
-        *sections.competition(tables, "the Brier score"),
+        *competition(tables, "the Brier score"),
         f"Calibration takes the champion's log odds times {line['slope']:.3f}, plus "
         f"{line['intercept']:.3f}. A global points table "
         "has its own calibration folded in, so its points add up to the score of `obligor "
         "score --model NAME`.",
-        *sections.members(tables),
+        *members(tables),
     ]

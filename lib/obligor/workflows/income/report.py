@@ -24,7 +24,7 @@ from obligor.report.layout import (
     table,
     words,
 )
-from obligor.report.members import SEGMENTS
+from obligor.report.members import SEGMENTS, competition, members
 from obligor.report.sections import Tables
 
 _THRESHOLD_COLUMNS: Columns = {
@@ -62,8 +62,8 @@ def page(results: Mapping[str, Any], tables: Tables, config: Mapping[str, Any]) 
             "Accuracy": _accuracy(results, tables, config),
             "Data": sections.data(results, tables) + _target(results, tables),
             "Variables": sections.variables(tables),
-            "Models": sections.competition(tables, "the mean squared error of the modelled target")
-            + sections.members(tables),
+            "Models": competition(tables, "the mean squared error of the modelled target")
+            + members(tables),
             "Settings": sections.settings(config),
         },
     )
