@@ -26,7 +26,10 @@ class InputSteps:
         self.inputs = inputs
         self.made: dict[str, str] = {}
         """The query's column for each name that a step has made, in lower case."""
-        self.kinds = {name.lower(): kind for name, kind in inputs.schema.kinds.items()}
+        self.kinds = {
+            name.lower(): column.kind.replace("key", "text")
+            for name, column in inputs.schema.columns.items()
+        }
         self.unreadable: list[tuple[str, str]] = []
         """Conditions, each with its reason for giving no score."""
 

@@ -90,9 +90,11 @@ class LocalModel:
                 else steps.column(name)
                 for name, kind in inputs.features.items()
             }
-            return pa.table(
-                database.sql(query.select([], features | {REASON: steps.reason()})).arrow()
-            )
+            sql = query.select([], features | {REASON: steps.reason()})
+            try:
+                return pa.table(database.sql(sql).arrow())
+            except duckdb.Error as failure:
+                raise ObligorError(f"`derive` or `unscorable` failed: {failure}") from None
 
 
 def _cells(rows: pd.DataFrame, name: str) -> pa.Array:
