@@ -7,8 +7,8 @@ from pyspark.sql import SparkSession
 from obligor.data.columns import hints
 from obligor.data.readers.sources import open_source
 from obligor.errors import ObligorError
-from obligor.settings.base import matches
-from obligor.settings.job import JobConfig, require_matches
+from obligor.settings.base import matches, require_matches
+from obligor.settings.job import JobConfig
 
 C = TypeVar("C", bound=JobConfig)
 

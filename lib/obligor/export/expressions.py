@@ -144,7 +144,7 @@ def _quoted(node: exp.Expr) -> str:
 
 def _arguments(node: exp.Expr) -> list[exp.Expr]:
     """In the order of the call. sqlglot adds the unit of `date_add`, which is always days."""
-    arguments = []
+    arguments: list[object] = []
     for name in node.arg_types:
         value = node.args.get(name)
         if not (node.key == "tsordsadd" and name == "unit" and value and value.name == "DAY"):

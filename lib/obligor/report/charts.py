@@ -112,7 +112,7 @@ def draw_network(axes: Axes, sizes: list[int]) -> None:
         drawn = min(size, _MOST_UNITS_DRAWN)
         layers.append([(depth, unit - (drawn - 1) / 2) for unit in range(drawn)])
         kind = "inputs" if depth == 0 else "output" if depth == len(sizes) - 1 else "hidden units"
-        axes.scatter(*np.transpose(layers[-1]), s=60, color=BLUE)
+        axes.scatter([depth] * drawn, [y for _, y in layers[-1]], s=60, color=BLUE)
         axes.text(depth, -7, f"{size} {kind}", ha="center")
     links = [link for layer, following in pairwise(layers) for link in product(layer, following)]
     axes.add_collection(LineCollection(links, colors=GREY, linewidths=0.3, zorder=0))

@@ -85,3 +85,20 @@ def matches(name: str, patterns: Iterable[str]) -> bool:
         re.fullmatch(re.escape(pattern).replace(r"\*", ".*"), name, re.IGNORECASE)
         for pattern in patterns
     )
+
+
+def require_matches(setting: str, patterns: Iterable[str], names: Sequence[str], noun: str) -> None:
+    for pattern in patterns:
+        if not any(matches(name, [pattern]) for name in names):
+            raise ObligorError(
+                f"{setting}: no {noun} matches {pattern!r}.{suggest(pattern, names)}"
+            )
+
+
+def is_changed(settings: Settings, path: str) -> bool:
+    """By value, since a run's config.yaml states every default and must be fit to run again."""
+    name, _, rest = path.partition(".")
+    value = dict(settings)[name]
+    if rest:
+        return value is not None and is_changed(value, rest)
+    return value != type(settings).model_fields[name].default

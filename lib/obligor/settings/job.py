@@ -1,13 +1,21 @@
 """The config keys that every job has."""
 
 import datetime
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, Literal, Self
 
 from pydantic import PrivateAttr, ValidationInfo, field_validator, model_validator
 
 from obligor.errors import ObligorError, suggest
-from obligor.settings.base import Seed, Settings, Share, matches, validated
+from obligor.settings.base import (
+    Seed,
+    Settings,
+    Share,
+    is_changed,
+    matches,
+    require_matches,
+    validated,
+)
 from obligor.settings.expressions import RowExpression, columns_in, is_made_from, trace
 from obligor.settings.features import TreatmentSettings
 from obligor.settings.histories import History, Label, Month, Plan, Snapshot, TimeZone, WideHistory
@@ -151,7 +159,7 @@ class JobConfig(Settings):
         idle = [
             f"`{path}` would have no effect {why}."
             for path, why in self.idle_settings().items()
-            if _is_changed(self, path)
+            if is_changed(self, path)
         ]
         if idle:
             raise ValueError(" ".join(idle))
@@ -163,7 +171,7 @@ class JobConfig(Settings):
         if self.split.date and not self.key:
             idle["split.test"] = "with a date and no key"
         if self.selection:
-            idle |= _idle_in_funnel(self.selection)
+            idle |= self.selection.idle_settings()
         return idle
 
     @field_validator("joins", "histories")
@@ -342,47 +350,6 @@ class JobConfig(Settings):
     def sources(self) -> tuple[Source, ...]:
         """The main table, then the joins, then the histories."""
         return self.data, *self.joins, *self.histories
-
-
-def require_matches(setting: str, patterns: Iterable[str], names: Sequence[str], noun: str) -> None:
-    for pattern in patterns:
-        if not any(matches(name, [pattern]) for name in names):
-            raise ObligorError(
-                f"{setting}: no {noun} matches {pattern!r}.{suggest(pattern, names)}"
-            )
-
-
-def _is_changed(settings: Settings, path: str) -> bool:
-    """By value, since a run's config.yaml states every default and must be fit to run again."""
-    name, _, rest = path.partition(".")
-    value = dict(settings)[name]
-    if rest:
-        return value is not None and _is_changed(value, rest)
-    return value != type(settings).model_fields[name].default
-
-
-_SETTINGS_OF_SEARCH: Mapping[str, tuple[str, ...]] = {
-    "tabu": ("tabu_moves", "tabu_tenure"),
-    "annealing": ("annealing_steps", "annealing_stages"),
-    "genetic": ("population", "generations", "generation_gap", "mutation", "parents"),
-    "stepwise": ("starts",),
-}
-
-
-def _idle_in_funnel(funnel: FunnelSettings) -> dict[str, str]:
-    idle = {
-        name: f"without `{search}` among the searches"
-        for search, names in _SETTINGS_OF_SEARCH.items()
-        for name in names
-        if search not in funnel.searches
-    }
-    if not funnel.searches:
-        idle |= dict.fromkeys(["objective", "min_gain"], "without `searches`")
-    if not funnel.date and funnel.max_psi is not None:
-        idle["max_psi"] = "without `date`"
-    if funnel.family != "tweedie":
-        idle["power"] = "unless the family is tweedie"
-    return {f"selection.{name}": why for name, why in idle.items()}
 
 
 def _refuse_target(name: str, columns: list[str], info: ValidationInfo) -> None:

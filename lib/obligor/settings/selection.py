@@ -121,6 +121,14 @@ _FILTERS = (
 )
 
 
+_SETTINGS_OF_SEARCH = {
+    "tabu": ("tabu_moves", "tabu_tenure"),
+    "annealing": ("annealing_steps", "annealing_stages"),
+    "genetic": ("population", "generations", "generation_gap", "mutation", "parents"),
+    "stepwise": ("starts",),
+}
+
+
 class FunnelSettings(SearchSettings):
     """Gates, then filters checked by placebos, then searches."""
 
@@ -176,6 +184,22 @@ class FunnelSettings(SearchSettings):
         for name in set(self.force) & set(self.bar):
             raise ValueError(f"{name!r} is both forced and barred.")
         return self
+
+    def idle_settings(self) -> dict[str, str]:
+        """Those that nothing would read, by their path in a job's config, each with why."""
+        idle = {
+            name: f"without `{search}` among the searches"
+            for search, names in _SETTINGS_OF_SEARCH.items()
+            for name in names
+            if search not in self.searches
+        }
+        if not self.searches:
+            idle |= dict.fromkeys(["objective", "min_gain"], "without `searches`")
+        if not self.date and self.max_psi is not None:
+            idle["max_psi"] = "without `date`"
+        if self.family != "tweedie":
+            idle["power"] = "unless the family is tweedie"
+        return {f"selection.{name}": why for name, why in idle.items()}
 
     def group_of(self, column: str) -> str | None:
         groups = (name for name, patterns in self.groups.items() if matches(column, patterns))

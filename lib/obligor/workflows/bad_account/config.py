@@ -4,9 +4,9 @@ from typing import Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
-from obligor.settings.base import Share, matches
+from obligor.settings.base import Share, matches, require_matches
 from obligor.settings.histories import Label
-from obligor.settings.job import JobConfig, require_matches
+from obligor.settings.job import JobConfig
 from obligor.settings.learners import PointsSettings
 from obligor.settings.segments import ClassifierCompetitionSettings
 from obligor.settings.selection import FunnelSettings, PlaceboSettings
