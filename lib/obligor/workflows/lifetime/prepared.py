@@ -1,0 +1,64 @@
+"""Reads what a run both fits on and measures: the loans, the economy and the previous run."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from pyspark.sql import SparkSession
+
+from obligor.algorithms.survival.months import MacroSeries
+from obligor.core.paths import StoragePath
+from obligor.data.population import HASH, PART, Population, prepare
+from obligor.lending.book import BookAsOf
+from obligor.lending.scenarios import NO_SCENARIOS, Scenario
+from obligor.workflows.lifetime import backtest
+from obligor.workflows.lifetime.config import LifetimeConfig
+from obligor.workflows.lifetime.loans import AFTER_END, EXCLUDED, LEFT_OUT, LoanReader
+from obligor.workflows.lifetime.macro import read_macro
+from obligor.workflows.lifetime.roll_forward import PreviousRun
+from obligor.workflows.lifetime.rows import BookRows, divide_rows
+
+
+@dataclass(frozen=True)
+class PreparedBook:
+    config: LifetimeConfig
+    reader: LoanReader
+    population: Population
+    """Its frame is the measured rows."""
+    rows: BookRows
+    test_months: list[float]
+    history: MacroSeries
+    scenarios: tuple[Scenario, ...]
+    previous: PreviousRun | None
+    inputs: list[dict[str, Any]]
+    """The version of each table that was read."""
+
+    @property
+    def book(self) -> BookAsOf:
+        return self.reader.book(self.reader.as_of)
+
+    @property
+    def columns(self) -> list[str]:
+        """Those that fits and forecasts read."""
+        population = self.population
+        unread = LEFT_OUT, EXCLUDED, AFTER_END
+        carried = [name for name in population.carried if name not in unread]
+        return [*population.features, *carried, HASH, PART]
+
+
+def read_book(spark: SparkSession, config: LifetimeConfig, scratch: StoragePath) -> PreparedBook:
+    reader = LoanReader(config)
+    population = prepare(spark, config, reader.label, scratch)
+    test_months = backtest.past_months(reader)
+    rows = divide_rows(population, reader, test_months, scratch)
+    history = MacroSeries()
+    scenarios = NO_SCENARIOS
+    inputs = population.assembled.inputs
+    if config.macro:
+        months = reader.first_month, reader.book(reader.as_of).month
+        history, scenarios, versions = read_macro(spark, config.macro, *months, scratch)
+        inputs = [*inputs, *versions]
+    previous = PreviousRun.find(config, reader.as_of)
+    population = replace(population, frame=rows.measured)
+    return PreparedBook(
+        config, reader, population, rows, test_months, history, scenarios, previous, inputs
+    )

@@ -1,0 +1,109 @@
+"""Fits the model that sets the allowance, and tests it. A run with `model_from` does neither."""
+
+from dataclasses import dataclass, replace
+
+import pandas as pd
+from pyspark.sql import DataFrame
+
+from obligor.algorithms.preprocessing.treatments import FittedTreatments
+from obligor.core.passes import together
+from obligor.core.paths import StoragePath
+from obligor.data.population import materialised
+from obligor.data.samples import draw
+from obligor.data.scoring_inputs import ScoringInputs
+from obligor.engine.table import Table, open_table
+from obligor.lending.forecast import Forecast, oldest_ages
+from obligor.workflows.lifetime import backtest
+from obligor.workflows.lifetime.curves import book_curves
+from obligor.workflows.lifetime.fitting import ForecastTrainer
+from obligor.workflows.lifetime.model import LifetimeModel, LoanColumns
+from obligor.workflows.lifetime.prepared import PreparedBook
+
+
+@dataclass(frozen=True)
+class FittedModel:
+    model: LifetimeModel
+    name: str
+    oldest_ages: dict[float, float]
+    """For each term, the greatest age that the model has seen."""
+    tables: dict[str, pd.DataFrame]
+    notes: tuple[str, ...]
+
+
+def _trainer(prepared: PreparedBook) -> ForecastTrainer:
+    population = prepared.population
+    return ForecastTrainer(prepared.config, population.numbers, population.texts, prepared.history)
+
+
+def fit_model(table: Table, prepared: PreparedBook) -> FittedModel:
+    fitter = _trainer(prepared)
+    book = prepared.book
+    first = {
+        "treatments": fitter.treat(book),
+        "lgd": fitter.lgd(book),
+        "oldest": oldest_ages(book),
+        "curves": book_curves(book, prepared.rows.vintages),
+    }
+    treatments, lgd, oldest, tables = table.run(together(first)).values()
+    fitting = fitter.forecasts(book, treatments, fitter.champion())
+    ((name, forecast),) = table.run(fitting).items()
+    assert isinstance(forecast, Forecast)  # Only a challenger fails without an error.
+    model = _model(prepared, treatments, replace(forecast, lgd=lgd))
+    notes = (*treatments.notes, *forecast.grouped.pooled.notes, *_notes(prepared))
+    return FittedModel(model, name, oldest, tables, notes)
+
+
+def _model(
+    prepared: PreparedBook, treatments: FittedTreatments, forecast: Forecast
+) -> LifetimeModel:
+    config = prepared.config
+    population = prepared.population
+    needed = [*population.features, *config.forecast_columns()]
+    inputs = ScoringInputs.of(config, population.assembled, needed)
+    columns = LoanColumns.of(config, scoring=True)
+    measurement = prepared.scenarios, prepared.reader.as_of, config.discounted
+    return LifetimeModel(inputs, treatments, columns, forecast, *measurement)
+
+
+def _notes(prepared: PreparedBook) -> list[str]:
+    config = prepared.config
+    spacing = prepared.reader.landmark_months
+    spaced = f"Forecasts were learned from one row in {spacing} of each loan"
+    applies = {
+        f"{spaced}, and every month that followed it.": spacing > 1,
+        "Columns were selected on all that is known today, which flatters the back-tests.": (
+            config.selection
+        ),
+        "Without dates there can be no back-test at past dates, so loans were held out.": (
+            not config.is_dated
+        ),
+    }
+    return [note for note, holds in applies.items() if holds]
+
+
+def back_test_model(
+    prepared: PreparedBook, model: LifetimeModel, scratch: StoragePath
+) -> tuple[dict[str, pd.DataFrame], list[str]]:
+    """The tables of the back-tests and challengers, and notes on them."""
+    config = prepared.config
+    fitter = _trainer(prepared)
+    book = prepared.book
+    share = min(config.backtest.max_rows / prepared.rows.count, 1)
+    trials = [backtest.BacktestTrial.at(prepared.reader.book(at)) for at in prepared.test_months]
+    sample = _sampled(prepared.rows.measured, share, scratch)
+    with open_table(sample, prepared.columns, config.execution) as table:
+        testing = backtest.back_test_all(fitter, trials or [backtest.BacktestTrial.held_out(book)])
+        tables, notes = table.run(testing)
+        comparing = backtest.compare_today(fitter, book, prepared.scenarios, model.forecast.lgd)
+        tables |= table.run(comparing)
+    if share < 1:
+        sampled = f"Back-tests and challengers use a sample of {share:.1%} of the loans."
+        notes = [f"{sampled} The allowance uses all.", *notes]
+    return tables, notes
+
+
+def _sampled(rows: DataFrame, share: float, scratch: StoragePath) -> DataFrame:
+    """All the rows of this share of the loans."""
+    if share >= 1:
+        return rows
+    return materialised(rows.where(draw("backtest") < share), scratch / "backtest")
