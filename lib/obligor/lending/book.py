@@ -40,6 +40,11 @@ def term_of(rows: ColumnBatch) -> np.ndarray:
     return np.where(rows.number(TERM) > 0, np.ceil(rows.number(TERM) - 1e-9), np.inf)
 
 
+def observed_status(rows: ColumnBatch) -> np.ndarray:
+    """A loan that left with its outcome unknown counts as open when last seen."""
+    return np.where(rows.number(STATUS) < SOLD, rows.number(STATUS), OPEN)
+
+
 def loans_of(rows: ColumnBatch, lgd: float | None) -> Loans:
     lgds = rows.number(LGD) if lgd is None else np.full(len(rows), lgd)
     age, amount, rate, balance = map(rows.number, (AGE, AMOUNT, RATE, BALANCE))
@@ -77,14 +82,14 @@ class BookAsOf:
         stop = rows.number(STOP)
         # In a panel, a loan that vanishes is still on the book in its last month.
         vanished = rows.number(STATUS) == VANISHED
-        status = np.where(stop + vanished <= age, np.minimum(rows.number(STATUS), SOLD), OPEN)
+        status = np.where(stop + vanished <= age, rows.number(STATUS), OPEN)
         return rows.with_numbers(**{STOP: np.minimum(stop, age), STATUS: status})
 
     def seen(self, rows: ColumnBatch) -> ColumnBatch:
-        """The rows to learn from, with a sale as censoring."""
+        """The rows to learn from, with a loan that was sold or vanished as censored."""
         rows = self._as_known(rows)
         rows = rows.take((rows.number(START) < rows.number(STOP)) & (rows.number(LANDMARK) > 0))
-        return rows.with_numbers(**{STATUS: rows.number(STATUS) % SOLD})
+        return rows.with_numbers(**{STATUS: observed_status(rows)})
 
     def histories(self, rows: ColumnBatch) -> ColumnBatch:
         """The same, with one row for each loan."""

@@ -31,7 +31,7 @@ class Forecaster(Generic[S]):
 
 FORECASTERS: dict[str, Forecaster[Any]] = {
     "logistic_hazards": Forecaster(
-        survival.LogisticHazardSettings,
+        survival.BookHazardSettings,
         lambda fitter, schema, settings: fitter.logistic_hazards(schema, settings),
         monthly=True,
     ),

@@ -49,6 +49,15 @@ class LogisticHazardSettings(Settings):
     """Cluster the standard errors by key."""
 
 
+class BookHazardSettings(LogisticHazardSettings):
+    """Monthly logistic hazards of a book of loans, by age, vintage and calendar month."""
+
+    vintage_effects: bool = True
+    """Let loans made in different quarters differ beyond their features."""
+    calendar_effects: bool = True
+    """Let calendar quarters differ beyond the macro series."""
+
+
 class BoostedHazardSettings(Settings):
     """Monthly hazards by boosted trees."""
 

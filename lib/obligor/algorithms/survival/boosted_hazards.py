@@ -116,12 +116,13 @@ def fit_boosted_hazards(
         x = columns.matrix(spells, row, month, economy)
         return Block(x, event.astype(float), weight, spells.key[row])
 
-    def fit_cause() -> Fit[Trees]:
+    def fit_cause(cause: int) -> Fit[Trees]:
         rows = yield from total(lambda spells: len(_kept_months(share, settings.seed, spells)[0]))
         expanded = TrainingSchema(columns.names(schema.names, economy), rows, binary=True)
-        return (yield from through(as_rows, fit_trees(expanded, boosting)))
+        signed = boosting.model_copy(update={"monotone": economy.signs_for(cause)})
+        return (yield from through(as_rows, fit_trees(expanded, signed)))
 
-    fits = {cause: through(views[cause], fit_cause()) for cause in causes if cause in seen}
+    fits = {cause: through(views[cause], fit_cause(cause)) for cause in causes if cause in seen}
     trees = yield from together(fits)
     note = (
         f"Trained on every event and {share:.1%} of the other {months:,.0f} months, weighted back."

@@ -24,6 +24,12 @@ class MacroSeries:
     names: tuple[str, ...] = ()
     first: int = 0
     values: np.ndarray = field(default_factory=lambda: np.zeros((1, 0)))
+    signs: dict[str, int] = field(default_factory=dict)
+    """Series that may only raise (1) or only lower (-1) charge-offs."""
+
+    def signs_for(self, cause: int) -> dict[str, int]:
+        """A series that raises charge-offs must not undo that by also hastening payoffs."""
+        return {name: sign if cause == EVENT else -sign for name, sign in self.signs.items()}
 
     def offsets(self, spells: Spells) -> np.ndarray:
         """Add an age, and clip, for the row of `values`."""

@@ -126,6 +126,16 @@ class MacroSettings(Settings):
     """How long the scenarios are believed."""
     reversion_months: int = Field(12, ge=0, le=360)
     """Each series then moves in a line to its historical mean."""
+    signs: dict[str, Literal[-1, 1]] = {}
+    """Series that may only raise (1) or only lower (-1) charge-offs."""
+    downside: Names | None = None
+    """Scenarios that must not cost less than the base. If unset, those named like `adverse`."""
+
+    @model_validator(mode="after")
+    def _signs_name_series(self) -> Self:
+        for name in self.signs.keys() - set(self.columns):
+            raise ValueError(f"signs: {name!r} is not one of `columns`.")
+        return self
 
     @field_validator("weights")
     @classmethod
@@ -161,10 +171,17 @@ class Overlay(Settings):
 class BacktestSettings(Settings):
     """Forecasts made with only what was known at past dates."""
 
+    enabled: bool = True
+    """`backtest: false` is short for turning this off."""
     dates: tuple[Month, ...] | None = None
     """If unset, up to three, a year apart or closer in a short history."""
     max_rows: int = Field(100_000, ge=1000, le=2_000_000)
     """Every model is tested on the same sample of loans, of about this many rows."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_switch(cls, given: Any) -> Any:
+        return {"enabled": given} if isinstance(given, bool) else given
 
 
 class LifetimeConfig(JobConfig):
@@ -224,7 +241,7 @@ class LifetimeConfig(JobConfig):
     overlays: tuple[Overlay, ...] = ()
     """Added to the allowance."""
     backtest: BacktestSettings = BacktestSettings()
-    """Its dates and size."""
+    """Its dates and size, or `false` for none."""
     previous: Location | None = None
     """The run to roll forward from. If unset, the output's latest of an earlier `as_of`."""
     cash_flows: bool = False
@@ -300,6 +317,8 @@ class LifetimeConfig(JobConfig):
 
     def idle_settings(self) -> dict[str, str]:
         idle = super().idle_settings()
+        if not self.backtest.enabled:
+            idle["backtest.dates"] = "with back-tests turned off"
         if not self.is_panel:
             idle["landmark_months"] = "without a panel"
         if self.lgd != LGD_FROM_RECOVERIES or not self.is_dated:

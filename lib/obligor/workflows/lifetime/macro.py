@@ -71,7 +71,7 @@ def read_macro(
     past, past_version = _read(spark, macro.history, macro, [], scratch)
     first = min(first + 1, past.dropna().index.min())
     values = _monthly(past, first, as_of, macro, macro.history.label)
-    history = MacroSeries(macro.columns, int(first), values)
+    history = MacroSeries(macro.columns, int(first), values, dict(macro.signs))
 
     future, version = _read(spark, macro.scenarios, macro, ["scenario"], scratch)
     names = list(future["scenario"].dropna().unique())

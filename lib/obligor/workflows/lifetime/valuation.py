@@ -27,7 +27,7 @@ from obligor.workflows.lifetime.curves import Vintages
 from obligor.workflows.lifetime.loans import EXCLUDED, LEFT_OUT
 from obligor.workflows.lifetime.model import SCORES, LifetimeModel, spread_over
 
-STATUS_NAMES = ("open", "charged off", "paid off", "sold")
+STATUS_NAMES = ("open", "charged off", "paid off", "sold", "vanished")
 _MONTHLY = {f"monthly_{name}": Flows._fields.index(name) for name in Flows._fields[1:]}
 _DESCRIBED = dict.fromkeys(("pool", "vintage", "status"), pa.string())
 _DESCRIBED |= dict.fromkeys(("age", "balance"), pa.float64())
