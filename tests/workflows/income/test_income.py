@@ -194,7 +194,7 @@ def test_scoring_counts_rows_and_guards_other_files(spark, plain, tmp_path):
         (tmp_path / "new.csv", "new.csv", "would change"),
         (ROWS, "mine.csv", "not a table of scores"),
         (ROWS.drop(columns="age"), "x.csv", "no column 'age'"),
-        (ROWS.assign(age="old"), "x.csv", "'age' has 2,500 of 2,500 values that are not numbers"),
+        (ROWS.assign(age="old"), "x.csv", "'age' has 2,500 values that are not numbers"),
     ]:
         with pytest.raises(obligor.ObligorError, match=message):
             obligor.score(plain, data, tmp_path / output, spark)
