@@ -16,6 +16,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from obligor.core.passes import Stack, total
+from obligor.data.readers.tables import from_pandas
 from obligor.engine import compat, parquet, table
 from obligor.engine.scoring import with_outputs
 from obligor.engine.transfer import Transfer, read_scratch
@@ -149,7 +150,7 @@ def test_fits_and_scores_see_sparks_own_rows(frames, way, name):
 def test_packed_numbers_keep_their_types_and_blanks(spark):
     rows = rows_from(0, 50).assign(c=1.5, d=-2.0, big=2**62 + 1)
     names = [*COLUMNS, "c", "d", "big"]
-    transfer = Transfer(spark.createDataFrame(rows.astype({"count": float})), names)
+    transfer = Transfer(from_pandas(spark, rows.astype({"count": float})), names)
     sent, unpacker = transfer.crossing()
     assert len(unpacker.packed) == 6
     (found,) = unpacker.tables(

@@ -103,6 +103,10 @@ def from_pandas(spark: SparkSession, rows: pd.DataFrame) -> DataFrame:
     """By way of Arrow, so that pandas' several kinds of missing all become null."""
     categories = {name: object for name, kind in rows.dtypes.items() if kind == "category"}
     table = pa.Table.from_pandas(rows.astype(categories), preserve_index=False)
+    for index, column in enumerate(table.schema):
+        if pa.types.is_timestamp(column.type):  # Spark 3.5 refuses pandas' nanoseconds.
+            times = table[index].cast(pa.timestamp("us", column.type.tz), safe=False)
+            table = table.set_column(index, column.name, times)
     # A time without a zone must stay without one, or the session's zone would move it.
     schema = from_arrow_schema(table.schema, prefer_timestamp_ntz=True)
     return spark.createDataFrame(table if spark.version >= "4" else table.to_pylist(), schema)

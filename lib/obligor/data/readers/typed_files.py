@@ -52,7 +52,9 @@ def parquet_file(file: DataFile) -> TypedFile:
 
 def sas_file(file: DataFile, encoding: str) -> TypedFile:
     """The file's header names its encoding, unless the source states one other than UTF-8."""
-    encoding = "infer" if encoding == "utf-8" else encoding
+    if encoding == "utf-8":
+        with _sas_reader(file, "latin-1") as reader:  # pandas 1.5 cannot `infer` it.
+            encoding = vars(reader).get("inferred_encoding") or reader.file_encoding
     with _sas_reader(file, encoding) as reader:
         first = reader.read(1)
         types = {"f": pa.float64(), "M": pa.timestamp("us")}
