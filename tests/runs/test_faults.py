@@ -1,7 +1,6 @@
 """Interruptions, rivals, and tables that are not as clean as they might be."""
 
 import json
-import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +11,7 @@ import pytest
 import obligor
 from helpers import small_job
 from obligor import models
+from obligor.core.machine import process_space
 from obligor.data import population
 from obligor.errors import ObligorError
 from obligor.runs import scratch
@@ -42,7 +42,7 @@ def test_a_rerun_clears_what_was_abandoned_and_resumes(spark, clean, tmp_path, m
     gone = subprocess.Popen([sys.executable, "-c", ""])
     gone.wait()
     (left / "owner.json").write_text(
-        json.dumps({"host": socket.gethostname(), "process": gone.pid, "seen": 0})
+        json.dumps({"host": process_space(), "process": gone.pid, "seen": 0})
     )
 
     with caplog.at_level("INFO", "obligor"):

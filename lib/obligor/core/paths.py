@@ -106,13 +106,17 @@ def storage_path(path: Any) -> StoragePath:
     return Remote(text.rstrip("/")) if is_address(text) else Path(text).expanduser().resolve()
 
 
+def on_databricks() -> bool:
+    return "DATABRICKS_RUNTIME_VERSION" in os.environ
+
+
 def spark_address(path: object) -> str:
     """A path as Spark must be given it. A bare one would be looked for on HDFS, as under YARN."""
     text = str(path)
     if is_address(text):
         return text
     text = os.path.abspath(text)
-    if "DATABRICKS_RUNTIME_VERSION" in os.environ:
+    if on_databricks():
         if text.startswith("/Volumes/"):
             return text
         if text.startswith("/dbfs/"):

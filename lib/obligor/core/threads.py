@@ -8,6 +8,8 @@ from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+from obligor.core.machine import cores
+
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -23,7 +25,8 @@ def in_threads(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
     try:
         blas = _libraries().select(user_api="blas")
         threads = min((each.num_threads for each in blas.lib_controllers), default=_MOST_THREADS)
-        with blas.limit(limits=1), ThreadPoolExecutor(min(threads, _MOST_THREADS)) as pool:
+        threads = min(threads, cores(), _MOST_THREADS)
+        with blas.limit(limits=1), ThreadPoolExecutor(threads) as pool:
             return list(pool.map(function, items))
     finally:
         _busy.release()

@@ -15,7 +15,7 @@ from pyspark.sql import types as T
 from obligor import __version__
 from obligor.core.columns import ColumnBatch
 from obligor.core.passes import through
-from obligor.core.paths import StoragePath
+from obligor.core.paths import StoragePath, spark_address
 from obligor.core.progress import log
 from obligor.data.assembly import (
     Assembled,
@@ -320,5 +320,5 @@ def materialised(frame: DataFrame, folder: StoragePath) -> DataFrame:
     texts = [each.name for each in frame.schema if isinstance(each.dataType, T.StringType)]
     options = dict.fromkeys(_UNUSED_BY_SCRATCH, "false") | {"maxRecordsPerFile": "500000"}
     options |= {f"parquet.enable.dictionary#{name}": "true" for name in texts}
-    frame.write.options(**options).parquet(str(folder))
+    frame.write.options(**options).parquet(spark_address(folder))
     return read_scratch(frame.sparkSession, folder, like=frame)

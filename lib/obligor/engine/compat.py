@@ -17,6 +17,7 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema, to_arrow_type
 
+from obligor.core.paths import on_databricks
 from obligor.errors import ObligorError
 
 __all__ = ["from_arrow_schema", "spark_home", "to_arrow_schema", "to_arrow_type"]
@@ -31,6 +32,11 @@ _PLAIN_NODES = ("Project", "Filter", "SubqueryAlias")
 
 def is_connect(spark: SparkSession) -> bool:
     return "connect" in type(spark).__module__
+
+
+def is_local(spark: SparkSession) -> bool:
+    """Whether this process, the driver and the executor are on one machine for certain."""
+    return not is_connect(spark) and setting(spark, "spark.master").split("[")[0] == "local"
 
 
 def setting(spark: SparkSession, name: str, default: str = "") -> str:
@@ -108,7 +114,8 @@ def hadoop_file(address: str) -> Iterator[tuple[Any, Any, Any]]:
         yield path.getFileSystem(spark._jsparkSession.sessionState().newHadoopConf()), path, apache
     except Py4JJavaError as failure:
         cause = failure.java_exception.toString().splitlines()[0]
-        raise OSError(f"{address}: {cause[:300]}") from None
+        hint = ". Unity Catalog gives Hadoop no credentials, so use a volume" * on_databricks()
+        raise OSError(f"{address}: {cause[:300]}{hint}") from None
 
 
 @dataclass(frozen=True)

@@ -6,23 +6,20 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
 from py4j.protocol import Py4JJavaError
 from pyspark import SparkConf
 from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
+from obligor.core.machine import memory_bytes
+from obligor.core.paths import on_databricks
 from obligor.engine import compat
 from obligor.engine.delta_jars import WAYS_OUT, delta_jars
 from obligor.errors import ObligorError
 
 _DELTA_EXTENSION = "io.delta.sql.DeltaSparkSessionExtension"
 _DELTA_CATALOG = "org.apache.spark.sql.delta.catalog.DeltaCatalog"
-_CONTAINER_LIMITS = (  # In cgroups 2 and 1.
-    Path("/sys/fs/cgroup/memory.max"),
-    Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"),
-)
 
 
 @contextmanager
@@ -34,12 +31,11 @@ def session_for(
     with suppress(PySparkException):  # Unlike getActiveSession, this sees other threads' sessions.
         spark = spark or SparkSession.active()
     if spark is None and (
-        _on_databricks() or "SPARK_REMOTE" in os.environ or compat.context_is_running()
+        on_databricks() or "SPARK_REMOTE" in os.environ or compat.context_is_running()
     ):
         spark = SparkSession.builder.getOrCreate()
     if spark is not None:
-        extensions = compat.setting(spark, "spark.sql.extensions")
-        if delta and _DELTA_EXTENSION not in extensions and not _on_databricks():
+        if delta and not has_delta(spark):
             raise ObligorError(f"This Spark session was started without Delta. {WAYS_OUT}")
         yield spark
         return
@@ -55,8 +51,15 @@ def session_for(
         spark.stop()
 
 
-def _on_databricks() -> bool:
-    return "DATABRICKS_RUNTIME_VERSION" in os.environ
+def has_delta(spark: SparkSession) -> bool:
+    """A session may hide its extensions, or have Delta built in. Its parser then tells."""
+    if on_databricks() or _DELTA_EXTENSION in compat.setting(spark, "spark.sql.extensions"):
+        return True
+    try:
+        spark.sql("DESCRIBE HISTORY obligor_no_such_table LIMIT 1")
+    except compat.SPARK_FAILURES as refusal:
+        return "PARSE_SYNTAX_ERROR" not in str(refusal)
+    return True
 
 
 def start_spark(delta: bool = True, small: bool = False, **settings: str) -> SparkSession:
@@ -124,15 +127,6 @@ def _local_settings() -> dict[str, str]:
     }
 
 
-def _memory_bytes() -> int:
-    """The machine's memory, or its container's limit if that is less."""
-    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
-    for file in _CONTAINER_LIMITS:
-        with suppress(OSError, ValueError):  # It reads "max" where there is no limit.
-            limits.append(int(file.read_text()))
-    return min(limits)
-
-
 def _launch_jvm(small: bool = False) -> None:
     if not shutil.which("java") and not os.environ.get("JAVA_HOME"):
         mac = sys.platform == "darwin"
@@ -140,7 +134,7 @@ def _launch_jvm(small: bool = False) -> None:
             "brew install --cask temurin@17" if mac else "sudo apt-get install default-jre-headless"
         )
         raise ObligorError(f"Spark needs Java 17 or 21, and none was found. Run: {install}")
-    heap = max(_memory_bytes() // 4 >> 20, 1024)  # The rest is for Python and the file cache.
+    heap = max(memory_bytes() // 4 >> 20, 1024)  # The rest is for Python and the file cache.
     conf = SparkConf(loadDefaults=False)
     conf.set("spark.driver.memory", os.environ.get("SPARK_DRIVER_MEMORY", f"{heap}m"))
     conf.set(

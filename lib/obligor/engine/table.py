@@ -119,6 +119,8 @@ class SparkTable(Table):
         self._ways = self._ways_to_the_rows()
         self._work: Work | None = None
         self.passes = 0
+        self.way: Literal["files", "spilled", "streamed"] = "files"
+        """How the latest pass reached the rows."""
 
     def _ways_to_the_rows(self) -> Iterator[Work]:
         if self._scan:
@@ -127,8 +129,10 @@ class SparkTable(Table):
         carrier, tables = self._crossing()
         # Spark would encrypt what it spills, and Python does not.
         if compat.setting(self._spark, "spark.io.encryption.enabled").lower() != "true":
+            self.way = "spilled"
             yield self._spilled(carrier, tables)
         self._persist(carrier)
+        self.way = "streamed"
         yield self._streamed(carrier, tables)
 
     def _scanned(self, scan: FileScan) -> Work:

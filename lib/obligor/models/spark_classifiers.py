@@ -14,7 +14,7 @@ from obligor.algorithms.learners.mlp import Perceptron
 from obligor.algorithms.learners.network import Network
 from obligor.algorithms.learners.trees import Trees
 from obligor.algorithms.solvers.moments import reciprocal
-from obligor.core.paths import StoragePath
+from obligor.core.paths import StoragePath, spark_address
 from obligor.engine.frames import literal_path
 from obligor.errors import ObligorError
 
@@ -83,7 +83,7 @@ def _as_tanh(flat: np.ndarray, sizes: list[int]) -> np.ndarray:
 
 def _trees(model: Any, rows: DataFrame, names: tuple[str, ...], scratch: StoragePath) -> Trees:
     """From the saved form, the only public one that has a forest's class counts."""
-    model.write().overwrite().save(str(scratch))
+    model.write().overwrite().save(spark_address(scratch))
     saved = sorted(
         rows.sparkSession.read.parquet(literal_path(scratch / "data")).collect(),
         key=lambda row: (row.treeID, row.nodeData.id),

@@ -11,9 +11,10 @@ from pyspark.sql import types as T
 from obligor.algorithms.ensemble.competition import Ensemble
 from obligor.algorithms.learners.trees import Trees
 from obligor.core.columns import ColumnBatch
-from obligor.core.paths import StoragePath
-from obligor.engine.frames import col, literal_path
+from obligor.core.paths import StoragePath, spark_address
+from obligor.engine.frames import col
 from obligor.engine.scoring import with_outputs
+from obligor.engine.transfer import read_scratch
 from obligor.errors import ObligorError, suggest
 from obligor.models.spark_classifiers import fit_classifier
 from obligor.settings.registry import Reads
@@ -70,9 +71,9 @@ def fit_spark_members(
     if not wanted:
         return ensemble, {}
     _treated(frame, ensemble).select(_VECTOR, _SEGMENT, *roles.values()).write.parquet(
-        str(scratch / "rows")
+        spark_address(scratch / "rows")
     )
-    treated = frame.sparkSession.read.parquet(literal_path(scratch / "rows"))
+    treated = read_scratch(frame.sparkSession, scratch / "rows")
     members = list(ensemble.members)
     fitted = {}
     for index, candidate in wanted.items():
@@ -111,9 +112,11 @@ def with_member_scores(
 
 def save_members(fitted: dict[int, Transformer], folder: StoragePath) -> None:
     for index, model in fitted.items():
-        PipelineModel([model]).save(str(folder / f"member-{index}"))
+        PipelineModel([model]).save(spark_address(folder / f"member-{index}"))
 
 
 def load_members(ensemble: Ensemble, folder: StoragePath) -> dict[int, Transformer]:
     indexes = [index for index in ensemble.in_use() if ensemble.members[index].model is None]
-    return {index: PipelineModel.load(str(folder / f"member-{index}")) for index in indexes}
+    return {
+        index: PipelineModel.load(spark_address(folder / f"member-{index}")) for index in indexes
+    }

@@ -2,13 +2,13 @@
 
 import json
 import os
-import socket
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from secrets import token_hex
 from threading import Event, Thread
 
+from obligor.core.machine import process_space
 from obligor.core.paths import StoragePath, children, remove
 from obligor.errors import ObligorError
 
@@ -24,7 +24,7 @@ def _abandoned(folder: StoragePath) -> bool:
     """Its owner's process has gone from this machine, or has been silent for an hour."""
     try:
         owner = json.loads((folder / _OWNER).read_text("utf-8"))
-        if owner["host"] == socket.gethostname():
+        if owner["host"] == process_space():
             os.kill(owner["process"], 0)
     except ProcessLookupError:
         return True
@@ -50,7 +50,7 @@ def scratch_folder(parent: StoragePath, keep: str | None = None) -> Iterator[Sto
     finished = Event()
 
     def sign() -> None:
-        owner = {"host": socket.gethostname(), "process": os.getpid(), "seen": time.time()}
+        owner = {"host": process_space(), "process": os.getpid(), "seen": time.time()}
         (folder / _OWNER).write_text(json.dumps(owner), "utf-8")
 
     def keep_signing() -> None:

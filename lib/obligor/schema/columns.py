@@ -47,13 +47,6 @@ class ColumnSchema:
     is_code: bool = False
     """Its numerals are spelled anew, so that `3.0` and `03` are `3`."""
 
-    @property
-    def has_several_spellings(self) -> bool:
-        """It may well come to be scored either typed or as text."""
-        if self.kind == "number":
-            return self.storage == "string" and not self.is_plain
-        return self.kind == "date" or self.has_numerals or self.storage in NUMERIC
-
     def described(self) -> str:
         """For the report."""
         facts = {

@@ -1,6 +1,8 @@
 """The few loops that neither NumPy nor BLAS can do. All are single-threaded, as Spark tasks are."""
 
+import os
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numba
@@ -11,10 +13,16 @@ HIGHEST = 1.7e308  # Above any real value, yet below the largest double, which i
 
 
 def compiled(function: Callable[..., Any]) -> Any:
-    try:
-        return numba.njit(cache=True, nogil=True)(function)
-    except RuntimeError:  # Numba has no writable folder for its cache.
-        return numba.njit(nogil=True)(function)
+    """Cached on disk, if Numba has a writable folder."""
+    with suppress(RuntimeError, OSError):
+        cached = numba.njit(cache=True, nogil=True)(function)
+        if numba.config.DISABLE_JIT:
+            return cached
+        # For a package in a zip file, Numba would not try its folder until the first call.
+        os.makedirs(cached.stats.cache_path, exist_ok=True)
+        if os.access(cached.stats.cache_path, os.W_OK):
+            return cached
+    return numba.njit(nogil=True)(function)
 
 
 @compiled

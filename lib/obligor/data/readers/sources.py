@@ -30,6 +30,7 @@ from obligor.data.readers.tables import FILE, ROW
 from obligor.data.readers.typed_files import TypedFiles
 from obligor.engine.frames import literal_path
 from obligor.engine.session import translate_spark_errors
+from obligor.engine.transfer import read_scratch
 from obligor.errors import ObligorError
 from obligor.settings.sources import Source
 
@@ -125,7 +126,7 @@ class Opened:
         voids = [name for name, kind in frame.dtypes if kind == "void"]  # Parquet has no such type.
         frame = frame.withColumns({name: F.col(name).cast("double") for name in voids})
         frame.write.parquet(spark_address(copy))
-        written = self.spark.read.schema(frame.schema).parquet(literal_path(copy))
+        written = read_scratch(self.spark, copy, like=frame)
         return tables.numbered_across_files(tables.with_positions(written))
 
 

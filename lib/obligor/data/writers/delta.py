@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from secrets import token_hex
 
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import AnalysisException, PySparkException
@@ -12,7 +13,9 @@ from pyspark.sql import functions as F
 
 from obligor.core.paths import StoragePath, spark_address
 from obligor.data.writers.target import MONTH, ScoresFolder, ScoresTarget
+from obligor.engine import compat
 from obligor.engine.frames import literal_path
+from obligor.engine.session import translate_spark_errors
 
 _OURS = "obligor.scores"
 """The table property that marks a table of scores."""
@@ -71,6 +74,19 @@ class CatalogScores(ScoresTarget):
         if spark.catalog.tableExists(self.name) or self._found_again(spark):
             self.require_ours(_is_ours(spark, self.name))
             self.require_same_layout(MONTH in spark.table(self.name).columns)
+
+    def try_writing(self, spark: SparkSession) -> None:
+        """Shows, changing nothing, that the catalog allows a write. Local mode has no grants."""
+        if compat.is_local(spark):
+            return
+        with translate_spark_errors(f"The table {self} cannot be written"):
+            if spark.catalog.tableExists(self.name):
+                spark.table(self.name).limit(0).writeTo(self.name).append()
+                return
+            schema, dot, _ = self.name.rpartition(".")
+            trial = f"{schema}{dot}obligor_trial_{token_hex(4)}"
+            spark.sql(f"CREATE TABLE {trial} (id INT) USING delta")
+            spark.sql(f"DROP TABLE {trial}")
 
     def _found_again(self, spark: SparkSession) -> bool:
         """A session without a metastore forgets its tables, but their folders stay."""

@@ -17,6 +17,7 @@ from obligor.data.loan_terms import number
 from obligor.data.scoring_inputs import REASON
 from obligor.data.writers.scores import output_path
 from obligor.engine.frames import col, readable
+from obligor.engine.preflight import check_scratch
 from obligor.engine.session import session_for, translate_spark_errors
 from obligor.errors import ObligorError
 from obligor.report import monitoring as report
@@ -98,6 +99,7 @@ def monitor(
         history = MonitoringHistory(folder)
         history.check(run)
         with scratch_folder(folder) as scratch:
+            check_scratch(session, scratch)
             log.info("Scoring")
             inputs, no_outcomes = _read_inputs(session, run, model, source, sources, scratch)
             results = {

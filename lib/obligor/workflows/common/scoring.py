@@ -20,6 +20,7 @@ from obligor.data.writers.delta import CatalogScores, DeltaScores
 from obligor.data.writers.scores import scores_target
 from obligor.data.writers.target import MONTH, ROW_NUMBER
 from obligor.engine.frames import col, refuse_clashes
+from obligor.engine.preflight import check_scratch
 from obligor.engine.scoring import with_several
 from obligor.engine.session import session_for, translate_spark_errors
 from obligor.errors import ObligorError
@@ -101,8 +102,11 @@ def score(
             _refuse_overlap(target.path, [source.path, run.path, *_joined_paths(model, sources)])
             beside = target.path
         target.check(session, columns)
+        if isinstance(target, CatalogScores):
+            target.try_writing(session)
 
         with scratch_folder(beside.parent) as scratch:
+            check_scratch(session, scratch, isinstance(target, DeltaScores))
             log.info("Scoring")
             inputs = model.preparation.apply(session, source, sources, scratch, model.optional)
             batch = score_batch(inputs, run, model, scratch, numbering)

@@ -11,6 +11,7 @@ from obligor.core.moving import move
 from obligor.core.paths import spark_address
 from obligor.core.progress import log
 from obligor.engine.compat import from_arrow_schema
+from obligor.engine.preflight import check_scratch
 from obligor.engine.session import session_for, translate_spark_errors
 from obligor.errors import ObligorError
 from obligor.runs.scratch import scratch_folder
@@ -75,6 +76,7 @@ def simulate(
         session_for(spark, table_format == "delta") as session,
         translate_spark_errors("Spark failed"),
     ):
+        check_scratch(session, scratch)
         for name in simulation.tables:
             log.info("Writing %s", name)
             table = _generated(session, make, name, rows, seed, simulation.chunk_rows)

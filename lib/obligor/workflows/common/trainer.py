@@ -23,7 +23,7 @@ from obligor.algorithms.preprocessing.profile import DataProfile, Roles, profile
 from obligor.algorithms.preprocessing.treatments import fit_treatments
 from obligor.core.columns import ColumnBatch
 from obligor.core.passes import Fit, through, together, total
-from obligor.core.paths import StoragePath
+from obligor.core.paths import StoragePath, spark_address
 from obligor.core.progress import Steps
 from obligor.data.population import DEVELOPMENT, HASH, IN_TIME, TEST, Population, SampleFilter
 from obligor.data.scoring_inputs import ScoringInputs
@@ -129,7 +129,7 @@ class ModelTrainer:
         if self._spark_models:
             if not folder.exists():
                 scored = spark_members.with_member_scores(frame, ensemble, self._spark_models)
-                scored.write.parquet(str(folder))
+                scored.write.parquet(spark_address(folder))
             frame = read_scratch(frame.sparkSession, folder)
         scores = [ensemble.members[index].column for index in self._spark_models]
         read = [*self.population.fitting_columns, *columns, *scores]

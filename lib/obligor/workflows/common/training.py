@@ -15,6 +15,7 @@ from obligor.data.population import PREPARED
 from obligor.data.readers.listing import is_delta, is_small
 from obligor.data.scoring_inputs import ScoringInputs
 from obligor.data.writers.delta import CatalogScores
+from obligor.engine.preflight import check_scratch
 from obligor.engine.session import session_for, translate_spark_errors
 from obligor.runs.folder import REPORT, Run, new_run_name, publish
 from obligor.runs.scratch import scratch_folder
@@ -27,7 +28,7 @@ from obligor.workflows.common.leaks import with_findings
 from obligor.workflows.common.model import ScoringModel
 from obligor.workflows.common.scored_rows import read_scores
 from obligor.workflows.registry import find_job
-from obligor.workflows.tracking import log_run, require_mlflow
+from obligor.workflows.tracking import check_tracking, log_run
 
 
 def run(
@@ -72,17 +73,18 @@ def run(
     config = load_config(conf, overrides)
     check_columns(config)  # A misspelt column should not cost Spark's start-up.
     if config.mlflow:
-        require_mlflow()
+        check_tracking(config.mlflow)
     output = storage_path(config.output.path)
     table = CatalogScores(config.output.table) if config.output.table else None
-    delta = bool(table) or config.output.format == "delta" or any(map(is_delta, config.sources()))
     with (
-        session_for(spark, delta, all(map(is_small, config.sources()))) as session,
+        session_for(spark, uses_delta(config), all(map(is_small, config.sources()))) as session,
         translate_spark_errors("Spark failed"),
         scratch_folder(output, PREPARED) as scratch,
     ):
+        check_scratch(session, scratch, config.output.format == "delta")
         if table:
             table.check(session, [])
+            table.try_writing(session)
         built = scratch / "run"
         built.mkdir()
         finished = publish(built, output, _build(session, config, built, scratch))
@@ -92,6 +94,11 @@ def run(
             log.info("Logged to MLflow as run %s", log_run(finished, config.mlflow))
         _ = finished.results, finished.config  # On object storage, only Spark can read them.
     return finished
+
+
+def uses_delta(config: JobConfig) -> bool:
+    writes_delta = bool(config.output.table) or config.output.format == "delta"
+    return writes_delta or any(map(is_delta, config.sources()))
 
 
 def _build(spark: SparkSession, config: JobConfig, built: StoragePath, scratch: StoragePath) -> str:
