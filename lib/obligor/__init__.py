@@ -18,6 +18,7 @@ _HOMES = {
     "load_model": "obligor.workflows.common.local_model",
     "export_sql": "obligor.workflows.common.export",
     "simulate": "obligor.workflows.common.simulation",
+    "doctor": "obligor.workflows.doctor",
     "load_run": "obligor.runs.folder",
     "Run": "obligor.runs.folder",
     "start_spark": "obligor.engine.session",
@@ -36,6 +37,7 @@ if TYPE_CHECKING:  # The same names, for editors and type checkers.
     from obligor.workflows.common.scoring import score as score
     from obligor.workflows.common.simulation import simulate as simulate
     from obligor.workflows.common.training import run as run
+    from obligor.workflows.doctor import doctor as doctor
 else:
     __all__ = list(_HOMES)
 

@@ -257,6 +257,26 @@ def check(conf: Conf, overrides: Overrides = None) -> None:
 
 
 @app.command()
+def doctor(
+    conf: Annotated[
+        str | None,
+        typer.Argument(metavar="[CONF]", help="A config, whose sources and outputs are tried too."),
+    ] = None,
+    output: Annotated[
+        str | None, typer.Option(help="The folder to try. If unset, the config's or this one.")
+    ] = None,
+) -> None:
+    """Run a tiny job here or on a cluster, and say what works and what to set."""
+    with _as_command():
+        from obligor.workflows.doctor import doctor
+
+        diagnosis = doctor(conf, output=output)
+        typer.echo(diagnosis)
+    if not diagnosis.ok:
+        raise typer.Exit(1)
+
+
+@app.command()
 def init(job: JobName, folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path()) -> None:
     """Write a commented example config."""
     with _as_command():
