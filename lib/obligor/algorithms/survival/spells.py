@@ -27,12 +27,14 @@ class Spells:
     """Infinite where there is no maturity."""
     origin: np.ndarray
     """The calendar month of time 0, or NaN."""
+    elapsed: np.ndarray
+    """The months from the snapshot of `x` to `start`, where a longer spell has been cut up."""
 
     @staticmethod
     def of(x: np.ndarray, **given: Any) -> "Spells":
         """Any field may be one number, or left out."""
         defaults = {"start": -np.inf, "stop": np.inf, "status": 0, "weight": 1.0, "offset": 0.0}
-        defaults |= {"stratum": 0, "term": np.inf, "origin": np.nan}
+        defaults |= {"stratum": 0, "term": np.inf, "origin": np.nan, "elapsed": np.int16(0)}
         key = given.pop("key", None)
         arrays: dict[str, Any] = {
             name: values if np.ndim(values) else np.full(len(x), values)
