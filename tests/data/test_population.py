@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from helpers import borrowers
-from obligor.data.population import PART, TEST, prepare
+from obligor.data.population import PART, TEST, keep_features, prepare
 from obligor.errors import ObligorError
 from obligor.workflows.common.config import load_config
 from obligor.workflows.income.steps import _labelling
@@ -89,6 +89,19 @@ def test_the_waterfall_accounts_for_every_row(prepared):
         == population.samples["scorable"].sum()
         == 400 - sum(expected)
     )
+
+
+def test_a_row_blank_in_all_the_kept_features_is_unscorable(prepared):
+    config = load_config(BASE | {"data": ROWS, "features": ["age", "home"]})
+    kept = keep_features(prepared(features=["age", "home"]), ["age"], config)
+    direct = prepared(features=["age"])
+    assert kept.waterfall["removed"].iloc[-1] == ROWS["age"].isna().sum() > 0
+    pd.testing.assert_frame_equal(kept.waterfall, direct.waterfall)
+    pd.testing.assert_frame_equal(kept.samples, direct.samples)
+    reasons = [
+        dict(each.frame.select("id", "unscorable_reason").collect()) for each in (kept, direct)
+    ]
+    assert reasons[0] == reasons[1]
 
 
 def test_joins_count_matches_and_check_keys(prepared):

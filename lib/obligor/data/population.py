@@ -18,10 +18,12 @@ from obligor.core.passes import through
 from obligor.core.paths import StoragePath, spark_address
 from obligor.core.progress import log
 from obligor.data.assembly import (
+    NO_ATTRIBUTES,
     Assembled,
     assemble,
     first_that_holds,
     is_absent,
+    is_present,
     named_rules,
     unscorable_rules,
 )
@@ -142,10 +144,32 @@ def prepare(
         if not features:
             raise ObligorError(f"features: the patterns match only identifiers ({named}).")
         log.info("  left out as identifiers: %s", named)
-        if not config.scores_blank_rows:  # A row with nothing but an identifier is blank after all.
-            config = config.model_copy(update={"features": features})
-            population = _population(spark, config, labeller, scratch)
-    return replace(population.only(features), identifiers=identifiers)
+    return replace(keep_features(population, features, config), identifiers=identifiers)
+
+
+def keep_features(
+    population: Population, features: Collection[str], config: JobConfig
+) -> Population:
+    """With these features alone. A row that has none of them is now unscorable, as in scoring."""
+    kept = population.only(features)
+    if config.scores_blank_rows or kept.features in ([], population.features):
+        return kept
+    frame = kept.frame
+    present = (F.when(is_present(frame, name), True) for name in kept.features)
+    is_blank = col(SCORABLE) & F.coalesce(*present).isNull()
+    by_part = dict(frame.where(is_blank).groupBy(PART).count().collect())
+    if not by_part:
+        return kept
+    lost = np.array([by_part.get(part, 0) for part in (DEVELOPMENT, IN_TIME, TEST)])
+    waterfall = kept.waterfall.copy()
+    waterfall.loc[waterfall.index[-1], ["removed", "left"]] += [lost.sum(), -lost.sum()]
+    reason = F.when(is_blank, NO_ATTRIBUTES).otherwise(col(REASON))
+    return replace(
+        kept,
+        frame=frame.withColumns({REASON: reason, SCORABLE: col(SCORABLE) & ~is_blank}),
+        waterfall=waterfall,  # Its last line is that of rows with no attributes.
+        samples=kept.samples.assign(scorable=kept.samples["scorable"] - lost),
+    )
 
 
 def _population(

@@ -10,7 +10,7 @@ from obligor.algorithms.selection.funnel import Selection, run_funnel
 from obligor.core.columns import ColumnBatch
 from obligor.core.passes import Fit, through
 from obligor.core.progress import Steps
-from obligor.data.population import HASH, Population
+from obligor.data.population import HASH, Population, keep_features
 from obligor.engine.table import open_table
 from obligor.errors import ObligorError
 from obligor.settings.base import matches
@@ -69,7 +69,7 @@ def select_features(
     with steps("Looking for leaks"):
         population = with_leaks(population, config, view, label)
     if config.selection is None or len(population.features) < config.selection.from_columns:
-        return population.only(config.unbarred(population.features)), {}, ()
+        return keep_features(population, config.unbarred(population.features), config), {}, ()
     with (
         steps("Selecting the columns"),
         open_table(population.frame, population.fitting_columns, config.execution) as table,
@@ -84,4 +84,4 @@ def select_features(
     tables = {
         f"selection_{name}": each for name, each in selection.tables().items() if name in shown
     }
-    return population.only(kept), tables, selection.notes
+    return keep_features(population, kept, config), tables, selection.notes
