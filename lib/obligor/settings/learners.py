@@ -1,10 +1,19 @@
 """The settings of each learning algorithm."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self, TypeAlias
 
-from pydantic import Field, FiniteFloat, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import (
+    Field,
+    FiniteFloat,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from obligor.settings.base import Fraction, Seed, Settings, Share
+
+Trend: TypeAlias = Literal[-1, 0, 1, "peak", "valley"]
 
 
 class LinearSettings(Settings):
@@ -152,19 +161,69 @@ class PointsSettings(Settings):
     """Points that double the odds."""
 
 
-class BinningSettings(Settings):
+class ScoreSettings(PointsSettings):
+    """The scale of a job's score, and the last edits to its points."""
+
+    round: bool = False
+    """Give each bin whole points. `score` is then their sum, and `pd` follows from it."""
+    set: dict[str, dict[str, FiniteFloat]] = {}
+    """Your own points for some bins of the champion, by a bin's label or a value in it."""
+
+    @model_validator(mode="after")
+    def _whole(self) -> Self:
+        for name, by_bin in self.set.items():
+            if self.round and any(points % 1 for points in by_bin.values()):
+                raise ValueError(f"with `round`, the points that are set for {name} must be whole.")
+        return self
+
+
+class BinEdits(Settings):
+    """A modeller's own choices for some columns' bins."""
+
+    cuts: dict[str, Annotated[tuple[FiniteFloat, ...], Field(max_length=100)]] = {}
+    """Your own cuts for some columns. A value on a cut belongs to the bin above."""
+    groups: dict[str, tuple[Annotated[tuple[str, ...], Field(min_length=1)], ...]] = {}
+    """Lists of categories that each form a bin. `(other)` in one stands for all the unlisted."""
+    codes: dict[str, Annotated[tuple[FiniteFloat, ...], Field(max_length=100)]] = {}
+    """Values that get bins of their own, in place of those that look like undeclared codes."""
+    merge: dict[str, dict[str, str]] = {}
+    """For a special code or `missing`, a value whose bin it shares, as in `{age: {-9: 30}}`."""
+    valid: dict[str, tuple[float, float]] = {}
+    """The least and the greatest true value. Others, but for codes, share a bin of their own."""
+    leave_out: tuple[str, ...] = ()
+    """Columns that get no bins."""
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        for name, (low, high) in self.valid.items():
+            if not low < high:
+                raise ValueError(f"valid: {name}'s range must run from low to high.")
+            if not all(low < cut <= high for cut in self.cuts.get(name, ())):
+                raise ValueError(f"cuts: some of {name}'s are outside its valid range.")
+        for name, groups in self.groups.items():
+            listed = [category.lower() for group in groups for category in group]
+            if len(listed) > len(set(listed)):
+                raise ValueError(f"groups: a category of {name} is listed twice.")
+        return self
+
+    def edits(self) -> dict[str, dict]:
+        """Each setting that is given by column."""
+        return {name: by_column for name, by_column in self if isinstance(by_column, dict)}
+
+
+class BinningSettings(BinEdits):
     """Optimal monotone bins."""
 
     max_bins: int = Field(10, ge=2, le=50)
     """The most bins of a column, besides special codes and missing."""
     min_bin_share: float = Field(0.02, ge=0, le=0.5)
     """The least share of rows in such a bin."""
+    min_bin_bads: NonNegativeFloat = 0
+    """The fewest bads in such a bin, by weight."""
     fine_bins: int = Field(40, ge=2, le=100)
     """The cuts are chosen among this many quantiles."""
-    monotone: dict[str, Literal[-1, 0, 1]] = {}
-    """Where risk must rise (1), must fall (-1) or is free (0). Others take the better trend."""
-    cuts: dict[str, Annotated[tuple[FiniteFloat, ...], Field(max_length=100)]] = {}
-    """Your own cuts for some columns. A value on a cut belongs to the bin above."""
+    monotone: dict[str, Literal[-1, 0, 1, "peak", "valley", "auto"]] = {}
+    """Where risk must rise (1), must fall (-1), may turn once or is free (0). Others are `auto`."""
 
 
 class ScorecardSettings(PointsSettings, BinningSettings):
@@ -176,9 +235,19 @@ class ScorecardSettings(PointsSettings, BinningSettings):
     """Drop columns whose points would run against their bins' bad rates."""
     penalty: NonNegativeFloat = 0.0
     """A ridge penalty on the regression."""
+    max_p_value: Share | None = None
+    """Columns go, worst first, until no coefficient's p-value is above this."""
+    max_characteristics: PositiveInt | None = None
+    """Columns go, least significant first, until no more than this many are left."""
+
+    @model_validator(mode="after")
+    def _has_p_values(self) -> Self:
+        if self.penalty and (self.max_p_value or self.max_characteristics):
+            raise ValueError("under a `penalty` there are no p-values by which to drop columns.")
+        return self
 
 
-class BoostedScorecardSettings(PointsSettings, TreeSettings):
+class BoostedScorecardSettings(PointsSettings, TreeSettings, BinEdits):
     """Boosted logistic regression: additive, with a few pairs."""
 
     max_bins: int = Field(20, ge=2, le=100)

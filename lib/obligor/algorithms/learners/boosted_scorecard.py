@@ -11,7 +11,7 @@ from itertools import combinations
 import numpy as np
 
 from obligor.algorithms.learners.points import Characteristic, PointsScale, PointsTable
-from obligor.algorithms.learners.scorecard import require_numeric
+from obligor.algorithms.learners.scorecard import LEFT_OUT, check_edits, undeclared_codes
 from obligor.algorithms.learners.trees import Trees, fit_trees
 from obligor.algorithms.preprocessing.binning import Bins, fine_bins, risk_order
 from obligor.algorithms.solvers import losses
@@ -63,7 +63,7 @@ class _Layout:
             for bins in characteristic.bins:
                 if self.monotone.get(bins.column):
                     signs[str(size)] = self.monotone[bins.column]
-                size += 1 + len(bins.special)
+                size += bins.size - bins.ordinary
             size = groups[-1][-1] + 1
         shared = settings.model_dump(include=set(BoostedTreesSettings.model_fields) - {"monotone"})
         boosting = BoostedTreesSettings(**shared, max_depth=2, monotone=signs, column_share=1)
@@ -147,18 +147,23 @@ def _best_pairs(
 def fit_boosted_scorecard(
     schema: TrainingSchema, settings: BoostedScorecardSettings
 ) -> Fit[PointsTable]:
-    require_numeric("monotone", settings.monotone, schema)
-    fine, counted = yield from fine_bins(schema, settings.max_bins)
+    check_edits(schema, settings)
+    fine, counted = yield from fine_bins(schema, settings.max_bins, settings)
     varying = [
-        index for index, counts in enumerate(counted) if np.count_nonzero(counts.any(axis=1)) > 1
+        index
+        for index, counts in enumerate(counted)
+        if np.count_nonzero(counts.any(axis=1)) > 1
+        and schema.names[index] not in settings.leave_out
     ]
-    characteristics, coarse = (
-        [
-            Characteristic((index,), (_coarser(fine[index], counted[index], most),))
-            for index in varying
-        ]
-        for most in (settings.max_bins, settings.pair_bins)
-    )
+    characteristics = []
+    coarse = []
+    for index in varying:
+        bins = fine[index]
+        is_edited = bins.column in (*settings.cuts, *settings.groups)
+        single = bins if is_edited else _coarser(bins, counted[index], settings.max_bins)
+        side = _coarser(bins, counted[index], settings.pair_bins)
+        characteristics.append(Characteristic((index,), (single,)))
+        coarse.append(Characteristic((index,), (side,)))
     crosses = {}
     if settings.pairs and len(varying) > 1:
         rows = yield from sample(schema, _PAIR_SAMPLE_ROWS, settings.seed)
@@ -191,11 +196,13 @@ def fit_boosted_scorecard(
             name: "never split on" if index in varying else "one bin"
             for index, name in enumerate(schema.names)
             if index not in in_model
-        },
+        }
+        | dict.fromkeys(settings.leave_out, LEFT_OUT),
         notes=notes,
         intercept=intercept + sum(means),
         characteristics=tuple(characteristics[index] for index in used),
         log_odds=tuple(tables[index] - means[index] for index in used),
         counts=tuple(counts[index] for index in used),
         scale=PointsScale.of(settings),
+        likely_codes=undeclared_codes(schema, settings, fine),
     )

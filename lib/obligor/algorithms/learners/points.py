@@ -1,7 +1,7 @@
 """A model that is a sum of table look-ups, and so can be printed as points."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import product
 from typing import Any
 
@@ -10,9 +10,11 @@ import pandas as pd
 
 from obligor.algorithms.learners.fitted import Fitted
 from obligor.algorithms.preprocessing.binning import Bins, bin_table
+from obligor.algorithms.preprocessing.value_tests import Rule
 from obligor.core.blocks import Block
 from obligor.core.sql import QueryBuilder, cases, number, summed
 from obligor.core.stored import stored
+from obligor.errors import ObligorError
 from obligor.settings.learners import PointsSettings
 
 
@@ -32,6 +34,9 @@ class PointsScale:
 
     def points(self, log_odds: Any) -> Any:
         return self.offset - self.factor * log_odds
+
+    def log_odds(self, points: Any) -> Any:
+        return (self.offset - points) / self.factor
 
 
 @stored("characteristic")
@@ -65,6 +70,26 @@ class Characteristic:
         cell = 2 * self.cell(block.x) + block.y.astype(np.intp)
         return np.bincount(cell, block.weight, 2 * self.size).reshape(-1, 2)
 
+    def rules(self) -> list[Rule]:
+        """What `cell` does, as tests on the raw columns."""
+        rules = [Rule((), 0)]
+        for bins in self.bins:
+            rules = [
+                Rule(outer.tests + inner.tests, outer.target * bins.size + inner.target)
+                for outer, inner in product(rules, bins.rules())
+            ]
+        return rules
+
+    def find(self, text: str, where: str) -> int:
+        """The cell with this label, or that holds this value."""
+        labels = self.labels()
+        is_value = len(self.bins) == 1 and not text.startswith("[")
+        if text in labels and text != "Missing":  # Missing values may share another bin.
+            return labels.index(text)
+        if not is_value:
+            raise ObligorError(f"{where}: {self.name} has no bin {text}, but {'; '.join(labels)}.")
+        return self.bins[0].index_of(self.bins[0].value_of(text, where))
+
     def labels(self) -> list[str]:
         return [
             " and ".join(cell) for cell in product(*(binning.labels() for binning in self.bins))
@@ -81,6 +106,8 @@ class PointsTable(Fitted):
     scale: PointsScale
     regression: Fitted | None = None
     """For a scorecard, the logistic regression on weights of evidence."""
+    likely_codes: dict[str, tuple[float, ...]] = field(default_factory=dict)
+    """Values that look like special codes, though none was declared."""
 
     def _tables(self) -> Iterator[tuple[Characteristic, np.ndarray, np.ndarray]]:
         return zip(self.characteristics, self.log_odds, self.counts, strict=True)
