@@ -8,9 +8,8 @@ import numpy as np
 from obligor.algorithms.preprocessing.value_tests import Rule, ValueTest, first_rule, parse_tests
 from obligor.core.columns import ColumnBatch
 from obligor.core.stored import stored
-from obligor.errors import ObligorError
 from obligor.settings.base import matches
-from obligor.settings.reasons import AdverseActionSettings, ColumnReason, ReasonText
+from obligor.settings.reasons import AdverseActionSettings, ColumnReason, reason_codes
 
 MOST_REASONS = 4
 """Regulation B's commentary finds more than four unlikely to help an applicant."""
@@ -126,21 +125,7 @@ def _by_value(
     exact = dict(pair for pair in pairs if pair not in ranges)
     exact.setdefault((ValueTest(name, "missing", is_text=is_text),), f"No information on {name}")
     for code in codes or ():
-        exact.setdefault((ValueTest(name, "in", (code,)),), f"No value of {name} (code {code:.15g})")
+        exact.setdefault(
+            (ValueTest(name, "in", (code,)),), f"No value of {name} (code {code:.15g})"
+        )
     return [*exact.items(), *ranges]
-
-
-def reason_codes(stated: Mapping[str, ColumnReason]) -> dict[str, str]:
-    """By text. A code and its wording must go together, since a notice may print either."""
-    written: list[ReasonText] = [*stated.values()]
-    written += [reason for column in stated.values() for reason in column.bins.values()]
-    codes: dict[str, str] = {}
-    texts: dict[str, str] = {}
-    for reason in written:
-        if reason.code is None:
-            continue
-        if codes.setdefault(reason.text, reason.code) != reason.code:
-            raise ObligorError(f"reasons: {reason.text!r} has two codes.")
-        if texts.setdefault(reason.code, reason.text) != reason.text:
-            raise ObligorError(f"reasons: the code {reason.code!r} has two wordings.")
-    return codes

@@ -68,9 +68,12 @@ class RawColumns:
             dict(zip(inputs.levels, names[len(numeric) :], strict=True)),
         )
 
-    def _among(self, column: str, levels: Sequence[str]) -> str:
+    def among(self, value: str, levels: Sequence[str]) -> str:
         listed = ", ".join(self.query.text(category_key(level)) for level in levels)
-        return f"{self.texts[column]} IN ({listed})" if levels else "FALSE"
+        return f"{value} IN ({listed})" if levels else "FALSE"
+
+    def _among(self, column: str, levels: Sequence[str]) -> str:
+        return self.among(self.texts[column], levels)
 
     def all_missing(self) -> str:
         tests = [f"{column} IS NULL" for column in self.numbers.values()]

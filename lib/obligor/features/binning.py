@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from obligor import plots
-from obligor.algorithms.learners.scorecard import optimal_bins
+from obligor.algorithms.learners.scorecard import LEFT_OUT, optimal_bins
 from obligor.algorithms.preprocessing.binning import Bins, bin_table
 from obligor.algorithms.preprocessing.design import Design, Inputs
 from obligor.algorithms.preprocessing.profile import DataProfile
@@ -92,7 +92,8 @@ class Binning(FittingStage[BinningModel]):
         kept = {
             name: (bins, counts)
             for name, ((bins, counts), *_) in zip(design.names, trends, strict=True)
-            if np.count_nonzero(counts.any(axis=1)) > 1
+            if np.count_nonzero(counts.any(axis=1)) > 1 and name not in self.settings.leave_out
         }
         dropped = {name: "one bin" for name in design.names if name not in kept}
+        dropped |= dict.fromkeys(self.settings.leave_out, LEFT_OUT)
         return inputs, WoeEncoding(design.select(list(kept)), tuple(kept.values()), dropped)

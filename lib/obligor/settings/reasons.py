@@ -1,5 +1,6 @@
 """The settings of adverse-action reasons."""
 
+from collections.abc import Mapping
 from typing import Any, Literal
 
 from pydantic import Field, model_serializer, model_validator
@@ -41,3 +42,19 @@ class AdverseActionSettings(Settings):
     """Points are lost against the average row, the best bin, or rows just above `cut_off`."""
     inquiries: Names = ()
     """Columns or patterns that count inquiries. They give `reason_5`, if not in the top four."""
+
+
+def reason_codes(stated: Mapping[str, ColumnReason]) -> dict[str, str]:
+    """By text. A code and its wording must go together, since a notice may print either."""
+    written: list[ReasonText] = [*stated.values()]
+    written += [reason for column in stated.values() for reason in column.bins.values()]
+    codes: dict[str, str] = {}
+    texts: dict[str, str] = {}
+    for reason in written:
+        if reason.code is None:
+            continue
+        if codes.setdefault(reason.text, reason.code) != reason.code:
+            raise ValueError(f"reasons: {reason.text!r} has two codes.")
+        if texts.setdefault(reason.code, reason.text) != reason.text:
+            raise ValueError(f"reasons: the code {reason.code!r} has two wordings.")
+    return codes

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, Field, PlainSerializer, PlainValidator, mod
 from obligor.errors import ObligorError, suggest
 from obligor.settings.base import Seed, Settings, Share, validated
 from obligor.settings.features import TreatmentSettings
+from obligor.settings.learners import BinEdits
 from obligor.settings.registry import SparkPreset, learners_for, presets_for
 
 
@@ -64,12 +65,14 @@ class Candidate(Settings):
         return cls(name=name, learner=name, settings=settings)
 
     def without(self, columns: Collection[str]) -> "Candidate":
-        """Forgets the constraints and cuts of columns that selection has dropped."""
-        kept = {
+        """Forgets the constraints and edits of columns that selection has dropped."""
+        kept: dict[str, object] = {
             setting: {name: each for name, each in by_column.items() if name not in columns}
-            for setting in ("monotone", "cuts")
-            if (by_column := getattr(self.settings, setting, None))
+            for setting, by_column in self.settings
+            if isinstance(by_column, dict) and not isinstance(self.settings, SparkLearner)
         }
+        if isinstance(self.settings, BinEdits):
+            kept["leave_out"] = tuple(set(self.settings.leave_out).difference(columns))
         return self.model_copy(update={"settings": self.settings.model_copy(update=kept)})
 
     def written(self) -> dict[str, Any]:

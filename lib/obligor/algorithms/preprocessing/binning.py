@@ -115,7 +115,9 @@ class Bins:
                     test = ValueTest(name, "in", categories=named, is_text=True)
                     rules.append(Rule((test,), group))
             return [*rules, Rule((), self.groups[-1])]
-        rules += [Rule((ValueTest(name, "in", (code,)),), self.index_of(code)) for code in self.codes]
+        rules += [
+            Rule((ValueTest(name, "in", (code,)),), self.index_of(code)) for code in self.codes
+        ]
         if self.valid:
             rules.append(Rule((ValueTest(name, "<", self.valid[:1]),), self.size - 2))
             rules.append(Rule((ValueTest(name, ">", self.valid[1:]),), self.size - 2))

@@ -2,15 +2,16 @@
 
 from typing import Any, ClassVar, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, FiniteFloat, model_validator
 
-from obligor.settings.base import Share, matches, require_matches
+from obligor.settings.base import Share, require_matches
 from obligor.settings.histories import Label
 from obligor.settings.job import JobConfig
-from obligor.settings.learners import PointsSettings
+from obligor.settings.learners import BinEdits, PointsSettings, ScoreSettings
+from obligor.settings.reasons import AdverseActionSettings, ColumnReason, reason_codes
 from obligor.settings.segments import ClassifierCompetitionSettings
 from obligor.settings.selection import FunnelSettings, PlaceboSettings
-from obligor.settings.sources import Names
+from obligor.settings.sources import Location, Names
 
 _PAPERS_FUNNEL = PlaceboSettings().model_dump()
 _FUNNEL_FROM_COLUMNS = 40
@@ -39,9 +40,15 @@ class BadAccountConfig(JobConfig):
     """By default the paper's, from 40 features on. `true` is the whole funnel, and `false` none."""
     model: ClassifierCompetitionSettings = Field(default_factory=ClassifierCompetitionSettings)
     """Segments and learners."""
-    points: PointsSettings = PointsSettings()
-    """The scale of `score`."""
-    reasons: dict[str, str] = {}
+    points: ScoreSettings = ScoreSettings()
+    """The scale of `score`, whether points are whole, and any that you set."""
+    bins_from: Location | None = None
+    """A run whose bins are kept, for every column that this config does not edit."""
+    cut_off: FiniteFloat | None = None
+    """The least score that is approved. Scores then come with a `decision`."""
+    adverse_action: AdverseActionSettings = AdverseActionSettings()
+    """How reasons are ranked."""
+    reasons: dict[str, ColumnReason] = {}
     """Wording for columns or patterns. Columns of one wording are one reason."""
     approval_rate: Share = 0.8
     """Sets the cut-off at which protected groups are compared."""
@@ -67,11 +74,26 @@ class BadAccountConfig(JobConfig):
                 f"label.history must name one of the histories ({', '.join(titles) or 'none'})."
             )
         self.refuse_barred(self.features)
-        for candidate in (*self.model.candidates, *(self.model.learners or ())):
-            if isinstance(candidate.settings, PointsSettings):
-                scale = candidate.settings.model_dump(include=set(PointsSettings.model_fields))
-                if PointsSettings(**scale) not in (PointsSettings(), self.points):
-                    raise ValueError(f"model: give {candidate.name}'s scale under `points`.")
+        return self
+
+    @model_validator(mode="after")
+    def _points_agree(self) -> Self:
+        fields = set(PointsSettings.model_fields)
+        scales = (PointsSettings().model_dump(), self.points.model_dump(include=fields))
+        entered = (*self.model.candidates, *(self.model.learners or ()))
+        tables = [each for each in entered if isinstance(each.settings, BinEdits)]
+        for candidate in tables:
+            if candidate.settings.model_dump(include=fields) not in scales:
+                raise ValueError(f"model: give {candidate.name}'s scale under `points`.")
+        if self.bins_from and not tables:
+            raise ValueError("bins_from: no candidate is a scorecard, so none has bins.")
+        contenders = self.model.learners or self.model.candidates
+        is_one = len(contenders) == self.model.first_layer * self.model.second_layer == 1
+        if self.points.set and not (is_one and contenders[0] in tables):
+            raise ValueError("points.set: fix the champion, with `model: {learners: [scorecard]}`.")
+        if self.adverse_action.reference == "cut_off" and self.cut_off is None:
+            raise ValueError("adverse_action.reference: there is no `cut_off` to be near.")
+        reason_codes(self.reasons)
         return self
 
     def idle_settings(self) -> dict[str, str]:
@@ -84,12 +106,8 @@ class BadAccountConfig(JobConfig):
 
     def with_features(self, features: list[str]) -> Self:
         require_matches("reasons", self.reasons, features, "feature")
+        require_matches("adverse_action", self.adverse_action.inquiries, features, "feature")
         return super().with_features(features)
-
-    def wording(self, column: str) -> str:
-        """That of the first pattern in `reasons` to match, or else the column's name."""
-        texts = (text for pattern, text in self.reasons.items() if matches(column, [pattern]))
-        return next(texts, column)
 
     def barred(self) -> dict[str, str]:
         return super().barred() | dict.fromkeys(self.protected, "protected")

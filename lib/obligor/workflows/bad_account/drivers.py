@@ -1,7 +1,6 @@
 """What drives the model: each column's contribution and shape, and each source's lift."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping
 from functools import partial
 
 import numpy as np
@@ -9,7 +8,6 @@ import pandas as pd
 
 from obligor.algorithms.ensemble.calibration import Calibration
 from obligor.algorithms.ensemble.competition import Ensemble
-from obligor.algorithms.learners.points import PointsScale, PointsTable
 from obligor.algorithms.learners.trees import fit_trees
 from obligor.algorithms.metrics.ranking import rank_scores
 from obligor.algorithms.preprocessing.design import Design, sources
@@ -133,23 +131,3 @@ def _source_lift(
         }
         for name, gain in gains.items()
     )
-
-
-def with_final_points(
-    ensemble: Ensemble, calibrations: Sequence[Calibration], scale: PointsScale
-) -> Ensemble:
-    """For the report: folds in each global table's calibration, so that it adds up to `score`."""
-    names = (option.name for option in ensemble.global_options)
-    by_name = dict(zip(names, calibrations, strict=True))
-    members = []
-    for member in ensemble.members:
-        if isinstance(model := member.model, PointsTable):
-            calibration = by_name[member.name] if member.segment is None else Calibration(0, 1)
-            model = replace(
-                model,
-                intercept=calibration.intercept + calibration.slope * model.intercept,
-                log_odds=tuple(calibration.slope * by_bin for by_bin in model.log_odds),
-                scale=scale,
-            )
-        members.append(replace(member, model=model))
-    return replace(ensemble, members=tuple(members))

@@ -1,12 +1,11 @@
 """The bad-account job, step by step."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 
 import numpy as np
 import pyarrow as pa
 from pyspark.sql import SparkSession
-from scipy.special import expit
 
 from obligor.algorithms.ensemble.calibration import Calibration, calibrate
 from obligor.algorithms.learners.points import PointsScale
@@ -17,14 +16,23 @@ from obligor.core.paths import StoragePath
 from obligor.core.progress import Steps
 from obligor.data.population import DEVELOPMENT, IN_TIME, PART, TARGET, prepare
 from obligor.engine.table import open_table
-from obligor.workflows.bad_account import drivers, evaluation, groups, screening
+from obligor.runs.folder import Run, load_run
+from obligor.workflows.bad_account import (
+    adverse_action,
+    drivers,
+    edits,
+    evaluation,
+    final_table,
+    groups,
+    screening,
+)
 from obligor.workflows.bad_account.config import BadAccountConfig
 from obligor.workflows.bad_account.labelling import Weighting, label_rows, roll_rates
-from obligor.workflows.bad_account.model import BadAccountModel
+from obligor.workflows.bad_account.model import BadAccountModel, on_scale
 from obligor.workflows.common.exhibits import model_tables
 from obligor.workflows.common.funnel import select_features, sources_of
 from obligor.workflows.common.scored_rows import SAMPLE_WEIGHT, SCORE, ScoredRows, option_score
-from obligor.workflows.common.trainer import LABEL, WEIGHT, ModelTrainer
+from obligor.workflows.common.trainer import LABEL, WEIGHT, Competition, ModelTrainer
 from obligor.workflows.job import TrainingResult
 
 
@@ -35,6 +43,9 @@ def train(
     built: StoragePath,
     scratch: StoragePath,
 ) -> TrainingResult:
+    earlier = load_run(config.bins_from) if config.bins_from else None
+    if earlier:
+        edits.points_tables(earlier)  # Fails before any data is read.
     with steps("Reading, joining and labelling"):
         population = prepare(spark, config, partial(label_rows, config), scratch)
         weighting = Weighting.fit(population, config)
@@ -46,8 +57,19 @@ def train(
     )
 
     with open_table(population.frame, population.fitting_columns, config.execution) as table:
+        learners = config.model
+        if earlier:
+            learners = edits.with_bins_from(earlier, learners, population.features)
+        naming = partial(edits.naming_groups, *map(edits.bin_edits, (config.model, learners)))
         trainer = ModelTrainer(
-            config, config.model, population, table, weighting.view, weighting.columns(), scratch
+            config,
+            learners,
+            population,
+            table,
+            weighting.view,
+            weighting.columns(),
+            scratch,
+            naming,
         )
         competition = trainer.compete(steps)
         ensemble = competition.ensemble
@@ -56,33 +78,68 @@ def train(
         with steps("Calibrating and measuring"):
             columns = [SCORE, *map(option_score, range(len(ensemble.global_options)))]
             calibrations = _calibrate(scored, weighting, columns)
-            champion, *challengers = calibrations.values()
-            scale = PointsScale.of(config.points)
-            outputs = partial(_with_outputs, calibrations, scale, weighting)
+            model = _as_model(config, trainer, competition, list(calibrations.values()))
+            if config.points.round or config.points.set:  # Measure the points that are saved.
+                ensemble = final_table.with_final_members(model)
+                rescoring = replace(trainer, scratch=scratch / "final")
+                scored = rescoring.score(ensemble, ensemble.global_options)
+                for name, own in zip(columns, [model, *model.challengers()], strict=True):
+                    calibrations[name] = Calibration(0, 1) if own.scorecard else own.calibration
+            outputs = partial(
+                _with_outputs, calibrations, model.scale, model.whole_points, weighting
+            )
             results, measured = evaluation.measure(scored, outputs, config, ensemble)
             tables |= measured | groups.compare_groups(scored, outputs, config)
         with steps("Explaining the model"):
             source_of = sources_of(population, config)
+            champion = calibrations[SCORE]
             tables |= drivers.explain(trainer, competition.profile, ensemble, champion, source_of)
         with steps("Writing the scores"):
             written = ["pd", "score", *([SAMPLE_WEIGHT] if weighting.weighted else [])]
             schema = pa.schema([(name, pa.float64()) for name in written])
             scored.publish(outputs, schema, built / "scores")
         tables |= competition.tables | funnel_tables
-        tables |= model_tables(population, drivers.with_final_points(ensemble, challengers, scale))
-        ensemble = trainer.refit(ensemble, steps)
+        ensemble = trainer.refit(competition.ensemble, steps)
+        with steps("Counting the reasons"):
+            reasons = adverse_action.worded(config, competition.profile, ensemble)
+            model = replace(model, ensemble=ensemble, reasons=reasons)
+            model = adverse_action.with_references(model, trainer, config)
+            tables["reasons"] = adverse_action.frequencies(model, trainer)
+        tables |= model_tables(population, final_table.other_members(model, competition.ensemble))
+        tables |= final_table.scorecard_tables(model)
 
-    results |= trainer.facts(ensemble, [*notes, *weighting.notes(config)])
-    results["calibration"] = asdict(champion)
-    model = BadAccountModel(
-        preparation=trainer.scoring_inputs(),
-        ensemble=trainer.save_members(ensemble, built, challengers=True),
-        calibration=champion,
-        challenger_calibrations=tuple(challengers),
-        scale=scale,
-        wording={name: config.wording(name) for name in population.features},
-    )
+    results |= trainer.facts(ensemble, [*notes, *weighting.notes(config), *_bins_notes(earlier)])
+    results["calibration"] = asdict(model.calibration)
+    reviewed = adverse_action.review(model, config)
+    results |= reviewed | {"findings": [*results.get("findings", ()), *reviewed["findings"]]}
+    model = replace(model, ensemble=trainer.save_members(ensemble, built, challengers=True))
     return TrainingResult(model, results, tables, population)
+
+
+def _as_model(
+    config: BadAccountConfig,
+    trainer: ModelTrainer,
+    competition: Competition,
+    calibrations: list[Calibration],
+) -> BadAccountModel:
+    return BadAccountModel(
+        preparation=trainer.scoring_inputs(),
+        ensemble=competition.ensemble,
+        calibration=calibrations[0],
+        challenger_calibrations=tuple(calibrations[1:]),
+        scale=PointsScale.of(config.points),
+        reasons=adverse_action.worded(config, competition.profile, competition.ensemble),
+        whole_points=config.points.round,
+        set_points=config.points.set,
+        cut_off=config.cut_off,
+    )
+
+
+def _bins_notes(earlier: Run | None) -> list[str]:
+    if not earlier:
+        return []
+    refitted = ", which was refitted on its test rows too" if earlier.results["refit"] else ""
+    return [f"Bins that the config does not edit are those of run {earlier.path.name}{refitted}."]
 
 
 def _calibrate(
@@ -107,11 +164,15 @@ def _calibrate(
 def _with_outputs(
     calibrations: dict[str, Calibration],
     scale: PointsScale,
+    whole_points: bool,
     weighting: Weighting,
     rows: ColumnBatch,
 ) -> ColumnBatch:
     """With weights, `pd` and `score`, and each option's score as its calibrated PD."""
-    log_odds = {name: calibrations[name].apply(rows.number(name)) for name in calibrations}
-    pds = {name: expit(values) for name, values in log_odds.items()}
+    scaled = {
+        name: on_scale(calibration.apply(rows.number(name)), scale, whole_points)
+        for name, calibration in calibrations.items()
+    }
+    pds = {name: own["pd"] for name, own in scaled.items()}
     weighted = weighting.view(rows).with_alias(SAMPLE_WEIGHT, WEIGHT)
-    return weighted.with_numbers(**pds, pd=pds[SCORE], score=scale.points(log_odds[SCORE]))
+    return weighted.with_numbers(**pds, **scaled[SCORE])

@@ -8,7 +8,6 @@ from obligor.data.assembly import NO_ATTRIBUTES
 from obligor.data.scoring_inputs import REASON, ScoringInputs
 from obligor.errors import ObligorError
 from obligor.export.expressions import translated
-from obligor.export.models import ensemble_sql
 from obligor.export.query import Query
 from obligor.export.terms import RawColumns
 from obligor.runs.folder import Run, load_run
@@ -121,7 +120,7 @@ def export_sql(
     )
     blank = [] if inputs.scores_blank_rows else [(columns.all_missing(), query.text(NO_ATTRIBUTES))]
     reason = steps.reason(*blank)
-    outputs = model.outputs_sql(*ensemble_sql(columns, model.ensemble))
+    outputs = model.sql(columns)
     scored = {name: cases([(f"{reason} IS NULL", sql)]) for name, sql in outputs.items()}
     identifiers = {name: steps.column(name) for name in inputs.identifiers}
     return query.select([], identifiers | scored | {REASON: reason})

@@ -13,6 +13,9 @@ from obligor.core.columns import ColumnBatch
 from obligor.data.input_checks import InputBaseline
 from obligor.data.scoring_inputs import ScoringInputs
 from obligor.errors import ObligorError
+from obligor.export.models import ensemble_sql
+from obligor.export.points import Policy
+from obligor.export.terms import RawColumns
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,14 @@ class EnsembleModel(ScoringModel):
     @property
     def treatments(self) -> FittedTreatments:
         return self.ensemble.treatments
+
+    def sql(self, columns: RawColumns) -> dict[str, str]:
+        """The SQL of each output. Adds steps to the columns' query."""
+        return self.outputs_sql(*ensemble_sql(columns, self.ensemble))
+
+    def policy(self) -> Policy | None:
+        """The points, reasons and cut-off, if the model is one table of points."""
+        return None
 
     @abstractmethod
     def outputs_sql(self, segment: str, score: str) -> dict[str, str]:
