@@ -22,8 +22,13 @@ _VectorColumns = TypedDict('_VectorColumns', {'features_col': str | Sequence[str
         'outputCol': str}, total=False)
 
 class Binning(_Binning):
-    def __init__(self, *, max_bins: int = ..., min_bin_share: float = ..., fine_bins: int = ...,
-        monotone: Mapping[str, Literal[-1, 0, 1]] = ..., cuts: Mapping[str, Sequence[float]] = ...,
+    def __init__(self, *, cuts: Mapping[str, Sequence[float]] = ...,
+        groups: Mapping[str, Sequence[Sequence[str]]] = ...,
+        codes: Mapping[str, Sequence[float]] = ..., merge: Mapping[str, Mapping[str, str]] = ...,
+        valid: Mapping[str, Sequence[float]] = ..., leave_out: Sequence[str] = ...,
+        max_bins: int = ..., min_bin_share: float = ..., min_bin_bads: float = ...,
+        fine_bins: int = ...,
+        monotone: Mapping[str, Literal[-1, 0, 1, 'peak', 'valley', 'auto']] = ...,
         **columns: Unpack[_CodedVectorColumns]) -> None: ...
 
 class Treatments(_Treatments):

@@ -136,7 +136,11 @@ class BoostedHazards(_BoostedHazards):
         **columns: Unpack[_HazardColumns]) -> None: ...
 
 class BoostedScorecard(_BoostedScorecard):
-    def __init__(self, *, min_leaf: float = ..., monotone: Mapping[str, Literal[-1, 1]] = ...,
+    def __init__(self, *, cuts: Mapping[str, Sequence[float]] = ...,
+        groups: Mapping[str, Sequence[Sequence[str]]] = ...,
+        codes: Mapping[str, Sequence[float]] = ..., merge: Mapping[str, Mapping[str, str]] = ...,
+        valid: Mapping[str, Sequence[float]] = ..., leave_out: Sequence[str] = ...,
+        min_leaf: float = ..., monotone: Mapping[str, Literal[-1, 1]] = ...,
         max_rows: int | None = ..., seed: int = ..., base_score: float = ...,
         base_odds: float = ..., pdo: float = ..., max_bins: int = ..., pairs: int = ...,
         pair_bins: int = ..., trees: int | None = ..., learning_rate: float = ...,
@@ -202,10 +206,16 @@ class RandomForest(_RandomForest):
         **columns: Unpack[_TreeColumns]) -> None: ...
 
 class Scorecard(_Scorecard):
-    def __init__(self, *, max_bins: int = ..., min_bin_share: float = ..., fine_bins: int = ...,
-        monotone: Mapping[str, Literal[-1, 0, 1]] = ..., cuts: Mapping[str, Sequence[float]] = ...,
+    def __init__(self, *, cuts: Mapping[str, Sequence[float]] = ...,
+        groups: Mapping[str, Sequence[Sequence[str]]] = ...,
+        codes: Mapping[str, Sequence[float]] = ..., merge: Mapping[str, Mapping[str, str]] = ...,
+        valid: Mapping[str, Sequence[float]] = ..., leave_out: Sequence[str] = ...,
+        max_bins: int = ..., min_bin_share: float = ..., min_bin_bads: float = ...,
+        fine_bins: int = ...,
+        monotone: Mapping[str, Literal[-1, 0, 1, 'peak', 'valley', 'auto']] = ...,
         base_score: float = ..., base_odds: float = ..., pdo: float = ..., min_iv: float = ...,
-        check_signs: bool = ..., penalty: float = ..., regParam: float = ...,
+        check_signs: bool = ..., penalty: float = ..., max_p_value: float | None = ...,
+        max_characteristics: int | None = ..., regParam: float = ...,
         **columns: Unpack[_PointsColumns]) -> None: ...
 
 class SegmentedClassifier(_SegmentedClassifier):

@@ -60,7 +60,6 @@ def train(
         learners = config.model
         if earlier:
             learners = edits.with_bins_from(earlier, learners, population.features)
-        naming = partial(edits.naming_groups, *map(edits.bin_edits, (config.model, learners)))
         trainer = ModelTrainer(
             config,
             learners,
@@ -69,7 +68,6 @@ def train(
             weighting.view,
             weighting.columns(),
             scratch,
-            naming,
         )
         competition = trainer.compete(steps)
         ensemble = competition.ensemble
