@@ -7,7 +7,7 @@ import numpy as np
 COMPACT_MONTHS = (190001, 299912)
 COMPACT_DAYS = (19000101, 29991231)
 """Numbers in these ranges are dates without their dashes."""
-_FIRST_DATED = 12 * 1800
+FIRST_DATED = 12 * 1800
 """A smaller index counts months from some start of the user's own."""
 
 
@@ -19,7 +19,7 @@ def month_index(month: float | datetime.date) -> float:
 
 
 def month_name(index: float) -> str:
-    return f"{index // 12:.0f}-{index % 12 + 1:02.0f}" if index >= _FIRST_DATED else f"{index:g}"
+    return f"{index // 12:.0f}-{index % 12 + 1:02.0f}" if index >= FIRST_DATED else f"{index:g}"
 
 
 def month_indexes(values: np.ndarray, are_dates: bool) -> np.ndarray:

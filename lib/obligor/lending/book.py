@@ -24,6 +24,7 @@ BALANCE = "_obligor_balance"
 LGD = "_obligor_lgd"
 ORIGIN = "_obligor_origin"  # The calendar month of age 0.
 GROUP = "_obligor_group"  # The segment.
+DAYS_PAST_DUE = "_obligor_days_past_due"  # Only with roll rates.
 START = "_obligor_start"  # From here on, for training alone: the age when the row was seen.
 STOP = "_obligor_stop"  # The loan's final age.
 STATUS = "_obligor_status"  # Its final status.
@@ -33,6 +34,8 @@ FIRST = "_obligor_first"  # Whether it is the loan's first row.
 LOST = "_obligor_lost"
 RECOVERED = "_obligor_recovered"
 POOL = "_obligor_pool"
+QUALITY = "_obligor_quality"  # This and the next, only where the config names them.
+ASSESSED = "_obligor_assessed"
 KEY = "_obligor_hash"
 
 

@@ -27,6 +27,8 @@ class Totals(NamedTuple):
     expected_loss: np.ndarray
     discounted_loss: np.ndarray
     lifetime_value: np.ndarray
+    expected_loss_12m: np.ndarray
+    """From the charge-offs of the next twelve months, undiscounted."""
 
 
 class Flows(NamedTuple):
@@ -188,6 +190,8 @@ def _run_off(
             survival -= default + payoff
             defaults += default
             losses += loss
+            if month < 12:
+                totals.expected_loss_12m[loan] = losses
             discounted_losses += loss * own_discount
             flows.defaults[loan, month] = default
             flows.charge_off[loan, month] = default * exposure

@@ -20,6 +20,7 @@ from obligor.lending.book import BookAsOf, loans_of, spells_of
 from obligor.lending.cash_flows import CashRules, Flows, Loans, Totals
 from obligor.lending.forecasters import HazardFitter, Hazards
 from obligor.lending.registry import FORECASTERS
+from obligor.lending.roll_rates import RollRates, owing, payments_behind
 from obligor.lending.scenarios import Scenario
 from obligor.settings.segments import Candidate
 
@@ -46,11 +47,15 @@ class Forecast:
     rules: CashRules
     lgd: float | None = 1.0
     """None where each row has its own."""
+    roll_rates: RollRates | None = None
 
     def parts(
         self, rows: ColumnBatch, scenarios: Sequence[Scenario], horizon: int | None = None
     ) -> Iterator[ProjectedLoans]:
         """In chunks of loans with about as long to run, so no array is rows by months."""
+        if self.roll_rates:
+            behind = payments_behind(rows)
+            rows = owing(rows, behind)
         loans = loans_of(rows, self.lgd)
         spells = Spells.of(
             self.design.matrix(rows),
@@ -68,6 +73,8 @@ class Forecast:
                 chunk_loans = loans.take(chunk)
                 for scenario in scenarios:
                     probabilities = model.probabilities(chunk_spells, longest, scenario.economy)
+                    if self.roll_rates:
+                        probabilities = self.roll_rates.applied(probabilities, behind[chunk])
                     projection = self.rules.project(
                         chunk_loans, np.ascontiguousarray(probabilities)
                     )

@@ -90,6 +90,7 @@ class LifetimeHazards:
         values = {OFFER[part]: value for part, value in parts.items()}
         values |= {name: parts[part] * factor for name, (part, factor) in self.own_names.items()}
         values |= {book.AGE: 0, book.BALANCE: np.nan, book.ORIGIN: self.month}
+        values[book.DAYS_PAST_DUE] = 0
         filled = {name: np.full(len(rows), value, float) for name, value in values.items()}
         rows = rows.with_numbers(**filled).with_alias(book.GROUP, self.segment or "")
         totals = Totals(**self.forecast.totals(rows, self.scenarios))

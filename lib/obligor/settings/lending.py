@@ -11,6 +11,9 @@ OfferPart = Literal["amount", "term", "rate"]
 
 PARTS: tuple[OfferPart, ...] = ("amount", "term", "rate")
 MAX_LGD = 1.5  # The costs of collection can take a loss past the balance, but not far.
+DAYS_A_PAYMENT = 30
+LATE_DAYS = (30, 60, 90, 120, 150, 180)
+"""The first day of each bucket of arrears. Cards, the last to be charged off, go at 180."""
 
 
 class StageSettings(Settings):

@@ -1,5 +1,6 @@
 """The lifetime job's config."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
@@ -15,10 +16,11 @@ from pydantic import (
 from obligor.core import words
 from obligor.lending.registry import FORECASTERS
 from obligor.settings.base import Fraction, Settings
+from obligor.settings.expressions import is_made_from
 from obligor.settings.features import TreatmentSettings
 from obligor.settings.histories import Month
 from obligor.settings.job import JobConfig
-from obligor.settings.lending import MAX_LGD, Costs, RateUnit
+from obligor.settings.lending import LATE_DAYS, MAX_LGD, Costs, RateUnit
 from obligor.settings.segments import Candidate, distinct_names
 from obligor.settings.sources import Location, Names, Source
 
@@ -59,6 +61,10 @@ class LoanSettings(Settings):
     """The principal that was charged off. With it, exposure includes the usual arrears."""
     recovered: str | None = None
     """All that has been recovered since charge-off."""
+    days_past_due: str | None = None
+    """The present arrears. Late loans then lose more, by `roll_rates`."""
+    individual_allowance: str | None = None
+    """Where it is not blank, the loan was assessed on its own, and this is its allowance."""
     paydown: Fraction | None = None
     """The share of a revolving balance that is repaid each month."""
     rate_unit: RateUnit = None
@@ -74,7 +80,8 @@ class LoanSettings(Settings):
 
     def columns(self) -> list[str]:
         """Those that a forecast needs."""
-        return list(filter(None, [self.amount, self.rate, self.term, self.balance]))
+        terms = self.amount, self.rate, self.term, self.balance
+        return list(filter(None, [*terms, self.days_past_due]))
 
 
 class StatusLabels(Settings):
@@ -206,6 +213,8 @@ class LifetimeConfig(JobConfig):
     """Needed for back-tests at past dates, vintages and scenarios, unless this is a panel."""
     panel: bool | None = None
     """One row for each loan and month. If unset, true if `snapshot` is not the origination date."""
+    period: Literal["month", "quarter"] = "month"
+    """One step of a panel, `duration` and `entry`. The term and other settings stay in months."""
     as_of: Month | None = None
     """The month of the allowance. Nothing later is learned from. If unset, the data's last."""
     loan: LoanSettings
@@ -242,8 +251,16 @@ class LifetimeConfig(JobConfig):
     """Added to the allowance."""
     backtest: BacktestSettings = BacktestSettings()
     """Its dates and size, or `false` for none."""
+    model_from: Location | None = None
+    """An approved run. Its model measures this book, and nothing is fitted."""
     previous: Location | None = None
-    """The run to roll forward from. If unset, the output's latest of an earlier `as_of`."""
+    """The run to roll forward from. If unset, the output's of the latest earlier `as_of`."""
+    what_if: bool = False
+    """This run will not be booked, so no later one opens from it or takes its model."""
+    roll_rates: dict[int, Annotated[float, Field(ge=0, le=1)]] = {}
+    """From each number of days past due on, the share that is charged off without catching up."""
+    credit_quality: str | None = None
+    """The column of grades for the filing. If unset, bands of arrears, or else of lifetime PD."""
     cash_flows: bool = False
     """Add each open loan's monthly charge-off, payoff and balance to the run's scores."""
 
@@ -262,6 +279,13 @@ class LifetimeConfig(JobConfig):
             if isinstance(given.get(name), dict)
         }
 
+    @field_validator("roll_rates")
+    @classmethod
+    def _by_bucket(cls, rates: dict[int, float]) -> dict[int, float]:
+        if rates and (LATE_DAYS[0] not in rates or rates.keys() - set(LATE_DAYS)):
+            raise ValueError("give a rate for 30 days, and any for 60, 90, 120, 150 and 180.")
+        return rates
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         dates = self.dates
@@ -277,7 +301,11 @@ class LifetimeConfig(JobConfig):
         lacks_recoveries = self.lgd == LGD_FROM_RECOVERIES and not self.loan.recovered
         lgd_digits = (self.lgd_column or "").replace(".", "").replace("-", "").rstrip("%")
         tested = self.split.date or self.benchmark
+        published = self.output.table or (self.mlflow and self.mlflow.registered_model)
         rules = {
+            "a `what_if` run may not replace `output.table`, or register its model.": (
+                self.what_if and published
+            ),
             "give `duration`, or `dates` with `end` or `last_payment`.": not aged,
             "give `duration` or an end date, not both.": self.duration and ends,
             "`as_of` is needed, to give the open loans their age.": ends and self.as_of is None,
@@ -308,6 +336,16 @@ class LifetimeConfig(JobConfig):
         return self.is_panel or self.dates is not None
 
     @property
+    def step(self) -> int:
+        """The months of a period."""
+        return 3 if self.period == "quarter" else 1
+
+    def needs_roll_rates(self, features: Sequence[str]) -> bool:
+        """A model that has the arrears among its features has already allowed for them."""
+        days = self.loan.days_past_due
+        return days is not None and not is_made_from(features, days, self.derive)
+
+    @property
     def lag(self) -> int:
         return max(self.default_lag, 1)
 
@@ -323,6 +361,8 @@ class LifetimeConfig(JobConfig):
             idle["landmark_months"] = "without a panel"
         if self.lgd != LGD_FROM_RECOVERIES or not self.is_dated:
             idle["recovery_months"] = "without `lgd: recoveries` and dates"
+        if not self.needs_roll_rates(self.features):
+            idle["roll_rates"] = "unless `loan.days_past_due` is set, and is not a feature"
         return idle
 
     def implied_features(self) -> list[str]:
@@ -331,9 +371,11 @@ class LifetimeConfig(JobConfig):
 
     def barred(self) -> dict[str, str]:
         """A panel's row is known in its month. On one row a loan, these come from later."""
-        later = [self.loan.charged_off, self.loan.recovered]
+        if self.model_from:  # Nothing is learned, and a panel's model may measure a tape.
+            return {}
+        later = [self.loan.individual_allowance, self.loan.charged_off, self.loan.recovered]
         if not self.is_panel:
-            later += [self.status, self.duration, self.loan.balance]
+            later += [self.status, self.duration, self.loan.balance, self.loan.days_past_due]
             later += [self.dates.end, self.dates.last_payment] if self.dates else []
         return dict.fromkeys(filter(None, later), "known only later in the loan's life")
 
@@ -355,12 +397,14 @@ class LifetimeConfig(JobConfig):
     def training_columns(self) -> list[str]:
         dates = self.dates.model_dump().values() if self.dates else ()
         own = [self.status, self.entry, self.pool, self.loan.charged_off, self.loan.recovered]
+        own += [self.credit_quality, self.loan.individual_allowance]
         shared = [name for name in super().training_columns() if name != self.target]
         return [*shared, *self.forecast_columns(), *filter(None, [*own, *dates])]
 
     def expected_kinds(self) -> dict[str, str]:
         loan = self.loan
         numbers = [*loan.columns(), loan.charged_off, loan.recovered, self.duration, self.entry]
+        numbers.append(loan.individual_allowance)
         kinds = dict.fromkeys([*self.text_columns(), self.status], "text")
         dates = self.dates.model_dump().values() if self.dates else ()
         kinds |= dict.fromkeys(filter(None, dates), "time")

@@ -1,11 +1,12 @@
 """Turns a loan tape or a monthly panel into the rows of `obligor.lending.book`."""
 
 from dataclasses import dataclass
+from math import isfinite
 
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from obligor.core.calendar import month_index, month_name
+from obligor.core.calendar import month_index
 from obligor.data import loan_terms
 from obligor.data.assembly import Assembled, first_that_holds, named_rules
 from obligor.data.joins import SNAPSHOT
@@ -14,8 +15,15 @@ from obligor.data.loan_terms import Fault, number, unless
 from obligor.engine.frames import col, key_hash, readable
 from obligor.errors import ObligorError
 from obligor.lending import book
+from obligor.settings.lending import MAX_LGD
 from obligor.workflows.lifetime.config import LifetimeConfig, StatusLabels
 from obligor.workflows.lifetime.model import LoanColumns, whole_month
+from obligor.workflows.lifetime.periods import (
+    column_in_months,
+    in_months,
+    month_of_ending,
+    period_name,
+)
 
 LEFT_OUT = "_obligor_left_out"
 """The rule that kept a row from the model, other than an `unscorable` one."""
@@ -71,7 +79,7 @@ class LoanReader:
     @property
     def as_of(self) -> float | None:
         if self.config.as_of is not None:
-            return month_index(self.config.as_of)
+            return float(in_months(month_index(self.config.as_of), self.config.step))
         return self.last_month if self.config.is_dated else None
 
     def book(self, month: float | None) -> book.BookAsOf:
@@ -90,6 +98,10 @@ class LoanReader:
         names = LoanColumns.of(config)
         loan = names.read(frame)
         pool = readable(frame, config.pool) if config.pool else loan[book.GROUP]
+        if config.credit_quality:
+            loan[book.QUALITY] = readable(frame, config.credit_quality).cast("string")
+        if config.loan.individual_allowance:
+            loan[book.ASSESSED] = number(frame, config.loan.individual_allowance)
         frame, loan = _named(frame, loan | {book.POOL: pool.cast("string")})
         code, is_blank = status_code(config.status, config.statuses)
         frame = frame.withColumns({_CODE: code, _BLANK: is_blank})
@@ -99,6 +111,10 @@ class LoanReader:
 
         age = F.coalesce(timeline.age, F.lit(0.0))
         faults = names.faults(loan_terms.frame_reader(frame), age, status == book.OPEN)
+        if assessed := config.loan.individual_allowance:
+            most = MAX_LGD * F.coalesce(loan[book.BALANCE], loan[book.AMOUNT])
+            impossible = (status == book.OPEN) & ~loan[book.ASSESSED].between(0, most)
+            faults.append(Fault(f"{assessed!r} below 0, or far above the balance", impossible))
         unknown = f"have a {config.status!r} that `statuses` does not list. Add it there"
         refusals = {unknown: status.isNull() & ~col(_BLANK)}
         refusals |= loan_terms.as_refusals([*faults, *timeline.faults]) | timeline.refusals
@@ -129,6 +145,9 @@ class LoanReader:
         shown = {"status": col(config.status), "entry": times[book.START], "age": timeline.age}
         return Labelling(status, gaps, refusals, carried, shown, frame)
 
+    def _snapshot(self) -> Column:
+        return column_in_months(F.floor(col(SNAPSHOT)).cast("double"), self.config.step)
+
     def _find_months(self, frame: DataFrame, first: Column, *lasts: Column) -> int:
         """The last month is that of the first of `lasts` to have one. Returns the rows."""
         extremes = frame.agg(F.count("*"), F.min(first), F.coalesce(*map(F.max, lasts)))
@@ -150,8 +169,8 @@ class LoanReader:
             self._find_months(
                 frame, origin, F.when(status == book.OPEN, origin + age), origin + age
             )
-            return age
-        end = whole_month(frame, dates.end or dates.last_payment)
+            return self._in_last_period(origin, age, is_open)
+        end = whole_month(frame, dates.end or dates.last_payment, self.config.step)
         latest = F.greatest(F.when(~is_open, end), origin, F.lit(self.as_of))
         self._find_months(frame, origin, latest)
         if dates.last_payment:  # A loan that never paid counts from its origination.
@@ -159,16 +178,28 @@ class LoanReader:
             end = F.when(status == book.CHARGED_OFF, charged_off).otherwise(end)
         return F.when(is_open | (end > self.last_month), self.last_month).otherwise(end) - origin
 
+    def _in_last_period(self, origin: Column, age: Column, is_open: Column) -> Column:
+        """An age in whole quarters can be two months out, and does not take the data past as_of."""
+        step = self.config.step
+        if step == 1 or self.as_of is None or abs(self.last_month - self.as_of) >= step:
+            return age
+        self.last_month = self.as_of
+        exact = self.as_of - origin
+        return F.when((age > exact) | (is_open & (exact - age < step)), exact).otherwise(age)
+
     def _tape(self, frame: DataFrame, loan: dict[str, Column], status: Column) -> _Timeline:
         config = self.config
         origin = loan[book.ORIGIN]
         entry_date = config.dates.entry if config.dates else None
         start = F.lit(0.0)
         if config.entry or entry_date:
-            entered = whole_month(frame, entry_date) - origin
-            start = F.greatest(F.round(number(frame, config.entry)), entered)
+            entered = whole_month(frame, entry_date, config.step) - origin
+            start = F.greatest(F.round(number(frame, config.entry) * config.step), entered)
         ended = status != book.OPEN
         stop = self._final_age(frame, loan, status)
+        if config.duration:
+            seed = key_hash(*map(col, config.key), loan[book.AMOUNT], loan[book.RATE])
+            stop = month_of_ending(stop, start, status, loan[book.TERM], seed, config.step)
         # A loan that ends in its month of origination ends in its first month.
         stop = F.when(ended & (stop == 0) & (start == 0), 1.0).otherwise(stop)
         never_at_risk = (
@@ -178,7 +209,7 @@ class LoanReader:
         faults = []
         if config.snapshot:
             late = "a snapshot after their entry, so their features come from the future"
-            faults.append(Fault(late, F.floor(col(SNAPSHOT)) > origin + start))
+            faults.append(Fault(late, self._snapshot() > origin + start))
         columns = {
             book.START: start,
             book.STOP: stop,
@@ -194,17 +225,27 @@ class LoanReader:
         refusals = {never_at_risk: (start < 0) | (start > stop) | ((start == stop) & ended)}
         return _Timeline(frame, columns, col(book.STOP), month, faults, refusals)
 
+    def require_period(self, setting: str, month: float | None) -> None:
+        """Refuses a month for which a panel has no rows."""
+        step = self.config.step
+        months = self.first_month, self.last_month
+        if month is None or not all(map(isfinite, months)):
+            return
+        if not self.first_month <= month <= self.last_month or (self.last_month - month) % step:
+            first, last, absent = (period_name(index, step) for index in (*months, month))
+            raise ObligorError(
+                f"{setting}: the panel runs by {self.config.period} from {first} to {last}, "
+                f"and does not have {absent}."
+            )
+
     def _panel(self, frame: DataFrame, loan: dict[str, Column], status: Column) -> _Timeline:
         config = self.config
-        frame = frame.withColumn(_MONTH, F.floor(col(SNAPSHOT)).cast("double"))
+        frame = frame.withColumn(_MONTH, self._snapshot())
         month = col(_MONTH)
         rows = self._find_months(frame, month, month)
-        if self.as_of is not None and not self.first_month <= self.as_of <= self.last_month:
-            raise ObligorError(
-                f"as_of: the panel runs from {month_name(self.first_month)} to "
-                f"{month_name(self.last_month)}, and does not have {month_name(self.as_of)}."
-            )
-        spacing = min(rows // _LANDMARK_ROWS + 1, _WIDEST_LANDMARKS)
+        step = config.step
+        self.require_period("as_of", self.as_of)
+        spacing = min(rows // _LANDMARK_ROWS + 1, _WIDEST_LANDMARKS // step)
         self.landmark_months = config.landmark_months or spacing
 
         keys = list(map(col, config.key))
@@ -228,11 +269,15 @@ class LoanReader:
         ended, ending, first, last, following, stated, owed, recovered = named.values()
         unended = F.when(last < self.last_month, float(book.VANISHED)).otherwise(float(book.OPEN))
         age = loan[book.AGE]
-        phase = key_hash(*keys) % _PHASES + age.cast("long")
+        phase = key_hash(*keys) % _PHASES + F.floor(age / step)
+        status = F.coalesce(ending, unended)
+        stop = F.coalesce(age, F.lit(0.0)) + F.coalesce(ended, last) - month
+        entered = F.coalesce(age, F.lit(0.0)) + first - month
+        stop = month_of_ending(stop, entered, status, loan[book.TERM], key_hash(*keys), step)
         columns = {
             book.START: age,
-            book.STOP: F.coalesce(age, F.lit(0.0)) + F.coalesce(ended, last) - month,
-            book.STATUS: F.coalesce(ending, unended),
+            book.STOP: stop,
+            book.STATUS: status,
             book.UNTIL: F.when(unless(month >= ended), following),
             book.LANDMARK: F.pmod(phase, F.lit(self.landmark_months)) == 0,
             book.FIRST: month == first,
@@ -242,4 +287,8 @@ class LoanReader:
         }
         faults = [Fault("no key", F.coalesce(*(key.cast("string") for key in keys)).isNull())]
         repeated = "share their key and month with another. Exclude them or correct the data"
-        return _Timeline(frame, columns, age, month, faults, {repeated: following == month})
+        refusals = {repeated: following == month}
+        if step > 1:
+            between = "are not a whole number of quarters before the last. Check `period`"
+            refusals[between] = (self.last_month - month) % step != 0
+        return _Timeline(frame, columns, age, month, faults, refusals)

@@ -25,15 +25,17 @@ from obligor.lending.scenarios import Scenario
 from obligor.settings.lending import MAX_LGD
 from obligor.workflows.common.model import ScoringModel
 from obligor.workflows.lifetime.config import LifetimeConfig
+from obligor.workflows.lifetime.periods import column_in_months, in_months
 
 SCORES = ("lifetime_pd", "expected_loss", "lifetime_value")
 OUTPUTS: dict[str, T.DataType] = dict.fromkeys(SCORES, T.DoubleType()) | {REASON: T.StringType()}
 
 
-def whole_month(frame: DataFrame, name: str | None) -> Column:
+def whole_month(frame: DataFrame, name: str | None, step: int = 1) -> Column:
     if name is None:
         return F.lit(None).cast("double")
-    return F.floor(month_number(frame, name, f"Column {name!r}")).cast("double")
+    month = F.floor(month_number(frame, name, f"Column {name!r}")).cast("double")
+    return column_in_months(month, step)
 
 
 def spread_over(chosen: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -59,6 +61,9 @@ class LoanColumns:
     month: str | None
     lgd: str | None
     segment: str | None
+    days_past_due: str | None = None
+    step: int = 1
+    """The months in one unit of `duration`, and of dates that are plain counts."""
 
     @staticmethod
     def of(config: LifetimeConfig, scoring: bool = False) -> "LoanColumns":
@@ -73,13 +78,16 @@ class LoanColumns:
             month=config.snapshot.date if config.snapshot and config.is_panel else None,
             lgd=config.lgd_column,
             segment=config.segment,
+            days_past_due=loan.days_past_due,
+            step=config.step,
         )
 
     def read(self, frame: DataFrame) -> dict[str, Column]:
-        month = whole_month(frame, self.month)
-        origin = whole_month(frame, self.origination)
-        age = F.round(number(frame, self.duration)) if self.duration else month - origin
-        return {
+        month = whole_month(frame, self.month, self.step)
+        origin = whole_month(frame, self.origination, self.step)
+        age = F.round(number(frame, self.duration) * self.step) if self.duration else month - origin
+        late = {book.DAYS_PAST_DUE: number(frame, self.days_past_due)} if self.days_past_due else {}
+        return late | {
             book.AGE: age,
             book.AMOUNT: number(frame, self.amount),
             book.RATE: number(frame, self.rate) / per_unit(self.rate_unit),
@@ -127,12 +135,13 @@ class LifetimeModel(ScoringModel):
         return tuple(filter(None, [names.duration, names.origination, names.month]))
 
     def in_month(self, month: float) -> "LifetimeModel":
-        return replace(self, as_of=month)
+        return replace(self, as_of=float(in_months(month, self.columns.step)))
 
     def _months(self, rows: ColumnBatch, name: str | None) -> np.ndarray:
         if name is None:
             return np.full(len(rows), np.nan)
-        return month_indexes(rows.number(name), self.preparation.features[name] == "date")
+        months = month_indexes(rows.number(name), self.preparation.features[name] == "date")
+        return in_months(months, self.columns.step)
 
     def _as_loans(self, rows: ColumnBatch) -> ColumnBatch:
         """With the columns of `lending.book`, as `LoanColumns.read` makes them in training."""
@@ -143,7 +152,11 @@ class LifetimeModel(ScoringModel):
 
         origin = self._months(rows, names.origination)
         month = self._months(rows, names.month) if names.month else np.array(self.as_of, float)
-        age = np.floor(rows.number(names.duration) + 0.5) if names.duration else month - origin
+        age = (
+            np.floor(optional(names.duration) * names.step + 0.5)
+            if names.duration
+            else month - origin
+        )
         columns = {
             book.AGE: age,
             book.AMOUNT: rows.number(names.amount),
@@ -151,6 +164,7 @@ class LifetimeModel(ScoringModel):
             book.TERM: optional(names.term),
             book.BALANCE: optional(names.balance),
             book.LGD: optional(names.lgd),
+            book.DAYS_PAST_DUE: optional(names.days_past_due),
             book.ORIGIN: month - age if names.month else origin,
         }
         return rows.with_numbers(**columns).with_alias(book.GROUP, names.segment or "")

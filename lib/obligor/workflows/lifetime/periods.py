@@ -47,6 +47,6 @@ def month_of_ending(
 
 
 def from_period_starts(series: pd.DataFrame, as_of: float, step: int) -> pd.DataFrame:
-    """Values dated at the ends of periods are those of the whole period, so they move to its start."""
+    """A value dated at the end of a period holds for all of it, so it moves to its start."""
     at_ends = ((series.index - as_of) % step == 0).all()
     return series.set_axis(series.index - (step - 1)) if at_ends else series
