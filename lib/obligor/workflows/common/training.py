@@ -110,7 +110,9 @@ def _build(spark: SparkSession, config: JobConfig, built: StoragePath, scratch: 
     with steps("Writing the report"):
         tables = trained.tables
         if isinstance(trained.model, ScoringModel):
-            model = with_input_baseline(trained.model, trained.population, listed)
+            model = trained.model
+            if not model.input_baseline.columns:  # An earlier run's model keeps its own.
+                model = with_input_baseline(model, trained.population, listed)
             tables = tables | {"input_ranges": model.input_baseline.summary()}
             read = [*model.preparation.features, *listed.outcome_columns()]
             assembled = trained.population.assembled

@@ -1,5 +1,8 @@
 """Adds up the allowance in whole cents, and accounts for every open dollar that was read."""
 
+from functools import reduce
+from itertools import pairwise
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -7,17 +10,26 @@ import pandas as pd
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from obligor.core.columns import category_key
 from obligor.data.scoring_inputs import REASON
 from obligor.engine.compat import collected
-from obligor.errors import ObligorError, suggest
-from obligor.workflows.lifetime.config import LifetimeConfig, Overlay
+from obligor.errors import ObligorError
+from obligor.settings.lending import DAYS_A_PAYMENT
+from obligor.workflows.lifetime.config import LifetimeConfig
 from obligor.workflows.lifetime.loans import EXCLUDED, LEFT_OUT
-from obligor.workflows.lifetime.valuation import STATUS_NAMES
+from obligor.workflows.lifetime.overlays import NO_POOL, sized
+from obligor.workflows.lifetime.valuation import ASSESSED, STATUS_NAMES
 
 MAX_POOLS = 1000  # More are no longer pools that a report can list, but a key given by mistake.
 _MOST_CELLS = 1000 * MAX_POOLS  # Each pool has a cell for each vintage, status and reason.
 _MONEY = ["balance", "expected_loss", "lifetime_value", "allowance", "unscorable_allowance"]
+_MONEY += ["expected_loss_12m", ASSESSED]
+AGEING = "payments_behind"
+GRADE = "grade_order"
+_MOST_GRADES = 100  # More are scores, and not grades.
+_BY_ARREARS = ("Current", *["30 to 89 days past due"] * 2, "90 or more days past due")
+_PD_BANDS = (0.02, 0.05, 0.1, 0.2)
+"""Each about doubles the last, as rating grades do."""
+_FIRST_PERIOD = 3  # With no opening run, the months whose write-offs are shown: a quarter.
 _POOL_KEY = "_obligor_pool_key"
 _COVERAGE = "_obligor_coverage"
 
@@ -26,8 +38,8 @@ def cents(name: str) -> Column:
     return F.coalesce(F.round(F.col(name) * 100).cast("long"), F.lit(0))
 
 
-def _pool(config: LifetimeConfig) -> Column:
-    unnamed = "(none)" if config.pool or config.segment else "all"
+def pool_name(config: LifetimeConfig) -> Column:
+    unnamed = NO_POOL if config.pool or config.segment else "all"
     return F.coalesce(F.nullif(F.trim("pool"), F.lit("")), F.lit(unnamed))
 
 
@@ -38,11 +50,14 @@ def reserve_unscorable(
 
     A pool that has no measured balance takes the whole book's coverage.
     """
-    pool = F.lower(_pool(config)).alias(_POOL_KEY)
+    if config.loan.individual_allowance:
+        measured = measured.where(F.col(ASSESSED).isNull())
+    pool = F.lower(pool_name(config)).alias(_POOL_KEY)
     coverage = F.try_divide(F.sum(cents("allowance")), F.sum(cents("balance")))
     ((of_book,),) = measured.agg(coverage).collect()
     loans = unmeasured.where(~F.col(EXCLUDED))
-    if of_book is None and not loans.where(F.col("balance") > 0).isEmpty():
+    assessed = F.col(ASSESSED) if config.loan.individual_allowance else F.lit(None).cast("double")
+    if of_book is None and not loans.where((F.col("balance") > 0) & assessed.isNull()).isEmpty():
         raise ObligorError(
             f"{config.data.label}: every open loan is unscorable, so there is no rate at which to "
             "reserve for them. Check `unscorable`, the joins and the loans' ages."
@@ -50,24 +65,65 @@ def reserve_unscorable(
     of_pools = measured.groupBy(pool).agg(coverage.alias(_COVERAGE))
     loans = loans.select("*", pool).join(F.broadcast(of_pools), _POOL_KEY, "left")
     allowance = F.round(F.col("balance") * F.coalesce(_COVERAGE, F.lit(of_book or 0.0)), 2)
-    loans = loans.withColumns({"allowance": allowance, REASON: F.coalesce(LEFT_OUT, REASON)})
+    loans = loans.withColumns({"allowance": F.coalesce(assessed, allowance), REASON: F.coalesce(LEFT_OUT, REASON)})
     return loans.drop(_POOL_KEY, _COVERAGE, LEFT_OUT, EXCLUDED)
 
 
-def _cells(scores: DataFrame, config: LifetimeConfig) -> pd.DataFrame:
-    """Loans and cents by pool, vintage, status and unscorable reason."""
-    unscorable = F.when(F.col(REASON).isNotNull(), F.col("allowance"))
-    scores = scores.withColumn("unscorable_allowance", unscorable)
-    grouped = scores.groupBy(F.lower(_pool(config)).alias("pool"), "vintage", "status", REASON).agg(
+def _quality(config: LifetimeConfig) -> dict[str, Column]:
+    """Each loan's grade and its place in their order, and with arrears its ageing bucket."""
+    ageing = {}
+    if config.loan.days_past_due:
+        behind = F.floor(F.col("days_past_due") / DAYS_A_PAYMENT)
+        bucket = F.least(F.greatest(behind, F.lit(0)), F.lit(len(_BY_ARREARS) - 1))
+        ageing[AGEING] = F.when(behind.isNotNull(), bucket.cast("int"))
+    if config.credit_quality:
+        name = F.nullif(F.trim("credit_quality"), F.lit(""))
+        order = F.expr("try_cast(credit_quality AS double)")
+    else:
+        edges = [f"{edge:.0%}" for edge in _PD_BANDS]
+        bands = [f"under {edges[0]}", *map(" to ".join, pairwise(edges)), f"{edges[-1]} or more"]
+        names = _BY_ARREARS if ageing else tuple(f"Lifetime PD {band}" for band in bands)
+        pd_band = reduce(add, ((F.col("lifetime_pd") >= edge).cast("int") for edge in _PD_BANDS))
+        band = ageing.get(AGEING, pd_band)
+        name = F.array(*map(F.lit, names))[band]
+        order = F.array(*(F.lit(names.index(name)) for name in names))[band]
+    return ageing | {
+        GRADE: F.coalesce(order.cast("double"), F.lit(float("inf"))),
+        "credit_quality": F.coalesce(name, F.lit("Unrated")),
+    }
+
+
+def sum_cells(scores: DataFrame, config: LifetimeConfig) -> pd.DataFrame:
+    """Loans and cents by pool, vintage, status, unscorable reason and credit quality."""
+    if ASSESSED not in scores.columns:
+        scores = scores.withColumn(ASSESSED, F.lit(None).cast("double"))
+    unscorable = F.col(REASON).isNotNull() & F.col(ASSESSED).isNull()
+    recent = F.col("months_since_end") < _FIRST_PERIOD
+    quality = _quality(config)
+    scores = scores.withColumns(
+        quality
+        | {
+            "unscorable_allowance": F.when(unscorable, F.col("allowance")),
+            "write_offs": F.when(recent, F.col("charged_off")),
+        }
+    )
+    by = ["vintage", "status", REASON, *quality, *["revolving"] * bool(config.loan.paydown)]
+    grouped = scores.groupBy(F.lower(pool_name(config)).alias("pool"), *by).agg(
+        F.count(ASSESSED).alias("individual_loans"),
         F.count("*").alias("loans"),
         F.count("lifetime_pd").alias("measured_loans"),
         F.sum("lifetime_pd").alias("defaults"),
-        F.min(_pool(config)).alias("spelling"),
-        *(F.sum(cents(name)).alias(name) for name in _MONEY),
+        F.min(pool_name(config)).alias("spelling"),
+        *(F.sum(cents(name)).alias(name) for name in (*_MONEY, "write_offs")),
     )
     cells = collected(grouped.limit(_MOST_CELLS)).to_pandas()
     if cells["pool"].nunique() > MAX_POOLS:
         raise ObligorError(f"pool: there are more than {MAX_POOLS:,} pools, which is the limit.")
+    if cells["credit_quality"].nunique() > _MOST_GRADES or len(cells) == _MOST_CELLS:
+        raise ObligorError(
+            f"credit_quality: the limits are {_MOST_GRADES} grades, and {_MOST_CELLS:,} groups by "
+            "pool, vintage and grade. Put scores in bands under `derive`."
+        )
     return cells.assign(pool=cells.groupby("pool")["spelling"].transform("min"))
 
 
@@ -96,19 +152,14 @@ def _reconciliation(cells: pd.DataFrame, excluded: DataFrame | None) -> pd.DataF
 
 
 def add_up(
-    scores: DataFrame, excluded: DataFrame | None, config: LifetimeConfig
+    cells: pd.DataFrame, excluded: DataFrame | None, config: LifetimeConfig
 ) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
     """The run's headline figures and their tables."""
-    cells = _cells(scores, config)
+    write_offs = int(cells["write_offs"].sum()) / 100 if config.is_dated else None
     by_status = cells.groupby("status")["loans"].sum()
     cells = cells[cells["status"] == "open"]
-    overlays = pd.DataFrame(
-        [
-            overlay.model_dump() | {"amount": _overlay_cents(overlay, cells) / 100}
-            for overlay in config.overlays
-        ],
-        columns=list(Overlay.model_fields),
-    )
+    pools = _allowance_by(cells, "pool")
+    overlays = sized(config.overlays, pools)
     totals = {name: int(cells[name].sum()) / 100 for name in _MONEY}
     added = round(float(overlays["amount"].sum()), 2)
     unscorable = cells[cells[REASON].notna()]
@@ -119,6 +170,8 @@ def add_up(
         "overlays": added,
         "allowance": round(totals["allowance"] + added, 2),
         "loans": {name: int(by_status.get(name, 0)) for name in STATUS_NAMES},
+        "write_offs": write_offs,
+        "individual_loans": int(cells["individual_loans"].sum()),
         "unscorable_loans": int(unscorable["loans"].sum()),
         "unscorable_balance": int(unscorable["balance"].sum()) / 100,
         "excluded_balance": round(balance_read - totals["balance"], 2),
@@ -126,21 +179,8 @@ def add_up(
     }
     return results, {
         "allowance": _allowance_by(cells, "pool", "vintage"),
-        "pools": _allowance_by(cells, "pool"),
+        "pools": pools,
         "vintages": _allowance_by(cells, "vintage"),
         "overlays": overlays,
         "reconciliation": reconciliation,
     }
-
-
-def _overlay_cents(overlay: Overlay, cells: pd.DataFrame) -> int:
-    if overlay.pool is not None:
-        pools = cells["pool"]
-        cells = cells[pools.map(category_key) == category_key(overlay.pool)]
-        if not len(cells):
-            raise ObligorError(
-                f"overlays: no open loan is in pool {overlay.pool!r}.{suggest(overlay.pool, pools)}"
-            )
-    if overlay.amount is not None:
-        return round(100 * overlay.amount)
-    return round((overlay.share or 0) * int(cells["allowance"].sum()))

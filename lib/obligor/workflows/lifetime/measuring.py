@@ -5,18 +5,23 @@ from typing import Any
 import pandas as pd
 from pyspark.sql import functions as F
 
-from obligor.core.calendar import month_name
 from obligor.core.passes import through, together, total
 from obligor.core.paths import StoragePath, spark_address
 from obligor.engine.table import Table
+from obligor.settings.lending import DAYS_A_PAYMENT
 from obligor.workflows.common.exhibits import baseline_table
 from obligor.workflows.common.scored_rows import keep_scores
-from obligor.workflows.lifetime.allowance import add_up, reserve_unscorable
+from obligor.workflows.lifetime.allowance import add_up, reserve_unscorable, sum_cells
+from obligor.workflows.lifetime.disclosures import disclosure_tables
+from obligor.workflows.lifetime.overlays import allocated
+from obligor.workflows.lifetime.periods import period_name
+from obligor.lending.forecast import oldest_ages as find_oldest_ages
+from obligor.lending.roll_rates import ASSUMED
+from obligor.report.layout import listing
 from obligor.workflows.lifetime.loans import EXCLUDED, LoanReader
 from obligor.workflows.lifetime.model import LifetimeModel
 from obligor.workflows.lifetime.prepared import PreparedBook
-from obligor.workflows.lifetime.roll_forward import OLD_MODEL, OLD_SCENARIOS
-from obligor.workflows.lifetime.valuation import Valuation
+from obligor.workflows.lifetime.valuation import STAGES, Valuation, optional_columns
 
 
 def measure(
@@ -32,23 +37,44 @@ def measure(
     book = prepared.book
     previous = prepared.previous
     bins = model.treatments.bins
-    also = previous.steps(model) if previous else {}
-    valuation = Valuation(model, book, prepared.rows.vintages, config.key, config.cash_flows, also)
+    valuation = Valuation(
+        model,
+        book,
+        prepared.rows.vintages,
+        config.key,
+        config.cash_flows,
+        optional_columns(config),
+        previous.revaluation(model) if previous else None,
+    )
+    # A run of format 1 did not record them, so today's book stands in.
+    oldest_ages = oldest_ages or table.run(find_oldest_ages(book)) or {float("inf"): 0.0}
+    baseline = model.input_baseline.only(model.treatments.inputs.names)
     fits = {
         "outlook": valuation.outlook(oldest_ages),
         "counts": through(book.followed, total(bins.count)),
     }
-    outlook, counts = table.run(together(fits)).values()
+    if baseline.columns:  # Only an approved model has one yet.
+        fits["inputs"] = total(baseline.count)
+    answers = table.run(together(fits))
+    outlook = answers["outlook"]
+    breaks = [] if answers.get("inputs") is None else baseline.breaks(answers["inputs"])
+    findings = [f"The book is unlike the approved model's. {fault.message}" for fault in breaks]
     results, tables = _book_allowance(valuation, prepared, built, scratch)
     tables |= {
         "projection": outlook.projection,
         "scenarios": outlook.scenarios,
-        "baseline": baseline_table(bins, counts),
+        "baseline": baseline_table(bins, answers["counts"]),
     }
+    if model.forecast.roll_rates:
+        tables["roll_rates"] = model.forecast.roll_rates.summary()
+        findings += _assumed_rates(tables["roll_rates"], book.lag)
     results |= _dating(prepared.reader) | {
         "share_beyond_observed_ages": outlook.share_beyond_observed_ages,
         "overdue_loans": outlook.overdue_loans,
         "previous_run": previous and previous.run.path.name,
+        "what_if": config.what_if,
+        "oldest_ages": list(oldest_ages.items()),
+        "findings": findings,
     }
     return results, tables
 
@@ -69,18 +95,39 @@ def _book_allowance(
         excluded = unmeasured.where(F.col(EXCLUDED))
         reserved = reserve_unscorable(scores, unmeasured, config)
         scores = scores.unionByName(reserved, allowMissingColumns=True)
-    results, tables = add_up(scores, excluded, config)
+    cells = sum_cells(scores, config)
+    results, tables = add_up(cells, excluded, config)
+    pools = tables["pools"]
+    overlays = allocated(tables["overlays"], pools)
+    movements = None
     if previous:
-        tables["roll_forward"] = previous.roll(scores, excluded, config.key, results)
+        model = valuation.model
+        movements = previous.roll(scores, excluded, config, model, overlays, pools, results)
+        tables["roll_forward"] = movements.lines()
+        results |= movements.headlines()
+    tables |= disclosure_tables(
+        cells, overlays, tables["reconciliation"], movements, rows.vintages.names, results
+    )
     if previous or rows.unmeasured is not None:
         folder = scratch / "scores"
-        scores.drop(OLD_MODEL, OLD_SCENARIOS).write.parquet(spark_address(folder))
+        scores.drop(*STAGES).write.parquet(spark_address(folder))
     keep_scores(scores.sparkSession, folder, built / "scores", config)
     return results, tables
 
 
+def _assumed_rates(rates: pd.DataFrame, lag: int) -> list[str]:
+    """A finding. Few loans are further behind than `lag` payments, so a panel need not show them."""
+    assumed = rates[rates["source"] == ASSUMED]
+    if len(assumed) < len(rates):
+        assumed = assumed[assumed["from_days"] < lag * DAYS_A_PAYMENT]
+    rolls = assumed.drop_duplicates("roll_rate").to_dict("records")
+    named = [f"{roll['roll_rate']:.0%} from {roll['from_days']} days" for roll in rolls]
+    finding = f"Late loans roll to charge-off at typical rates, not this book's: {listing(named)}."
+    return [f"{finding} Give `roll_rates`, or learn them from a panel."] if named else []
+
+
 def _dating(reader: LoanReader) -> dict[str, Any]:
     """What a later run needs to roll forward from this one, or to monitor it."""
-    name = None if reader.as_of is None else month_name(reader.as_of)
+    name = None if reader.as_of is None else period_name(reader.as_of, reader.config.step)
     month = {"as_of": name, "as_of_month": reader.as_of}
     return month | {"key": list(reader.config.key), "panel": reader.config.is_panel}

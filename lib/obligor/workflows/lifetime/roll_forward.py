@@ -1,7 +1,6 @@
 """From an earlier run's allowance to this one's. Every line is a sum of whole cents over loans."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,23 +8,114 @@ import pandas as pd
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from obligor.core.columns import ColumnBatch
+from obligor.core.columns import ColumnBatch, category_key
 from obligor.core.paths import storage_path
+from obligor.core.stored import encode
 from obligor.data.scoring_inputs import REASON
+from obligor.engine.compat import collected
 from obligor.engine.frames import col
 from obligor.errors import ObligorError
 from obligor.lending.scenarios import Scenario
 from obligor.runs.folder import Run, finished_runs, load_run
 from obligor.runs.writing import read_model
 from obligor.workflows.common.scored_rows import read_scores
-from obligor.workflows.lifetime.allowance import cents
+from obligor.workflows.lifetime.allowance import cents, pool_name
 from obligor.workflows.lifetime.config import LifetimeConfig
 from obligor.workflows.lifetime.model import LifetimeModel
+from obligor.workflows.lifetime.overlays import allocated
+from obligor.workflows.lifetime.valuation import ASSESSED, OLD_MODEL, OLD_PATHS, OLD_SCENARIOS, STAGES
 
-OLD_MODEL = "_obligor_old_model"
-"""Today's allowance under the previous run's model and scenarios."""
-OLD_SCENARIOS = "_obligor_old_scenarios"
-"""And under today's model with the previous scenarios."""
+MOVEMENTS = ("opening", "charge-offs", "recoveries", "transfers", "closing")
+"""The lines that are not part of the provision."""
+
+
+def fitted_by(run: Run) -> str:
+    """The name of the run that fitted this one's model."""
+    return run.results.get("model_run") or run.results["run"]
+
+
+def _opening_run(runs: list[Run], config: LifetimeConfig, as_of: float | None) -> Run | None:
+    """That of the latest earlier date. If its runs disagree, only the user knows which was booked."""
+    earlier = [
+        run
+        for run in runs
+        if run.results.get("key") == list(config.key)
+        and not run.results.get("what_if")
+        and run.results.get("as_of_month") is not None
+        and as_of is not None
+        and run.results["as_of_month"] < as_of
+    ]
+    if not earlier:
+        return None
+    month = max(run.results["as_of_month"] for run in earlier)
+    latest = [run for run in earlier if run.results["as_of_month"] == month]
+    if len({run.results["allowance"] for run in latest}) > 1:
+        listed = "".join(f"\n  {run.path}: {run.results['allowance']:,.2f}" for run in latest)
+        raise ObligorError(
+            f"previous: the runs as of {latest[0].results['as_of']} have different allowances. Set "
+            f"`previous` to the one that was booked, and give trials `what_if: true`.{listed}"
+        )
+    return latest[-1]
+
+
+def _named_run(location: str, config: LifetimeConfig, as_of: float | None) -> Run:
+    runs = finished_runs(storage_path(location))
+    run = _opening_run(runs, config, as_of) or load_run(location)
+    same_key = config.key and run.results.get("key") == list(config.key)
+    if run.results["job"] != "lifetime" or not same_key:
+        raise ObligorError(f"previous: {run.path} is not a lifetime run with this `key`.")
+    if run.results.get("what_if") and not config.what_if:
+        raise ObligorError(f"previous: {run.path} is a what-if run. Name the one that was booked.")
+    then = run.results["as_of_month"]
+    if then is not None and as_of is not None and then > as_of:
+        raise ObligorError(f"previous: {run.path} is as of a later date, {run.results['as_of']}.")
+    return run
+
+
+@dataclass(frozen=True)
+class Revaluation:
+    """Today's loans at each of `STAGES`. A stage that changes nothing is not projected."""
+
+    new: LifetimeModel
+    old: LifetimeModel | None
+    old_scenarios: tuple[Scenario, ...] | None
+    old_paths: tuple[Scenario, ...] | None
+
+    def __call__(self, loans: ColumnBatch, allowance: np.ndarray) -> dict[str, np.ndarray]:
+        stages = {
+            OLD_PATHS: (self.new, self.old_paths),
+            OLD_SCENARIOS: (self.new, self.old_scenarios),
+            OLD_MODEL: (self.old or self.new, self.old and self.old.scenarios),
+        }
+        figures = {}
+        for name, (model, scenarios) in stages.items():
+            if scenarios:
+                allowance = model.allowance(model.forecast.totals(loans, scenarios))
+            figures[name] = allowance
+        return figures
+
+
+@dataclass(frozen=True)
+class Movements:
+    """In cents."""
+
+    by_pool: pd.DataFrame
+    """A column for each line."""
+    write_offs: pd.DataFrame
+    """By pool and vintage."""
+
+    def lines(self) -> pd.DataFrame:
+        amounts = self.by_pool.drop(columns="transfers").sum() / 100
+        return amounts.rename_axis("line").reset_index(name="amount")
+
+    def headlines(self) -> dict[str, float]:
+        sums = self.by_pool.sum()
+        return {
+            "opening_allowance": int(sums["opening"]) / 100,
+            "provision": int(sums.drop(list(MOVEMENTS)).sum()) / 100,
+            "write_offs": -int(sums["charge-offs"]) / 100,
+            "recoveries": int(sums["recoveries"]) / 100,
+        }
 
 
 @dataclass(frozen=True)
@@ -35,23 +125,12 @@ class PreviousRun:
 
     @staticmethod
     def find(config: LifetimeConfig, as_of: float | None) -> "PreviousRun | None":
+        run = None
         if config.previous:
-            run = load_run(config.previous)
-            same_key = config.key and run.results.get("key") == list(config.key)
-            if run.results["job"] != "lifetime" or not same_key:
-                raise ObligorError(f"previous: {run.path} is not a lifetime run with this `key`.")
-            return PreviousRun(run, read_model(run))
-        if as_of is None or not config.key:
-            return None
-        earlier = [
-            run
-            for run in finished_runs(storage_path(config.output.path))
-            if run.results.get("key") == list(config.key)
-            and run.results.get("as_of_month") is not None
-            and run.results["as_of_month"] < as_of
-        ]
-        latest = max(earlier, key=lambda run: (run.results["as_of_month"], run.path), default=None)
-        return PreviousRun(latest, read_model(latest)) if latest else None
+            run = _named_run(config.previous, config, as_of)
+        elif config.key:
+            run = _opening_run(finished_runs(storage_path(config.output.path)), config, as_of)
+        return run and PreviousRun(run, read_model(run))
 
     def can_score(self, new: LifetimeModel) -> bool:
         old = self.model.treatments.inputs
@@ -62,68 +141,119 @@ class PreviousRun:
             and self.model.columns.segment in (None, new.columns.segment)
             and self.model.columns.lgd in (None, new.columns.lgd)
             and self.model.columns.revolving >= new.columns.revolving
+            and (not self.model.forecast.roll_rates or bool(new.columns.days_past_due))
         )
 
-    def steps(self, new: LifetimeModel) -> dict[str, Callable[[ColumnBatch], np.ndarray]]:
-        """Today's loans under the old model and scenarios, then under the new model alone."""
+    def _has_hazards_of(self, new: LifetimeModel) -> bool:
+        """Whether only the roll rates, which a config may give, can differ."""
         old = self.model
-        same_series = old.scenarios[0].economy.names == new.scenarios[0].economy.names
+        rules = new.forecast.rules
+        costs = {name: vars(rules)[name] for name in ("servicing", "funding_rate", "discount_rate")}
+        forecast = replace(
+            old.forecast,
+            rules=replace(old.forecast.rules, **costs),
+            roll_rates=new.forecast.roll_rates,
+        )
+        return old.discounted == new.discounted and encode(forecast) == encode(new.forecast)
 
-        def valued(
-            model: LifetimeModel, scenarios: tuple[Scenario, ...]
-        ) -> Callable[[ColumnBatch], np.ndarray]:
-            return lambda rows: model.allowance(model.forecast.totals(rows, scenarios))
+    def revaluation(self, new: LifetimeModel) -> Revaluation:
+        """The weights change before the paths. A scenario with a new name has only its new path."""
+        old = self.model
+        changed = encode(old.forecast) != encode(new.forecast) or old.discounted != new.discounted
+        old_model = old if changed and self.can_score(new) else None
+        if old.scenarios[0].economy.names != new.scenarios[0].economy.names:
+            return Revaluation(new, old_model, None, None)
+        paths = {category_key(scenario.name): scenario.economy for scenario in old.scenarios}
+        reweighted = tuple(
+            replace(scenario, economy=paths.get(category_key(scenario.name), scenario.economy))
+            for scenario in new.scenarios
+        )
+        return Revaluation(
+            new,
+            old_model,
+            old.scenarios if encode(old.scenarios) != encode(reweighted) else None,
+            reweighted if encode(reweighted) != encode(new.scenarios) else None,
+        )
 
-        between = valued(new, old.scenarios if same_series else new.scenarios)
-        return {
-            OLD_MODEL: valued(old, old.scenarios) if self.can_score(new) else between,
-            OLD_SCENARIOS: between,
-        }
+    def _loans(
+        self, scores: DataFrame, excluded: DataFrame | None, config: LifetimeConfig
+    ) -> DataFrame:
+        """Each loan as it `was` and is `now`, and whether it is now `excluded`."""
+        keys = {f"key_{index}": col(name).cast("string") for index, name in enumerate(config.key)}
+
+        def side(frame: DataFrame, name: str, *more: str) -> DataFrame:
+            def has(column: str) -> Column:
+                return F.col(column).isNotNull() if column in frame.columns else F.lit(False)
+
+            amounts = ["allowance", "charged_off", "recovered", *more]
+            loan = F.struct(
+                "status",
+                "vintage",
+                pool_name(config).alias("pool"),
+                (F.col("revolving") if "revolving" in frame.columns else F.lit(False)).alias("revolving"),
+                has(REASON).alias("unscorable"),
+                has(ASSESSED).alias("assessed"),
+                *(cents(amount).alias(amount) for amount in amounts),
+            )
+            return frame.withColumns(keys | {name: loan}).select(*keys, name)
+
+        before = side(read_scores(scores.sparkSession, self.run), "was")
+        loans = before.join(side(scores, "now", *STAGES), list(keys), "full")
+        if excluded is None:
+            return loans.withColumn("excluded", F.lit(False))
+        marked = excluded.withColumns(keys | {"excluded": F.lit(True)}).select(*keys, "excluded")
+        return loans.join(marked.distinct(), list(keys), "left")
 
     def roll(
         self,
         scores: DataFrame,
         excluded: DataFrame | None,
-        key: tuple[str, ...],
+        config: LifetimeConfig,
+        model: LifetimeModel,
+        overlays: pd.DataFrame,
+        pools: pd.DataFrame,
         results: dict[str, Any],
-    ) -> pd.DataFrame:
-        keys = {f"key_{index}": col(name).cast("string") for index, name in enumerate(key)}
+    ) -> Movements:
+        """`overlays` are today's, as allocated to today's table of `pools`."""
+        lines = _lines(self._has_hazards_of(model))
+        grouped = self._loans(scores, excluded, config).groupBy(
+            F.coalesce("was.pool", "now.pool").alias("was_pool"),
+            F.coalesce("now.pool", "was.pool").alias("pool"),
+            *(F.col(f"now.{name}").alias(name) for name in ("vintage", "revolving")),
+        )
+        sums = (F.coalesce(F.sum(line), F.lit(0)).alias(name) for name, line in lines.items())
+        cells = collected(grouped.agg(*sums)).to_pandas()
+        old_overlays = allocated(self.run.tables["overlays"], self.run.tables["pools"])
+        # Pools match in any letter case, and take today's spelling.
+        names = [*old_overlays["pool"], *cells["was_pool"], *cells["pool"], *overlays["pool"]]
+        spelled = {name.lower(): name for name in (*sorted(names), *pools["pool"])}
+        index = pd.Index(sorted(spelled.values()), name="pool")
 
-        def side(frame: DataFrame, name: str, *more: str) -> DataFrame:
-            # An older run's scores have no reasons.
-            unscorable = F.col(REASON).isNotNull() if REASON in frame.columns else F.lit(False)
-            amounts = ["allowance", "charged_off", "recovered", *more]
-            money = (cents(amount).alias(amount) for amount in amounts)
-            loan = F.struct("status", unscorable.alias("unscorable"), *money)
-            return frame.withColumns(keys | {name: loan}).select(*keys, name)
+        def spelling(names: pd.Series) -> pd.Series:
+            return names.map(lambda name: spelled[name.lower()])
 
-        before = side(read_scores(scores.sparkSession, self.run), "was")
-        loans = before.join(side(scores, "now", OLD_MODEL, OLD_SCENARIOS), list(keys), "full")
-        if excluded is None:
-            loans = loans.withColumn("excluded", F.lit(False))
-        else:
-            marked = excluded.withColumns(keys | {"excluded": F.lit(True)}).select(
-                *keys, "excluded"
-            )
-            loans = loans.join(marked.distinct(), list(keys), "left")
-        lines = _lines()
-        (sums,) = loans.agg(
-            *(F.coalesce(F.sum(line), F.lit(0)) for line in lines.values())
-        ).collect()
-        moves = dict(zip(lines, sums, strict=True))
-        old_overlays = round(100 * self.run.results["overlays"])
-        moves["opening"] += old_overlays
-        moves["overlay changes"] = round(100 * results["overlays"]) - old_overlays
-        moves["closing"] = sum(moves.values())
+        def by_pool(amounts: pd.Series, pools: pd.Series) -> pd.Series:
+            return amounts.groupby(spelling(pools)).sum().reindex(index, fill_value=0)
+
+        moves = pd.DataFrame({name: by_pool(cells[name], cells["pool"]) for name in lines})
+        opening = by_pool(cells["opening"], cells["was_pool"])
+        overlaid = by_pool(old_overlays["amount"], old_overlays["pool"])
+        moves["overlay changes"] = by_pool(overlays["amount"], overlays["pool"]) - overlaid
+        moves["transfers"] = moves["opening"] - opening
+        moves["opening"] = opening + overlaid
+        moves["closing"] = moves.sum(axis=1)
         for line, figures in (("opening", self.run.results), ("closing", results)):
-            if moves[line] != round(100 * figures["allowance"]):
+            if moves[line].sum() != round(100 * figures["allowance"]):
                 raise ObligorError(
                     f"The roll-forward from {self.run.path} does not tie: its scores have changed."
                 )
-        return pd.DataFrame({"line": list(moves), "amount": np.array(list(moves.values())) / 100})
+        lost = cells.assign(pool=spelling(cells["pool"]), write_offs=-cells["charge-offs"])
+        lost = lost[lost["vintage"].notna()]
+        columns = ["pool", "vintage", "write_offs", *["revolving"] * bool(config.loan.paydown)]
+        return Movements(moves.astype("int64"), lost[columns])
 
 
-def _lines() -> dict[str, Column]:
+def _lines(same_hazards: bool) -> dict[str, Column]:
     """Each loan's cents on each line, from what it `was` and is `now`."""
 
     def amount(name: str) -> Column:
@@ -137,13 +267,15 @@ def _lines() -> dict[str, Column]:
     newly_lost = equals("now.status", "charged off") & ~equals("was.status", "charged off")
     left = was_open & ~is_open & ~newly_lost
     newly_excluded = equals("excluded", True) & F.col("now").isNull()
+    assessed = equals("now.assessed", True) | (was_open & equals("was.assessed", True))
     unscorable = equals("now.unscorable", True) | (was_open & equals("was.unscorable", True))
+    modelled = is_open & ~assessed & ~unscorable
     opening = amount("was.allowance")
     closing = amount("now.allowance")
-    # No model values an unscorable loan, so its whole change is on its own line.
-    old_model, old_scenarios = (
-        F.when(equals("now.unscorable", True), closing).otherwise(amount(f"now.{name}"))
-        for name in (OLD_MODEL, OLD_SCENARIOS)
+    # No model sets the allowance of such a loan, so its whole change is on its own line.
+    apart = equals("now.unscorable", True) | equals("now.assessed", True)
+    old_model, old_scenarios, old_paths = (
+        F.when(apart, closing).otherwise(amount(f"now.{name}")) for name in STAGES
     )
     charged_off = F.when(newly_lost, amount("now.charged_off")).otherwise(0)
     provided = F.when(newly_lost, opening).otherwise(0)
@@ -156,9 +288,12 @@ def _lines() -> dict[str, Column]:
         "net charge-offs not provided for": charged_off - recovered - provided,
         "payoffs and sales": F.when(left & ~newly_excluded, -opening),
         "exclusions": F.when(left & newly_excluded, -opening),
-        "new loans": F.when(is_open & ~was_open & ~unscorable, old_model),
-        "ageing": F.when(is_open & was_open & ~unscorable, old_model - opening),
-        "unscorable loans": F.when(is_open & unscorable, old_model - opening),
-        "model changes": old_scenarios - old_model,
-        "scenario changes": closing - old_scenarios,
+        "new loans": F.when(modelled & ~was_open, old_model),
+        "ageing": F.when(modelled & was_open, old_model - opening),
+        "unscorable loans": F.when(is_open & unscorable & ~assessed, old_model - opening),
+        "individually assessed loans": F.when(is_open & assessed, old_model - opening),
+        "model changes": F.when(F.lit(not same_hazards), old_scenarios - old_model),
+        "roll rate changes": F.when(F.lit(same_hazards), old_scenarios - old_model),
+        "scenario changes: weights": old_paths - old_scenarios,
+        "scenario changes: paths": closing - old_paths,
     }

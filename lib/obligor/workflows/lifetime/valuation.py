@@ -19,8 +19,9 @@ from obligor.engine.table import Derivation, open_table
 from obligor.engine.transfer import read_scratch
 from obligor.errors import ObligorError
 from obligor.lending import book as columns
-from obligor.lending.book import BookAsOf, loans_of
+from obligor.lending.book import BookAsOf, loans_of, term_of
 from obligor.lending.cash_flows import Flows
+from obligor.lending.roll_rates import owing, payments_behind
 from obligor.workflows.common.scored_rows import arrow_fields
 from obligor.workflows.lifetime.config import LifetimeConfig
 from obligor.workflows.lifetime.curves import Vintages
@@ -31,7 +32,28 @@ STATUS_NAMES = ("open", "charged off", "paid off", "sold", "vanished")
 _MONTHLY = {f"monthly_{name}": Flows._fields.index(name) for name in Flows._fields[1:]}
 _DESCRIBED = dict.fromkeys(("pool", "vintage", "status"), pa.string())
 _DESCRIBED |= dict.fromkeys(("age", "balance"), pa.float64())
-_LOST = dict.fromkeys(("charged_off", "recovered"), pa.float64())
+_LOST = dict.fromkeys(("charged_off", "recovered", "months_since_end"), pa.float64())
+_FIGURES = dict.fromkeys((*SCORES, "expected_loss_12m", "allowance"), pa.float64())
+ASSESSED = "individual_allowance"
+STAGES = OLD_MODEL, OLD_SCENARIOS, OLD_PATHS = (
+    "_obligor_old_model",
+    "_obligor_old_scenarios",
+    "_obligor_old_paths",
+)
+"""Today's allowance under the previous run's model and scenarios, then under today's model, and
+then with today's weights too."""
+
+
+def optional_columns(config: LifetimeConfig) -> dict[str, pa.DataType]:
+    """Those that the run's scores have only if the config gives them."""
+    loan = config.loan
+    wanted = {
+        ("credit_quality", pa.string()): config.credit_quality,
+        ("days_past_due", pa.float64()): loan.days_past_due,
+        ("revolving", pa.bool_()): loan.paydown,
+        (ASSESSED, pa.float64()): loan.individual_allowance,
+    }
+    return dict(column for column, given in wanted.items() if given)
 
 
 @dataclass(frozen=True)
@@ -50,20 +72,45 @@ class Valuation:
     vintages: Vintages
     key: tuple[str, ...]
     monthly: bool
-    also: Mapping[str, Callable[[ColumnBatch], np.ndarray]]
-    """Further figures of the open loans, by column."""
+    optional: Mapping[str, pa.DataType]
+    """From `optional_columns`."""
+    revalue: Callable[[ColumnBatch, np.ndarray], dict[str, np.ndarray]] | None
+    """Each of `STAGES`, from the open loans and their allowance."""
+
+    def _balance(self, rows: ColumnBatch) -> np.ndarray:
+        """A loan still open at maturity has missed payments, and owes what it stands to lose."""
+        matured = rows.number(columns.AGE) >= term_of(rows)
+        behind = matured * (self.book.lag - 1.0)
+        if self.model.columns.days_past_due:
+            behind = np.fmax(behind, payments_behind(rows))
+        return loans_of(owing(rows, behind), 1.0).owed()
+
+    def _optional(self, rows: ColumnBatch, is_open: np.ndarray) -> dict[str, Any]:
+        values: dict[str, Callable[[], Any]] = {
+            "credit_quality": lambda: rows.arrow(columns.QUALITY),
+            "days_past_due": lambda: rows.number(columns.DAYS_PAST_DUE),
+            "revolving": lambda: np.isinf(term_of(rows)),
+            ASSESSED: lambda: np.where(is_open, rows.number(columns.ASSESSED).round(2), np.nan),
+        }
+        return {name: values[name]() for name in self.optional}
 
     def _describe(self, rows: ColumnBatch) -> dict[str, Any]:
         """What needs no model, of rows from `BookAsOf.current`."""
         status = rows.number(columns.STATUS).astype(int)
         recoveries_known = self.book.panel or self.book.month >= self.book.last_month
         vintage = self.vintages.index(rows.number(columns.ORIGIN))
-        return {name: rows.arrow(name) for name in self.key or (ROW,)} | {
+        is_open = status == columns.OPEN
+        ended = rows.number(columns.ORIGIN) + rows.number(columns.AGE)
+        identifiers = {name: rows.arrow(name) for name in self.key or (ROW,)}
+        return {
+            **identifiers,
+            **self._optional(rows, is_open),
+            "months_since_end": np.where(is_open, np.nan, self.book.month - ended),
             "pool": rows.arrow(columns.POOL),
             "vintage": pa.array(self.vintages.names or ["all"]).take(vintage),
             "status": pa.array(STATUS_NAMES).take(status),
             "age": rows.number(columns.AGE),
-            "balance": np.where(status == columns.OPEN, loans_of(rows, 1.0).owed(), np.nan),
+            "balance": np.where(is_open, self._balance(rows), np.nan),
             "charged_off": self.book.principal_lost(rows).round(2),
             "recovered": np.nan_to_num(rows.number(columns.RECOVERED)).round(2) * recoveries_known,
         }
@@ -88,7 +135,11 @@ class Valuation:
         loans = rows.take(is_open)
         totals = self.model.forecast.totals(loans, self.model.scenarios)
         totals["allowance"] = self.model.allowance(totals)
-        totals |= {name: figure(loans) for name, figure in self.also.items()}
+        if self.revalue:
+            totals |= self.revalue(loans, totals["allowance"])
+        if ASSESSED in self.optional:
+            assessed = loans.number(columns.ASSESSED).round(2)
+            totals["allowance"] = np.where(np.isnan(assessed), totals["allowance"], assessed)
         figures = {name: spread_over(is_open, values) for name, values in totals.items()}
         flows = self._monthly_flows(loans, is_open) if self.monthly else {}
         return self._describe(rows) | figures | flows | {REASON: pa.nulls(len(rows))}
@@ -103,8 +154,8 @@ class Valuation:
         self, frame: DataFrame, read: list[str], config: LifetimeConfig, folder: StoragePath
     ) -> DataFrame:
         """One row for each loan. One that has ended has no forecast."""
-        types = _DESCRIBED | dict.fromkeys((*SCORES, "allowance"), pa.float64()) | _LOST
-        types |= dict.fromkeys(self.also, pa.float64()) | {REASON: pa.string()}
+        types = {**_DESCRIBED, **self.optional, **_FIGURES, **_LOST}
+        types |= dict.fromkeys(STAGES if self.revalue else (), pa.float64()) | {REASON: pa.string()}
         types |= dict.fromkeys(_MONTHLY if self.monthly else (), pa.list_(pa.float64()))
         return _write(self._value, types, frame, read, config, folder)
 
@@ -113,7 +164,8 @@ class Valuation:
     ) -> DataFrame:
         """The same with no forecast, but with why there is none."""
         why = {REASON: pa.string(), LEFT_OUT: pa.string(), EXCLUDED: pa.bool_()}
-        return _write(self._explain, _DESCRIBED | _LOST | why, frame, [*read, *why], config, folder)
+        types = {**_DESCRIBED, **self.optional, **_LOST, **why}
+        return _write(self._explain, types, frame, [*read, *why], config, folder)
 
     def outlook(self, oldest_ages: Mapping[float, float]) -> Fit[Outlook]:
         forecast = self.model.forecast
