@@ -166,7 +166,7 @@ def test_the_next_run_rolls_forward_to_the_cent(spark, panel):
     assert run.results["unscorable_loans"] == (still_open["loan_id"] % 20 == 0).sum()
     paid = july.query("status in ('Paid Off', 'Sold')")["loan_id"]
     assert -lines["payoffs and sales"] == pytest.approx(scores(first)["allowance"][paid].sum())
-    assert (lines["overlay changes"], lines["scenario changes"]) == (-1000.01, 0)
+    assert (lines["overlay changes"], lines["scenario changes: paths"]) == (-1000.01, 0)
     assert lines["new loans"] > 0 > lines["payoffs and sales"]
     assert 0 < abs(lines["model changes"]) < 0.1 * lines["closing"]
 

@@ -65,7 +65,9 @@ def reserve_unscorable(
     of_pools = measured.groupBy(pool).agg(coverage.alias(_COVERAGE))
     loans = loans.select("*", pool).join(F.broadcast(of_pools), _POOL_KEY, "left")
     allowance = F.round(F.col("balance") * F.coalesce(_COVERAGE, F.lit(of_book or 0.0)), 2)
-    loans = loans.withColumns({"allowance": F.coalesce(assessed, allowance), REASON: F.coalesce(LEFT_OUT, REASON)})
+    loans = loans.withColumns(
+        {"allowance": F.coalesce(assessed, allowance), REASON: F.coalesce(LEFT_OUT, REASON)}
+    )
     return loans.drop(_POOL_KEY, _COVERAGE, LEFT_OUT, EXCLUDED)
 
 

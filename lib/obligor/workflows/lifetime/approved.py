@@ -31,7 +31,9 @@ def _model_settings(config: Mapping[str, Any]) -> dict[str, Any]:
     """By their dotted names."""
     dotted = dict(config)
     for section in ("loan", "macro"):
-        dotted |= {f"{section}.{name}": value for name, value in (config.get(section) or {}).items()}
+        dotted |= {
+            f"{section}.{name}": value for name, value in (config.get(section) or {}).items()
+        }
     return {
         name: value
         for name, value in dotted.items()
@@ -127,7 +129,9 @@ class ApprovedRun:
             | {"backtest": BacktestSettings(enabled=False)}
         )
         # Named outright, so that none is taken for an identifier on a small tape.
-        return adopted.model_copy(update={"features": inputs.names}).with_features(list(inputs.names))
+        return adopted.model_copy(update={"features": inputs.names}).with_features(
+            list(inputs.names)
+        )
 
     def fitted(self, prepared: PreparedBook) -> FittedModel:
         """The same forecast, with today's columns, scenarios and costs."""

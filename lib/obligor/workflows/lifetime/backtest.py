@@ -16,7 +16,7 @@ from obligor.algorithms.survival.cox import check_proportional_hazards
 from obligor.algorithms.survival.grid import risk_table, share
 from obligor.algorithms.survival.months import MAX_MONTHS
 from obligor.algorithms.survival.spells import Spells
-from obligor.core.calendar import month_index, month_name
+from obligor.core.calendar import month_name
 from obligor.core.columns import ColumnBatch
 from obligor.core.passes import Fit, Stack, run, through, together, total
 from obligor.data.population import PART, TEST
@@ -43,15 +43,18 @@ def past_months(reader: LoanReader) -> list[float]:
         return []
     latest = min(as_of, reader.last_month)
     if config.backtest.dates is not None:
-        months = sorted(set(map(month_index, config.backtest.dates)))
+        months = sorted({reader.month_of(date) for date in config.backtest.dates})
         for month in months:
             if not reader.first_month < month < reader.last_month:
                 raise ObligorError(
                     f"backtest.dates: {month_name(month)} is not between the data's "
                     f"{month_name(reader.first_month)} and {month_name(reader.last_month)}."
                 )
+            if config.is_panel:
+                reader.require_period("backtest.dates", month)
         return months
     step = min(12, (latest - reader.first_month) // (2 * _DATES))
+    step = max(step // config.step, 1) * config.step if config.step > 1 else step
     months = [latest - step * back for back in range(_DATES, -1, -1)]
     return sorted({month for month in months if month < reader.last_month})[-_DATES:]
 

@@ -100,7 +100,9 @@ def section(tables: Tables) -> Section:
         columns = {column: (_heading(column), _format(column)) for column in rows}
         labels = {column: rows[column].fillna("") for column in rows if column in _TEXTS}
         shown = [exhibit.note, table(rows.assign(**labels), columns)]
-        parts += [folded(exhibit.title, *shown)] if name in _FOLDED else [heading(exhibit.title), *shown]
+        parts += (
+            [folded(exhibit.title, *shown)] if name in _FOLDED else [heading(exhibit.title), *shown]
+        )
     return parts and [f"{WORKBOOK} and tables/{PREFIX}*.csv have these to the cent.", *parts]
 
 

@@ -1,5 +1,6 @@
 """Turns a loan tape or a monthly panel into the rows of `obligor.lending.book`."""
 
+import datetime
 from dataclasses import dataclass
 from math import isfinite
 
@@ -79,8 +80,11 @@ class LoanReader:
     @property
     def as_of(self) -> float | None:
         if self.config.as_of is not None:
-            return float(in_months(month_index(self.config.as_of), self.config.step))
+            return self.month_of(self.config.as_of)
         return self.last_month if self.config.is_dated else None
+
+    def month_of(self, date: float | datetime.date) -> float:
+        return float(in_months(month_index(date), self.config.step))
 
     def book(self, month: float | None) -> book.BookAsOf:
         config = self.config

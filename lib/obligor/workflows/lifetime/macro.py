@@ -20,6 +20,7 @@ from obligor.lending.scenarios import Scenario, scenarios_of
 from obligor.settings.sources import Source
 from obligor.workflows.lifetime.config import MacroSettings
 from obligor.workflows.lifetime.model import whole_month
+from obligor.workflows.lifetime.periods import from_period_starts
 
 _MOST_ROWS = 100_000  # Far more than a century of months for each of 50 scenarios.
 _WIDEST_GAP = 3  # Months, so that a quarterly series will do.
@@ -30,6 +31,7 @@ def _read(
     source: Source,
     macro: MacroSettings,
     texts: list[str],
+    step: int,
     scratch: StoragePath,
 ) -> tuple[pd.DataFrame, dict]:
     names = [macro.date, *macro.columns, *texts]
@@ -41,7 +43,7 @@ def _read(
         number(frame, name).alias(f"series_{index}") for index, name in enumerate(macro.columns)
     )
     labels = (F.lower(F.trim(col(name).cast("string"))).alias(name) for name in texts)
-    frame = frame.select(whole_month(frame, macro.date).alias("month"), *labels, *series)
+    frame = frame.select(whole_month(frame, macro.date, step).alias("month"), *labels, *series)
     rows = collected(frame.limit(_MOST_ROWS + 1)).to_pandas()
     if len(rows) > _MOST_ROWS:
         raise ObligorError(f"{source.label} has more than {_MOST_ROWS:,} rows, which is the limit.")
@@ -65,15 +67,22 @@ def _monthly(
 
 
 def read_macro(
-    spark: SparkSession, macro: MacroSettings, first: float, as_of: float, scratch: StoragePath
+    spark: SparkSession,
+    macro: MacroSettings,
+    first: float,
+    as_of: float,
+    step: int,
+    scratch: StoragePath,
 ) -> tuple[MacroSeries, tuple[Scenario, ...], list[dict]]:
     """The history up to `as_of`, the scenarios, and the two tables' versions."""
-    past, past_version = _read(spark, macro.history, macro, [], scratch)
+    past, past_version = _read(spark, macro.history, macro, [], step, scratch)
+    past = from_period_starts(past, as_of, step)
     first = min(first + 1, past.dropna().index.min())
     values = _monthly(past, first, as_of, macro, macro.history.label)
     history = MacroSeries(macro.columns, int(first), values, dict(macro.signs))
 
-    future, version = _read(spark, macro.scenarios, macro, ["scenario"], scratch)
+    future, version = _read(spark, macro.scenarios, macro, ["scenario"], step, scratch)
+    future = from_period_starts(future, as_of, step)
     names = list(future["scenario"].dropna().unique())
     label = macro.scenarios.label
     if not macro.weights and len(names) != 1:

@@ -8,18 +8,18 @@ from pyspark.sql import functions as F
 from obligor.core.passes import through, together, total
 from obligor.core.paths import StoragePath, spark_address
 from obligor.engine.table import Table
+from obligor.lending.forecast import oldest_ages as find_oldest_ages
+from obligor.lending.roll_rates import ASSUMED
+from obligor.report.layout import listing
 from obligor.settings.lending import DAYS_A_PAYMENT
 from obligor.workflows.common.exhibits import baseline_table
 from obligor.workflows.common.scored_rows import keep_scores
 from obligor.workflows.lifetime.allowance import add_up, reserve_unscorable, sum_cells
 from obligor.workflows.lifetime.disclosures import disclosure_tables
-from obligor.workflows.lifetime.overlays import allocated
-from obligor.workflows.lifetime.periods import period_name
-from obligor.lending.forecast import oldest_ages as find_oldest_ages
-from obligor.lending.roll_rates import ASSUMED
-from obligor.report.layout import listing
 from obligor.workflows.lifetime.loans import EXCLUDED, LoanReader
 from obligor.workflows.lifetime.model import LifetimeModel
+from obligor.workflows.lifetime.overlays import allocated
+from obligor.workflows.lifetime.periods import period_name
 from obligor.workflows.lifetime.prepared import PreparedBook
 from obligor.workflows.lifetime.valuation import STAGES, Valuation, optional_columns
 
@@ -116,7 +116,7 @@ def _book_allowance(
 
 
 def _assumed_rates(rates: pd.DataFrame, lag: int) -> list[str]:
-    """A finding. Few loans are further behind than `lag` payments, so a panel need not show them."""
+    """A finding. Loans are charged off `lag` payments behind, so a panel need not show more."""
     assumed = rates[rates["source"] == ASSUMED]
     if len(assumed) < len(rates):
         assumed = assumed[assumed["from_days"] < lag * DAYS_A_PAYMENT]

@@ -1,7 +1,5 @@
 """Turns data that moves in quarters into months, in which everything is fitted and forecast."""
 
-from collections.abc import Iterable
-
 import numpy as np
 import pandas as pd
 from pyspark.sql import Column
@@ -23,11 +21,6 @@ def column_in_months(index: Column, step: int) -> Column:
 def period_name(month: float, step: int) -> str:
     """As the user would write it."""
     return month_name(month if month >= FIRST_DATED else month / step)
-
-
-def on_steps(months: Iterable[float], last_month: float, step: int) -> list[float]:
-    """Each moved back to the end of a period."""
-    return sorted({month - (month - last_month) % step for month in months})
 
 
 def month_of_ending(

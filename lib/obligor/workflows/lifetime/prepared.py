@@ -8,6 +8,7 @@ from pyspark.sql import SparkSession
 from obligor.algorithms.survival.months import MacroSeries
 from obligor.core.paths import StoragePath
 from obligor.data.population import HASH, PART, Population, prepare
+from obligor.errors import ObligorError
 from obligor.lending.book import BookAsOf
 from obligor.lending.scenarios import NO_SCENARIOS, Scenario
 from obligor.workflows.lifetime import backtest
@@ -48,16 +49,22 @@ class PreparedBook:
 def read_book(spark: SparkSession, config: LifetimeConfig, scratch: StoragePath) -> PreparedBook:
     reader = LoanReader(config)
     population = prepare(spark, config, reader.label, scratch)
-    test_months = backtest.past_months(reader)
+    book = reader.book(reader.as_of)
+    if config.loan.days_past_due and book.month < book.last_month and not book.panel:
+        raise ObligorError(
+            f"loan.days_past_due: the tape runs past `as_of`, so {config.loan.days_past_due!r} "
+            "comes from the future. Use the tape of that date, or leave it out."
+        )
+    previous = PreviousRun.find(config, reader.as_of)
+    test_months = backtest.past_months(reader) if config.backtest.enabled else []
     rows = divide_rows(population, reader, test_months, scratch)
     history = MacroSeries()
     scenarios = NO_SCENARIOS
     inputs = population.assembled.inputs
     if config.macro:
-        months = reader.first_month, reader.book(reader.as_of).month
+        months = reader.first_month, book.month, config.step
         history, scenarios, versions = read_macro(spark, config.macro, *months, scratch)
         inputs = [*inputs, *versions]
-    previous = PreviousRun.find(config, reader.as_of)
     population = replace(population, frame=rows.measured)
     return PreparedBook(
         config, reader, population, rows, test_months, history, scenarios, previous, inputs

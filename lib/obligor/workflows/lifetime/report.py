@@ -25,7 +25,7 @@ from obligor.report.layout import (
     table,
 )
 from obligor.report.sections import Tables
-from obligor.workflows.lifetime import charts
+from obligor.workflows.lifetime import charts, filing
 
 _CENTS: Format = "{:,.2f}".format
 _BOOK: dict[str, tuple[str, Format]] = {
@@ -34,6 +34,7 @@ _BOOK: dict[str, tuple[str, Format]] = {
     "loans": ("Open loans", WHOLE),
     "balance": ("Balance", WHOLE),
     "mean_lifetime_pd": ("Mean lifetime PD", RATE),
+    "expected_loss_12m": ("12-month loss", WHOLE),
     "allowance": ("Allowance", WHOLE),
     "coverage": ("Of balance", RATE),
     "lifetime_value": ("Lifetime value", WHOLE),
@@ -52,17 +53,21 @@ _TERMS: dict[str, tuple[str, Format]] = {
 
 
 def page(results: Mapping[str, Any], tables: Tables, config: Mapping[str, Any]) -> str:
+    config = {**config, **results.get("model_settings", {})}
+    fitted = "model_run" not in results
     tiles = {
         "allowance": WHOLE(results["allowance"]),
         "balance": WHOLE(results["balance"]),
         "coverage": shown(results["allowance"] / (results["balance"] or float("nan")), RATE),
+        "12-month expected loss": shown(results.get("expected_loss_12m"), WHOLE),
         "open loans": WHOLE(results["loans"]["open"]),
     }
     parts = {
         "Allowance": _allowance(results, tables, config),
+        "Filing tables": filing.section(tables),
         "Use and limits": _limits(results, config),
-        "Back-test": _backtest(results, tables),
-        "Curves": _curves(tables),
+        "Back-test": _backtest(results, tables) if fitted else _approval(results),
+        "Curves": _curves(tables) if fitted else [],
         "Scenarios": _scenarios(tables, config),
         "Data": [*sections.data(results, tables), _statuses(results)],
         "Variables": sections.variables(tables),
@@ -71,6 +76,17 @@ def page(results: Mapping[str, Any], tables: Tables, config: Mapping[str, Any]) 
     }
     filled = {title: section for title, section in parts.items() if section}
     return render("Lifetime loss", results, tiles, filled)
+
+
+def _approval(results: Mapping[str, Any]) -> Section:
+    when = f", as of {results['model_as_of']}" if results["model_as_of"] else ""
+    parts: Section = [
+        f"The model was fitted by run {results['model_run']}{when}. That run's report has its "
+        "back-tests, curves and challengers."
+    ]
+    if findings := results["model_findings"]:
+        parts += ["These findings were raised then.", bullets(findings)]
+    return parts
 
 
 def _statuses(results: Mapping[str, Any]) -> str:
@@ -105,6 +121,18 @@ def _allowance(results: Mapping[str, Any], tables: Tables, config: Mapping[str, 
             "approved_by": ("Approved by", str),
         }
         parts += [heading("Overlays"), table(tables["overlays"], columns)]
+    if results.get("individual_loans"):
+        parts.append(
+            f"{results['individual_loans']:,} loans were assessed individually. Their allowance "
+            f"of {results['individual_allowance']:,.2f} takes the place of the model's."
+        )
+    if "roll_rates" in tables:
+        columns = {
+            "from_days": ("From days past due", WHOLE),
+            "roll_rate": ("Charged off, beyond a current loan's risk", PERCENT),
+            "source": ("Source", str),
+        }
+        parts += [heading("Roll rates of late loans"), table(tables["roll_rates"], columns)]
     if "roll_forward" in tables:
         lines = table(tables["roll_forward"], {"line": ("Line", str), "amount": ("Amount", _CENTS)})
         parts += [heading(f"Roll-forward from run {results['previous_run']}"), lines]
@@ -120,8 +148,9 @@ def _limits(results: Mapping[str, Any], config: Mapping[str, Any]) -> Section:
     arrears = f"{results['arrears_months']:.2f} months of arrears"
     if config["loan"]["balance"] and results["stated_arrears_months"] is not None:
         arrears += f", or {results['stated_arrears_months']:.2f} on a stated balance"
+    fitted = f"by run {results['model_run']}" if "model_run" in results else "on everything known"
     limits = [
-        f"The model is {results['model']}, fitted on everything known. It forecasts each open loan "
+        f"The model is {results['model']}, fitted {fitted}. It forecasts each open loan "
         "from its present age, with its features as last seen.",
         f"Loss given default is {lgd}. Exposure is the balance {max(config['default_lag'], 1)} "
         f"months before charge-off, plus {arrears}.",
@@ -218,10 +247,9 @@ def _models(results: Mapping[str, Any], tables: Tables) -> Section:
         "loss_rate": ("Loss, of balance", RATE),
         "notes": ("Notes", str),
     }
-    parts: Section = [
-        "Each model's view of today's open loans.",
-        table(tables["challengers"], columns),
-    ]
+    parts: Section = []
+    if "challengers" in tables:
+        parts += ["Each model's view of today's open loans.", table(tables["challengers"], columns)]
     if len(tables["segments"]):
         columns = {
             "group": ("Segment", str),
@@ -232,8 +260,9 @@ def _models(results: Mapping[str, Any], tables: Tables) -> Section:
         parts += [heading("Segments"), table(tables["segments"], columns)]
     for segment, rows in list(tables["terms"].groupby("segment", sort=False))[:50]:
         parts.append(_terms(f"{results['model']} (in use): {segment}", rows))
-    for name, rows in tables["challenger_terms"].groupby("model", sort=False):
-        parts += [_terms(f"{name} (challenger)", rows)] if name != results["model"] else []
+    if "challenger_terms" in tables:
+        for name, rows in tables["challenger_terms"].groupby("model", sort=False):
+            parts += [_terms(f"{name} (challenger)", rows)] if name != results["model"] else []
     if "proportional_hazards" in tables:
         columns = {"term": ("Term", str), "chi_square": ("Chi-square", general)}
         tested = table(tables["proportional_hazards"], columns | {"p_value": _TERMS["p_value"]})

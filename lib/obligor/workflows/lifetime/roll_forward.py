@@ -23,7 +23,13 @@ from obligor.workflows.lifetime.allowance import cents, pool_name
 from obligor.workflows.lifetime.config import LifetimeConfig
 from obligor.workflows.lifetime.model import LifetimeModel
 from obligor.workflows.lifetime.overlays import allocated
-from obligor.workflows.lifetime.valuation import ASSESSED, OLD_MODEL, OLD_PATHS, OLD_SCENARIOS, STAGES
+from obligor.workflows.lifetime.valuation import (
+    ASSESSED,
+    OLD_MODEL,
+    OLD_PATHS,
+    OLD_SCENARIOS,
+    STAGES,
+)
 
 MOVEMENTS = ("opening", "charge-offs", "recoveries", "transfers", "closing")
 """The lines that are not part of the provision."""
@@ -35,7 +41,7 @@ def fitted_by(run: Run) -> str:
 
 
 def _opening_run(runs: list[Run], config: LifetimeConfig, as_of: float | None) -> Run | None:
-    """That of the latest earlier date. If its runs disagree, only the user knows which was booked."""
+    """That of the latest earlier date. If several disagree, only the user knows the booked one."""
     earlier = [
         run
         for run in runs
@@ -190,7 +196,9 @@ class PreviousRun:
                 "status",
                 "vintage",
                 pool_name(config).alias("pool"),
-                (F.col("revolving") if "revolving" in frame.columns else F.lit(False)).alias("revolving"),
+                (F.col("revolving") if "revolving" in frame.columns else F.lit(False)).alias(
+                    "revolving"
+                ),
                 has(REASON).alias("unscorable"),
                 has(ASSESSED).alias("assessed"),
                 *(cents(amount).alias(amount) for amount in amounts),

@@ -13,6 +13,8 @@ from obligor.engine.table import open_table
 from obligor.workflows.common.exhibits import population_tables
 from obligor.workflows.common.funnel import select_features
 from obligor.workflows.job import TrainingResult
+from obligor.workflows.lifetime import filing
+from obligor.workflows.lifetime.approved import ApprovedRun
 from obligor.workflows.lifetime.config import LifetimeConfig
 from obligor.workflows.lifetime.fitting import CHARGE_OFF_FLAG, LOG_MONTHS, as_counts
 from obligor.workflows.lifetime.measuring import measure
@@ -28,22 +30,37 @@ def train(
     built: StoragePath,
     scratch: StoragePath,
 ) -> TrainingResult:
+    if approved := ApprovedRun.open(config):
+        config = approved.adopted(config)
     with steps("Reading the loans"):
         prepared = read_book(spark, config, scratch)
-    counts = partial(as_counts, prepared.book)
-    population, selected, notes = select_features(
-        prepared.population, config, steps, counts, CHARGE_OFF_FLAG, None, LOG_MONTHS
-    )
-    prepared = replace(prepared, population=population)
+    population = prepared.population
+    selected: dict[str, pd.DataFrame] = {}
+    notes: tuple[str, ...] = ()
+    if not approved:
+        counts = partial(as_counts, prepared.book)
+        population, selected, notes = select_features(
+            population, config, steps, counts, CHARGE_OFF_FLAG, None, LOG_MONTHS
+        )
+        prepared = replace(prepared, population=population)
 
     with open_table(population.frame, prepared.columns, config.execution) as table:
-        with steps("Fitting the hazards"):
-            fitted = fit_model(table, prepared)
-            model = fitted.model
+        if approved:
+            fitted = approved.fitted(prepared)
+        else:
+            with steps("Fitting the hazards"):
+                fitted = fit_model(table, prepared)
+        model = fitted.model
         with steps("Projecting the open loans"):
             results, tables = measure(table, prepared, model, fitted.oldest_ages, built, scratch)
-    with steps("Back-testing"):
-        tested, test_notes = back_test_model(prepared, model, scratch)
+    tested: dict[str, pd.DataFrame] = {}
+    test_notes: list[str] = []
+    if approved:
+        results |= approved.record()
+    else:
+        with steps("Back-testing"):
+            tested, test_notes = back_test_model(prepared, model, scratch)
+    (built / filing.WORKBOOK).write_bytes(filing.workbook(results, tables))
 
     tables |= fitted.tables | tested | selected
     tables |= population_tables(population) | _model_tables(model)
@@ -86,6 +103,9 @@ def _notes(prepared: PreparedBook, model: LifetimeModel) -> list[str]:
     previous = prepared.previous
     cut_back = prepared.book.month < prepared.book.last_month
     applies = {
+        "The data moves by quarter. Each ending was spread at random over its quarter's months.": (
+            config.step > 1
+        ),
         "The data runs past as_of. Later events were hidden from the model.": cut_back,
         "The tape's balances are from after as_of, so scheduled ones stand in.": (
             cut_back and config.loan.balance and not config.is_panel
@@ -104,6 +124,8 @@ def _summary(results: dict[str, Any], tables: dict[str, pd.DataFrame]) -> str:
     text += (
         f", {allowance / results['balance']:.2%} of their balance." if results["balance"] else "."
     )
+    if results["what_if"]:
+        text = f"This is a what-if run, not to be booked. {text}"
     if results["unscorable_loans"]:
         text += (
             f" Of that, {results['unscorable_allowance']:,.0f} is for "
@@ -111,6 +133,8 @@ def _summary(results: dict[str, Any], tables: dict[str, pd.DataFrame]) -> str:
         )
     if results["excluded_balance"]:
         text += f" A further balance of {results['excluded_balance']:,.0f} is excluded."
+    if "model_run" in results:
+        text += f" Nothing was fitted: the model is that of run {results['model_run']}."
     if "backtest" in tables:
         tested = tables["backtest"]
         ratios = tested.loc[tested["model"] == results["model"], "ratio"].dropna()

@@ -13,6 +13,7 @@ from obligor.data.samples import draw
 from obligor.data.scoring_inputs import ScoringInputs
 from obligor.engine.table import Table, open_table
 from obligor.lending.forecast import Forecast, oldest_ages
+from obligor.lending.roll_rates import RollRates, learn_roll_rates
 from obligor.workflows.lifetime import backtest
 from obligor.workflows.lifetime.curves import book_curves
 from obligor.workflows.lifetime.fitting import ForecastTrainer
@@ -44,20 +45,28 @@ def fit_model(table: Table, prepared: PreparedBook) -> FittedModel:
         "oldest": oldest_ages(book),
         "curves": book_curves(book, prepared.rows.vintages),
     }
-    treatments, lgd, oldest, tables = table.run(together(first)).values()
+    if book.panel and prepared.config.needs_roll_rates(prepared.population.features):
+        first["roll_rates"] = learn_roll_rates(book)
+    answers = table.run(together(first))
+    roll_rates = answers.pop("roll_rates", None)
+    treatments, lgd, oldest, tables = answers.values()
     fitting = fitter.forecasts(book, treatments, fitter.champion())
     ((name, forecast),) = table.run(fitting).items()
     assert isinstance(forecast, Forecast)  # Only a challenger fails without an error.
-    model = _model(prepared, treatments, replace(forecast, lgd=lgd))
+    model = model_of(prepared, treatments, replace(forecast, lgd=lgd, roll_rates=roll_rates))
     notes = (*treatments.notes, *forecast.grouped.pooled.notes, *_notes(prepared))
     return FittedModel(model, name, oldest, tables, notes)
 
 
-def _model(
+def model_of(
     prepared: PreparedBook, treatments: FittedTreatments, forecast: Forecast
 ) -> LifetimeModel:
     config = prepared.config
     population = prepared.population
+    if config.needs_roll_rates(population.features) and (
+        config.roll_rates or not forecast.roll_rates
+    ):
+        forecast = replace(forecast, roll_rates=RollRates.of(config.roll_rates, config.lag))
     needed = [*population.features, *config.forecast_columns()]
     inputs = ScoringInputs.of(config, population.assembled, needed)
     columns = LoanColumns.of(config, scoring=True)
