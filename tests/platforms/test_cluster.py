@@ -2,11 +2,13 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -14,6 +16,7 @@ import yaml
 
 import obligor
 from helpers import JOBS, small_job
+from obligor.workflows.common.scored_rows import read_scores
 
 ROOT = Path(__file__).parents[2]
 PORT = "7177"
@@ -52,53 +55,80 @@ def submit(tmp_path_factory):
 
 
 def finished(process):
-    printed = process.communicate(timeout=600)[0]
+    printed = process.communicate(timeout=900)[0]
     assert process.returncode == 0, printed[-3000:]
     return printed
 
 
+COMMANDS = """
+import json, runpy, sys, obligor
+from obligor import datasets, models
+from obligor.algorithms.learners import trees
+spark = obligor.start_spark()
+for command in json.loads(sys.argv[1]):
+    sys.argv = command
+    try:
+        runpy.run_path(command[0], run_name="__main__")
+    except SystemExit as end:
+        assert not end.code, command
+
+trees.DRIVER_ROWS, trees._TUNED_ROWS, trees._FALLBACK_CELLS = 1000, 10, 10_000
+rows = datasets.make_loans(3000)
+frame = spark.createDataFrame(rows).repartition(2)
+boosting = models.BoostedTrees(features_col=["bureau", "home"], label_col="income", column_share=1)
+here, there = (boosting.fit(frame, {boosting.execution: way}) for way in ("local", "spark"))
+gap = abs(there.predict(rows) / here.predict(rows) - 1).max()
+print("trees on all rows:", there.notes == () and gap < 1e-4)
+"""
+DYNAMIC = ("enabled=true", "shuffleTracking.enabled=true", "minExecutors=2")
+
+
+@pytest.fixture(scope="module")
+def submitted(submit, tmp_path_factory):
+    """Every file of jobs/ under dynamic allocation, in one application to spare its start-ups."""
+    folder = tmp_path_factory.mktemp("jobs")
+    configs = {job: small_job(job, folder / job)[0] for job in JOBS}
+    commands = []
+    for job, config in configs.items():
+        output = {"path": "there", "format": "delta" if job == "offer" else "parquet"}
+        settings = config | {"execution": "spark", "output": output}
+        (folder / job / "job.yaml").write_text(yaml.safe_dump(settings))
+        commands.append([job, folder / job / "job.yaml"])
+    batch = [folder / "offer" / "there", configs["offer"]["data"]]
+    commands += [["score", *batch, folder / "scores"], ["monitor", *batch], ["doctor"]]
+    commands = [[ROOT / "jobs" / f"{name}.py", *rest] for name, *rest in commands]
+    (folder / "commands.py").write_text(COMMANDS)
+    dynamic = [f"--conf=spark.dynamicAllocation.{setting}" for setting in DYNAMIC]
+    process = submit(folder / "commands.py", json.dumps(commands, default=str), more=dynamic)
+    return SimpleNamespace(folder=folder, configs=configs, printed=finished(process))
+
+
 @pytest.mark.parametrize("job", JOBS)
-def test_the_distributed_path_gives_the_local_result(spark, submit, tmp_path, job):
-    config, _ = small_job(job, tmp_path)
-    here = obligor.run(config, spark)
-    (tmp_path / "job.yaml").write_text(
-        yaml.safe_dump(config | {"execution": "spark", "output": "there"})
-    )
-    dynamic = [
-        "--conf",
-        "spark.dynamicAllocation.enabled=true",
-        "--conf",
-        "spark.dynamicAllocation.shuffleTracking.enabled=true",
-    ]
-    finished(
-        submit(
-            ROOT / "jobs" / f"{job}.py",
-            tmp_path / "job.yaml",
-            more=dynamic if job == "bad_account" else (),
-        )
-    )
-    there = obligor.load_run(tmp_path / "there")
+def test_the_distributed_path_gives_the_local_result(submitted, spark, job):
+    here = obligor.run(submitted.configs[job], spark)
+    there = obligor.load_run(submitted.folder / job / "there")
     assert there.results["summary"] == here.results["summary"]
     if job == "selection":
         assert there.results["selected"] == here.results["selected"]
         return
-    scores = [
-        spark.read.format("delta").load(str(there.path / "scores")).toPandas(),
-        pd.read_parquet(here.path / "scores"),
-    ]
-    pd.testing.assert_frame_equal(
-        *(each.sort_values("id", ignore_index=True) for each in scores),
-        check_dtype=False,
-        rtol=1e-5,
-    )
-    if job == "offer":
-        finished(
-            submit(ROOT / "jobs" / "score.py", there.path, config["data"], tmp_path / "scores")
-        )
-        assert spark.read.format("delta").load(str(tmp_path / "scores")).count() == 2500
-        assert '"alerts": []' in finished(
-            submit(ROOT / "jobs" / "monitor.py", there.path, config["data"])
-        )
+    scores = (read_scores(spark, run).orderBy("id").toPandas() for run in (there, here))
+    pd.testing.assert_frame_equal(*scores, check_dtype=False, rtol=1e-5)
+
+
+def test_scoring_and_monitoring(submitted, spark):
+    assert spark.read.format("delta").load(str(submitted.folder / "scores")).count() == 2500
+    assert '"alerts": []' in submitted.printed
+
+
+def test_trees_grow_on_all_rows_without_a_barrier_stage(submitted):
+    assert "met without a barrier stage: 2, with 2,000 rows" in submitted.printed
+    assert "trees on all rows: True" in submitted.printed
+
+
+def test_the_doctor_finds_nothing_wrong(submitted):
+    findings = re.findall(r"^(ok|warning|failed) +(\w+)", submitted.printed, re.M)
+    assert {status for status, _ in findings} == {"ok"}
+    assert findings[-1] == ("ok", "Tiny")
 
 
 FITS = """
