@@ -8,6 +8,7 @@ PROGRAM = """
 import os, sys, warnings
 from pathlib import Path
 os.environ["PYSPARK_PYTHON"] = sys.executable
+os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
 warnings.simplefilter("ignore")
 from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession

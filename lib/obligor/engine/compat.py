@@ -57,7 +57,8 @@ def collected(frame: DataFrame) -> pa.Table:
 def task_slots(spark: SparkSession) -> int:
     """How many tasks the executors that are up can run at once."""
     if is_connect(spark):  # A range has a partition for each core.
-        last = spark.range(100_000).agg(F.max(F.spark_partition_id())).collect()[0][0]
+        partitions = spark.range(100_000).select(F.spark_partition_id().alias("partition"))
+        last = partitions.agg(F.max("partition")).collect()[0][0]
         return max((last + 1) // int(setting(spark, "spark.task.cpus", "1")), 1)
     context = spark.sparkContext._jsc.sc()
     profile = context.resourceProfileManager().defaultResourceProfile()
