@@ -15,6 +15,7 @@ _HOMES = {
     "run": "obligor.workflows.common.training",
     "score": "obligor.workflows.common.scoring",
     "monitor": "obligor.workflows.common.monitoring",
+    "compare": "obligor.workflows.common.comparing",
     "load_model": "obligor.workflows.common.local_model",
     "export_sql": "obligor.workflows.common.export",
     "simulate": "obligor.workflows.common.simulation",
@@ -31,6 +32,7 @@ if TYPE_CHECKING:  # The same names, for editors and type checkers.
     from obligor.errors import ObligorError as ObligorError
     from obligor.runs.folder import Run as Run
     from obligor.runs.folder import load_run as load_run
+    from obligor.workflows.common.comparing import compare as compare
     from obligor.workflows.common.export import export_sql as export_sql
     from obligor.workflows.common.local_model import load_model as load_model
     from obligor.workflows.common.monitoring import monitor as monitor

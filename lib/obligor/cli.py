@@ -181,6 +181,8 @@ def monitor(
         typer.echo(json.dumps(results, indent=1))
     if results["alerts"]:
         typer.echo(f"Alerts: {', '.join(results['alerts'])}.", err=True)
+        for name, message in results["alert_messages"].items():
+            typer.echo(f"  {name}: {message}", err=True)
         raise typer.Exit(ALERT_EXIT_CODE)
 
 
@@ -189,13 +191,23 @@ def compare(
     first: RunFolder,
     second: RunFolder,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of tables.")] = False,
+    data: Annotated[
+        str | None,
+        typer.Option(metavar="INPUT", help="New rows to compare on: a path, or table:NAME."),
+    ] = None,
+    source: Sources = None,
+    options: InputOptions = None,
+    paired: Annotated[bool, typer.Option(help="Compare on common rows too, with Spark.")] = True,
 ) -> None:
-    """Set two runs side by side."""
-    with _as_command(), _spark_if_remote(first, second):
+    """Set two runs side by side, and test them on rows that neither trained on."""
+    with _as_command():
         from obligor.runs import comparison
-        from obligor.runs.folder import load_run
+        from obligor.workflows.common import comparing
 
-        compared = comparison.compare(load_run(first), load_run(second))
+        if options and not data:
+            raise ObligorError("--set goes with new rows. Name those with --data.")
+        rows = None if data is None else _input(data, options)
+        compared = comparing.compare(first, second, rows, None, _pairs("--source", source), paired)
         typer.echo(json.dumps(compared, indent=1) if as_json else comparison.as_text(compared))
 
 

@@ -186,6 +186,9 @@ class InputBaseline:
     """A run of format 1 has no columns here, and so nothing is checked."""
 
     columns: tuple[InputColumn, ...] = ()
+    rows: int = 0
+    scorable_rows: int = 0
+    """Excluded rows count in both."""
 
     def only(self, sources: Collection[str]) -> "InputBaseline":
         return InputBaseline(tuple(column for column in self.columns if column.source in sources))

@@ -12,10 +12,13 @@ from obligor.report.layout import (
     PERCENT,
     THREE,
     WHOLE,
+    Columns,
     Format,
     Section,
     bullets,
+    folded,
     general,
+    listing,
     render,
     shown,
     table,
@@ -24,7 +27,33 @@ from obligor.report.layout import (
 
 _LINES = 5
 """Of the columns that moved most. More lines than this cannot be told apart."""
-_COLUMNS: dict[str, tuple[str, Format]] = {
+_BARS = 15
+"""Of the characteristics that moved most. The table has the rest."""
+_ONE: Format = "{:.1f}".format
+_SHIFT: Format = "{:+z.2f}".format
+_CHECKS: Columns = {
+    "name": ("Check", str),
+    "reference": ("Expected", THREE),
+    "now": ("Now", THREE),
+    "standard_errors": ("Standard errors worse", "{:z.1f}".format),
+    "alert": ("Alert", lambda is_alert: "yes" if is_alert else "no"),
+}
+_CHARACTERISTICS: Columns = {
+    "characteristic": ("Characteristic", str),
+    "mean_points_before": ("Mean points in training", _ONE),
+    "mean_points": ("Now", _ONE),
+    "shift": ("Shift", _SHIFT),
+    "psi": ("PSI on these bins", THREE),
+}
+_BINS: Columns = {
+    "characteristic": ("Characteristic", str),
+    "bin": ("Bin", str),
+    "points": ("Points", general),
+    "share_before": ("Rows in training", PERCENT),
+    "share": ("Now", PERCENT),
+    "shift": ("Shift", _SHIFT),
+}
+_COLUMNS: Columns = {
     "column": ("Column", str),
     "psi": ("PSI", THREE),
     "missing_before": ("Missing in training", PERCENT),
@@ -32,12 +61,12 @@ _COLUMNS: dict[str, tuple[str, Format]] = {
     "unseen_before": ("Rare or unseen in training", PERCENT),
     "unseen": ("Now", PERCENT),
 }
-_JOINS: dict[str, tuple[str, Format]] = {
+_JOINS: Columns = {
     "source": ("Joined table", str),
     "match_rate_in_training": ("Matched in training", PERCENT),
     "match_rate": ("Now", PERCENT),
 }
-_RANGES: dict[str, tuple[str, Format]] = {
+_RANGES: Columns = {
     "column": ("Column", str),
     "low": ("Usually from", general),
     "high": ("To", general),
@@ -85,6 +114,48 @@ def _accuracy(history: Sequence[Mapping[str, Any]], tested: Mapping[str, Any]) -
     return parts
 
 
+def _alerts(month: Mapping[str, Any]) -> Section:
+    if "checks" not in month:  # An earlier version measured the latest month.
+        return []
+    rule = (
+        "A figure raises an alert if it has moved far enough to matter, and by more than three "
+        f"standard errors. So does a PSI above {month['limit']:g} that chance does not explain, "
+        "and a failed input check."
+    )
+    messages = list(month["alert_messages"].values())
+    checks = table(pd.DataFrame(month["checks"]), _CHECKS)
+    return [bullets(messages) if messages else "There are none.", checks, rule]
+
+
+def _draw_shifts(axes: Axes, shifts: pd.DataFrame) -> None:
+    colours = np.where(shifts["shift"] < 0, ORANGE, BLUE)
+    axes.barh(range(len(shifts)), shifts["shift"], color=colours)
+    axes.set_yticks(range(len(shifts)), list(map(short, shifts["characteristic"])))
+    axes.axvline(0, color=GREY, linewidth=0.8)
+    axes.invert_yaxis()
+    axes.set(title="Change in mean points since training", xlabel="Points")
+
+
+def _points(month: Mapping[str, Any]) -> Section:
+    points = month.get("points")
+    if not points:
+        return []
+    shifts = pd.DataFrame(points["characteristics"])
+    bins = pd.DataFrame(
+        {"characteristic": line["characteristic"], **cell}
+        for line in points["characteristics"]
+        for cell in line["bins"]
+    )
+    drawn = shifts[:_BARS]
+    return [
+        "The mean score is {mean_points:.1f}, against {mean_points_before:.1f} in training. The "
+        "characteristics' shifts add up to that change of {shift:+z.1f}.".format(**points),
+        chart("Shift in points", _draw_shifts, drawn, height=1 + 0.22 * len(drawn)),
+        table(shifts, _CHARACTERISTICS),
+        folded("Each bin", table(bins, _BINS)),
+    ]
+
+
 def _input_checks(month: Mapping[str, Any]) -> Section:
     checks = month.get("input_checks")
     if not checks or not checks["columns"]:
@@ -100,12 +171,9 @@ def page(
     run: Mapping[str, Any], history: Sequence[Mapping[str, Any]], tested: Mapping[str, Any]
 ) -> str:
     latest = history[-1]
-    lead = (
-        f"Alerts in {latest['month']}: {', '.join(latest['alerts']) or 'none'}. An alert is a PSI "
-        f"above {latest['limit']:g}, or a failed input check."
-    )
+    lead = f"Alerts in {latest['month']}: {listing(latest['alerts']) or 'none'}."
     months = pd.DataFrame(history).assign(alerts=lambda rows: rows["alerts"].map(", ".join))
-    columns: dict[str, tuple[str, Format]] = {
+    columns: Columns = {
         "month": ("Month", str),
         "rows": ("Rows", WHOLE),
         "scored": ("Scored", WHOLE),
@@ -114,8 +182,10 @@ def page(
         "alerts": ("Alerts", str),
     }
     sections: dict[str, Section] = {
+        f"Alerts in {latest['month']}": _alerts(latest),
         "History": [chart("Drift by month", _draw, history, panels=2), table(months, columns)],
         "Accuracy": _accuracy(history, tested),
+        f"Points by characteristic in {latest['month']}": _points(latest),
         f"Columns in {latest['month']}": [table(pd.DataFrame(latest["columns"]), _COLUMNS)],
         "Input checks": _input_checks(latest),
     }
@@ -124,4 +194,7 @@ def page(
         "alerts": WHOLE(len(latest["alerts"])),
         "rows": WHOLE(latest["rows"]),
     }
-    return render("Monitoring", {**run, "summary": lead}, tiles, sections)
+    # The run's own findings and lines for sign-off belong to its report, not to a later month.
+    heading = {name: run[name] for name in ("run", "obligor_version", "spark_version")}
+    heading |= {"about": run.get("about", {}), "summary": lead}
+    return render("Monitoring", heading, tiles, sections)

@@ -1,6 +1,6 @@
 """Two runs side by side, without Spark."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from obligor.runs.folder import Run
@@ -8,6 +8,15 @@ from obligor.runs.folder import Run
 _NOT_FIGURES = ("tables", "seconds", "dropped", "summary", "run", "notes", "inputs", "selected")
 _WIDEST_COLUMN = 40
 """One long path should not push every other line off the screen."""
+_SIGNIFICANT = 0.05
+"""The customary level, which also matches the 95% intervals."""
+_FIGURES = {"auc": "AUC", "wpe_20": "WPE-20"}
+"""The figures of a job's first test. For each, higher is better."""
+_TITLES = {
+    "tests": "Paired tests of the second less the first, with 95% intervals",
+    "swap_sets": "Swap sets, as shares of the rows: swapped in by the second, and out by it",
+    "differences": "The second's scores less the first's, with percentiles",
+}
 
 
 def flattened(value: object, name: str = "") -> Iterator[tuple[str, object]]:
@@ -21,7 +30,7 @@ def flattened(value: object, name: str = "") -> Iterator[tuple[str, object]]:
         yield name, value
 
 
-def compare(first: Run, second: Run) -> dict[str, Any]:
+def side_by_side(first: Run, second: Run) -> dict[str, Any]:
     """Every figure of both, and those inputs, columns and settings that differ."""
     before = first.results.get("selected", [])
     after = second.results.get("selected", [])
@@ -51,9 +60,9 @@ def _differences(first: object, second: object) -> dict[str, list[object]]:
     return {name: [old, new] for name, (old, new) in _pairs(first, second).items() if old != new}
 
 
-def _shown(value: object) -> str:
-    if isinstance(value, float) and abs(value) < 1e5:  # Larger ones would get an exponent.
-        return f"{value:,.6g}"
+def _shown(value: object, digits: int = 6) -> str:
+    if isinstance(value, float):  # A large one would otherwise get an exponent.
+        return f"{value:,.{digits}g}" if abs(value) < 10 ** (digits - 1) else f"{value:,.2f}"
     return "-" if value is None else str(value)
 
 
@@ -67,4 +76,32 @@ def as_text(compared: Mapping[str, Any]) -> str:
     for where, names in compared["columns"].items():
         if names:
             lines.append(f"Columns {where}: {', '.join(names)}")
+    if paired := compared.get("paired"):
+        lines += ["", paired["summary"]]
+        for name, title in _TITLES.items():
+            lines += ["", title, *_table(paired[name])] if paired[name] else []
+        lines += ["", *paired["notes"]] if paired["rows"] and paired["notes"] else []
     return "\n".join(lines)
+
+
+def _table(records: Sequence[Mapping[str, Any]]) -> Iterator[str]:
+    """A column for each record, since they are few and have many figures."""
+    rows = [[name, *(_shown(record[name], 4) for record in records)] for name in records[0]]
+    widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
+    for row in rows:
+        yield "  " + "  ".join(map(str.ljust, row, widths)).rstrip()
+
+
+def paired_summary(basis: str, paired: Mapping[str, Any]) -> str:
+    opening = f"There are {paired['rows']:,} {basis}."
+    if not paired["tests"] or paired["tests"][0]["p_value"] is None:
+        return f"{opening} Too few have outcomes to test one run against the other."
+    test = paired["tests"][0]
+    verdict = "That is within chance"
+    if test["p_value"] < _SIGNIFICANT:
+        verdict = f"The {'second' if test['difference'] > 0 else 'first'} is better"
+    return (
+        f"{opening} On the {paired['rows_with_outcome']:,} with outcomes, the "
+        f"{_FIGURES[test['figure']]} is {test['first']:.3f} for the first and {test['second']:.3f} "
+        f"for the second. {verdict} (p = {test['p_value']:.2g})."
+    )

@@ -15,10 +15,13 @@ if TYPE_CHECKING:  # `obligor check` loads this module, and must not wait for Sp
     import pyarrow as pa
     from pyspark.sql import Column, DataFrame, SparkSession
 
+    from obligor.algorithms.metrics.changes import Share
+    from obligor.core.passes import Fit
     from obligor.core.paths import StoragePath
     from obligor.core.progress import Steps
     from obligor.data.population import Population
     from obligor.runs.folder import Run
+    from obligor.workflows.common.alerts import Accuracy
 
 C = TypeVar("C", bound=JobConfig)
 TableMaker: TypeAlias = "Callable[[str, int, int, int], pa.RecordBatch]"
@@ -49,22 +52,34 @@ class Simulation:
 
 
 class Monitor(Protocol):
-    """What `obligor monitor` measures of a job. The job's `monitor` module is one."""
+    """What `monitor` and `compare` measure of a job. The job's `monitor` module is one."""
 
     SCORE: str
     """The output whose drift is measured."""
+    COMPARED: tuple[str, ...]
+    """The outputs on which two runs are compared."""
+    FOLLOWS_OWN_ROWS: bool
+    """The model learns from every row, and is judged by what becomes of those rows later."""
 
     def outcomes(self, rows: DataFrame, run: Run) -> dict[str, Column]:
-        """The columns that `accuracy` needs besides the scores."""
+        """The columns that `accuracy` needs besides the scores, among them `paired.ACTUAL`."""
 
     def watched(self, scored: DataFrame) -> DataFrame:
         """The rows whose drift is measured."""
 
-    def accuracy(self, scored: DataFrame, earlier: DataFrame, run: Run) -> dict[str, float]:
-        """Empty if no outcome has matured. `earlier` is the run's own scores."""
+    def accuracy(
+        self, scored: DataFrame, earlier: DataFrame, run: Run, month: float | None
+    ) -> Accuracy:
+        """`earlier` is the run's own scores, and `month` the input's, if the user gave it."""
 
     def as_tested(self, run: Run) -> dict[str, Any]:
         """The same figures when the run was validated."""
+
+    def scorable_in_training(self, run: Run) -> Share:
+        """Of rows like those that are `watched`."""
+
+    def compare(self, first: Run, second: Run) -> Fit[dict[str, Any]]:
+        """The `tests`, `swap_sets` and `differences`, from the columns that `paired` names."""
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,16 @@
 """How far a batch's scores and features have moved from training's, both with their weights."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from obligor.algorithms.metrics.changes import differ_beyond_chance
+from obligor.algorithms.metrics.points_shift import points_shift, weight_by_bin
 from obligor.algorithms.metrics.quantiles import order_statistics
 from obligor.algorithms.metrics.stability import StabilityBins, psi
 from obligor.core.columns import ColumnBatch
@@ -16,11 +19,31 @@ from obligor.data.scoring_inputs import REASON
 from obligor.engine.table import open_table
 from obligor.errors import ObligorError
 from obligor.runs.folder import Run
+from obligor.workflows.common.model import ScoringModel
 from obligor.workflows.common.scored_rows import SAMPLE_WEIGHT
 
 _WEIGHT = "_obligor_weight"
 _FINE_BINS = 100
 """Bins of equal rows, which are then joined into deciles of about equal weight."""
+_SMALL_BATCH = 1000
+"""With fewer rows, chance alone can give a PSI of 0.1 or more."""
+
+
+class Shift(NamedTuple):
+    name: str
+    subject: str
+    """How a message starts."""
+    psi: float
+    before: np.ndarray
+    now: np.ndarray
+    """The weight in each bin."""
+
+
+@dataclass(frozen=True)
+class Drift:
+    figures: dict[str, Any]
+    alerts: list[tuple[str, str]]
+    """The name and message of each."""
 
 
 def feature_column(name: str) -> str:
@@ -29,8 +52,8 @@ def feature_column(name: str) -> str:
 
 
 def measure_drift(
-    scored: DataFrame, earlier: DataFrame, run: Run, bins: StabilityBins, score: str
-) -> dict[str, Any]:
+    scored: DataFrame, earlier: DataFrame, run: Run, model: ScoringModel, score: str, limit: float
+) -> Drift:
     """`scored` has the features and `SAMPLE_WEIGHT`. `earlier` is the run's own scores."""
     if "sample" in earlier.columns:
         earlier = earlier.where(F.col("sample") == "development")
@@ -38,17 +61,19 @@ def measure_drift(
         earlier = earlier.withColumn(SAMPLE_WEIGHT, F.lit(1.0))
     with open_table(earlier, [score, SAMPLE_WEIGHT]) as table:
         cuts, expected = table.run(_deciles(score))
-    features = map(feature_column, bins.labels)
+    bins = model.treatments.bins
+    features = map(feature_column, model.treatments.inputs.names)
     with open_table(scored, [score, REASON, SAMPLE_WEIGHT, *features]) as table:
-        sums = table.run(total(_batch_sums, bins, score, cuts))
+        sums = table.run(total(_batch_sums, model, score, cuts))
     if sums is None or not sums["weight"]:
         raise ObligorError("The input has no row that can be scored.")
 
     # PSI takes an empty bin for half a row, so the weights must add up to the rows.
     to_rows = sums["scored"] / sums["weight"]
     actual = sums["deciles"] * to_rows
-    columns = _column_drift(run.tables["baseline"], bins, sums, to_rows)
-    return {
+    baseline = run.tables["baseline"]
+    columns = _column_drift(baseline, bins, sums, to_rows)
+    figures = {
         "rows": sums["rows"],
         "scored": sums["scored"],
         "score": score,
@@ -60,9 +85,32 @@ def measure_drift(
         },
         "columns": sorted(columns, key=lambda line: -line["psi"]),
     }
+    if model.scorecard:
+        counts = [weights * to_rows for weights in sums["points"]]
+        figures["points"] = points_shift(model.scorecard, counts)
+    shifts = [Shift("score", "The score", figures["score_psi"], expected, sums["deciles"])]
+    for line in figures["columns"]:
+        name = line["column"]
+        before = baseline.loc[baseline["column"] == name, "rows"].to_numpy()
+        shifts.append(Shift(name, repr(name), line["psi"], before, sums["bins"][name]))
+    return Drift(figures, psi_alerts(shifts, sums["weight"] ** 2 / sums["squared_weight"], limit))
 
 
-def _weight_by_bin(score: str, cuts: np.ndarray, rows: ColumnBatch) -> np.ndarray:
+def psi_alerts(shifts: Sequence[Shift], rows: float, limit: float) -> list[tuple[str, str]]:
+    """`rows` is how many of equal weight would tell as much as the batch does."""
+
+    def is_real(shift: Shift) -> bool:
+        counts = shift.now * rows / shift.now.sum()
+        return rows >= _SMALL_BATCH or differ_beyond_chance(shift.before, counts, len(shifts))
+
+    return [
+        (shift.name, f"{shift.subject} has a PSI of {shift.psi:.3f}, above the limit of {limit:g}.")
+        for shift in shifts
+        if shift.psi > limit and is_real(shift)
+    ]
+
+
+def _weight_by_score(score: str, cuts: np.ndarray, rows: ColumnBatch) -> np.ndarray:
     rows = rows.take(~np.isnan(rows.number(score)))
     bins = np.searchsorted(cuts, rows.number(score), side="right")
     return np.bincount(bins, rows.number(SAMPLE_WEIGHT), len(cuts) + 1)
@@ -77,27 +125,31 @@ def _deciles(score: str) -> Fit[tuple[np.ndarray, np.ndarray]]:
     if not percentiles:
         return np.zeros(0), np.zeros(1)
     cuts = np.unique(percentiles[score])
-    weights = yield from total(_weight_by_bin, score, cuts)
+    weights = yield from total(_weight_by_score, score, cuts)
     below = np.cumsum(weights)[:-1] / weights.sum()
     nearest = np.unique([np.abs(below - tenth / 10).argmin() for tenth in range(1, 10)])
     return cuts[nearest], np.add.reduceat(weights, [0, *(nearest + 1)])
 
 
 def _batch_sums(
-    bins: StabilityBins, score: str, cuts: np.ndarray, rows: ColumnBatch
+    model: ScoringModel, score: str, cuts: np.ndarray, rows: ColumnBatch
 ) -> dict[str, Any]:
+    bins = model.treatments.bins
+    names = model.treatments.inputs.names
     scored = rows.take(rows.text(REASON).among([""]))
     weight = scored.number(SAMPLE_WEIGHT)
     features = ColumnBatch.of(
-        {name: scored.arrow(feature_column(name)) for name in bins.labels} | {_WEIGHT: weight}
+        {name: scored.arrow(feature_column(name)) for name in names} | {_WEIGHT: weight}
     )
     return {
         "rows": len(rows),
         "scored": len(scored),
         "weight": weight.sum(),
+        "squared_weight": weight @ weight,
         "score": np.nansum(weight * scored.number(score)),
-        "deciles": _weight_by_bin(score, cuts, scored),
+        "deciles": _weight_by_score(score, cuts, scored),
         "bins": bins.count(features, _WEIGHT),
+        "points": weight_by_bin(model.scorecard, features, weight) if model.scorecard else None,
         "blank": {name: weight @ features.text(name).among([""]) for name in bins.levels},
     }
 

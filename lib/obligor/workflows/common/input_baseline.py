@@ -1,8 +1,9 @@
 """Records what a run's inputs were like, for the checks of each batch that it scores."""
 
 from dataclasses import replace
+from typing import Any
 
-from obligor.core.passes import through
+from obligor.core.passes import Fit, through, together, total
 from obligor.data.input_checks import (
     Counts,
     InputBaseline,
@@ -10,7 +11,7 @@ from obligor.data.input_checks import (
     InputKind,
     fit_input_baseline,
 )
-from obligor.data.population import Population
+from obligor.data.population import SCORABLE, Population
 from obligor.data.samples import PART, TEST
 from obligor.engine.frames import kinds
 from obligor.engine.table import open_table
@@ -25,9 +26,13 @@ def with_input_baseline(
     """Excluded rows count too, since a batch to be scored has its own such rows."""
     columns = _columns(model, population, config)
     names = [column.name for column in columns]
-    fit = through(lambda rows: rows.take(rows.integer(PART) != TEST), fit_input_baseline(columns))
-    with open_table(population.frame, [PART, *names], config.execution) as table:
-        fitted = table.run(fit)
+    fits: dict[str, Fit[Any]] = {
+        "inputs": fit_input_baseline(columns),
+        "rows": total(lambda rows: (len(rows), int(rows.number(SCORABLE).sum()))),
+    }
+    fit = through(lambda rows: rows.take(rows.integer(PART) != TEST), together(fits))
+    with open_table(population.frame, [PART, SCORABLE, *names], config.execution) as table:
+        fitted, (rows, scorable_rows) = table.run(fit).values()
     joins = (
         InputColumn(
             line["source"],
@@ -36,7 +41,9 @@ def with_input_baseline(
         )
         for line in population.joins.to_dict("records")
     )
-    return replace(model, input_baseline=InputBaseline((*joins, *fitted.columns)))
+    return replace(
+        model, input_baseline=InputBaseline((*joins, *fitted.columns), rows, scorable_rows)
+    )
 
 
 def _columns(model: ScoringModel, population: Population, config: JobConfig) -> list[InputColumn]:

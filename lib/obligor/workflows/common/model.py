@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 from pyspark.sql import types as T
 
 from obligor.algorithms.ensemble.competition import Ensemble
+from obligor.algorithms.learners.final_points import FinalPoints
 from obligor.algorithms.preprocessing.treatments import FittedTreatments
 from obligor.core.columns import ColumnBatch
 from obligor.data.input_checks import InputBaseline
@@ -54,6 +55,11 @@ class ScoringModel(ABC):
     def times(self) -> tuple[str, ...]:
         """The numbers that move on each month, so that no range is expected of them."""
         return ()
+
+    @property
+    def scorecard(self) -> FinalPoints | None:
+        """The table of points, if the model is one."""
+        return None
 
     def in_month(self, month: float) -> Self:
         """The model as it scores rows of this month."""

@@ -1,22 +1,18 @@
 """`obligor monitor`: a month's drift, and its accuracy where outcomes are known."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from pyspark.sql import Column, DataFrame, SparkSession
-from pyspark.sql import functions as F
+from pyspark.sql import SparkSession
 
+from obligor.algorithms.metrics.changes import Share
 from obligor.core.calendar import month_index, month_name
 from obligor.core.paths import StoragePath
 from obligor.core.progress import log
-from obligor.data.assembly import Assembled, first_that_holds, unscorable_rules
-from obligor.data.loan_terms import number
-from obligor.data.scoring_inputs import REASON
 from obligor.data.writers.scores import output_path
-from obligor.engine.frames import col, readable
+from obligor.engine.frames import readable
 from obligor.engine.preflight import check_scratch
 from obligor.engine.session import session_for, translate_spark_errors
 from obligor.errors import ObligorError
@@ -24,17 +20,17 @@ from obligor.report import monitoring as report
 from obligor.runs.folder import REPORT, SCORES, Run, load_run
 from obligor.runs.history import MonitoringHistory
 from obligor.runs.scratch import scratch_folder
-from obligor.runs.writing import as_json, read_model
+from obligor.runs.writing import as_json
 from obligor.settings.base import validated
 from obligor.settings.histories import parse_month
 from obligor.settings.sources import Source
+from obligor.workflows.common.alerts import Accuracy, scorable_check
 from obligor.workflows.common.batch import score_batch
 from obligor.workflows.common.drift import feature_column, measure_drift
 from obligor.workflows.common.model import ScoringModel
-from obligor.workflows.common.scored_rows import SAMPLE_WEIGHT, read_scores
+from obligor.workflows.common.outcomes import LaterRows, monitor_of, read_later_rows
+from obligor.workflows.common.scored_rows import read_scores
 from obligor.workflows.common.scoring import needs_delta, saved_model
-from obligor.workflows.job import Monitor
-from obligor.workflows.registry import find_job
 
 PSI_LIMIT = 0.25
 """The customary mark of a population that has shifted."""
@@ -66,7 +62,7 @@ def monitor(
     month : str or date, optional
         The month under which the figures are kept. If unset, this one.
     limit : float
-        A PSI above this raises an alert.
+        A PSI above this raises an alert, unless the batch is so small that chance explains it.
     sources : dict, optional
         By name, joined tables or histories to read in place of those that training read.
     output : str or Path, optional
@@ -75,7 +71,8 @@ def monitor(
     Returns
     -------
     dict
-        The figures. `alerts` lists what has drifted or fails the input checks.
+        The figures. `alerts` names what has drifted, fails the input checks, or has become less
+        accurate or less often scorable. `alert_messages` has a sentence on each.
 
     Examples
     --------
@@ -93,72 +90,39 @@ def monitor(
     with session_for(spark, delta) as session, translate_spark_errors(source.label):
         run = load_run(run)
         model = saved_model(run, month=as_of)
-        job_monitor = find_job(run.results["job"]).parts.monitor
-        assert job_monitor  # A job that scores has one.
         folder = output_path(output) if output else run.path.parent / "monitoring" / run.path.name
         history = MonitoringHistory(folder)
         history.check(run)
         with scratch_folder(folder) as scratch:
             check_scratch(session, scratch)
             log.info("Scoring")
-            inputs, no_outcomes = _read_inputs(session, run, model, source, sources, scratch)
+            later = read_later_rows(session, run, model, source, sources, scratch)
             results = {
                 "run": run.path.name,
                 "month": month_name(as_of or month_index(datetime.now(UTC).date())),
                 "input": source.label,
                 "limit": limit,
-                **_measure(inputs, no_outcomes, run, model, job_monitor, limit, scratch),
+                **_measure(later, run, model, limit, as_of, scratch),
                 "report": str(folder / REPORT),
             }
             history.add(results, scratch)
-            page = report.page(run.results, history.months(), job_monitor.as_tested(run))
+            page = report.page(run.results, history.months(), monitor_of(run).as_tested(run))
             history.put(REPORT, page, scratch)
     return results
 
 
-def _read_inputs(
-    spark: SparkSession,
-    run: Run,
-    model: ScoringModel,
-    source: Source,
-    sources: Mapping[str, Any],
-    scratch: StoragePath,
-) -> tuple[Assembled, str | None]:
-    """With the outcomes if they can be had, or else with the reason."""
-    weight = list(filter(None, [run.config.get("weight")]))
-    arguments = (spark, source, sources, scratch, model.optional, weight)
-    try:
-        inputs = read_model(run, "outcomes").apply(*arguments)
-    except ObligorError as lacking:
-        return model.preparation.apply(*arguments), str(lacking)
-    # An outcome is no attribute: a row that has nothing else is as unscorable as in `score`.
-    attributes = [] if model.preparation.scores_blank_rows else list(model.preparation.features)
-    reason = F.coalesce(col(REASON), first_that_holds(unscorable_rules(inputs, attributes, {})))
-    return replace(inputs, frame=inputs.frame.withColumn(REASON, reason)), None
-
-
-def _weight(rows: DataFrame, run: Run) -> Column:
-    """An input that has training's weight column is a sample, as training's rows were."""
-    name = run.config.get("weight")
-    if name not in rows.columns:
-        return F.lit(1.0)
-    return F.when(number(rows, name) >= 0, number(rows, name)).otherwise(1.0)
-
-
 def _measure(
-    inputs: Assembled,
-    no_outcomes: str | None,
+    later: LaterRows,
     run: Run,
     model: ScoringModel,
-    job_monitor: Monitor,
     limit: float,
+    month: float | None,
     scratch: StoragePath,
 ) -> dict[str, Any]:
-    rows = inputs.frame
+    job_monitor = monitor_of(run)
+    rows = later.inputs.frame
     carried = {feature_column(name): readable(rows, name) for name in model.treatments.inputs.names}
-    carried[SAMPLE_WEIGHT] = _weight(rows, run)
-    carried |= {} if no_outcomes else job_monitor.outcomes(rows, run)
-    batch = score_batch(inputs, run, model, scratch, carried)
+    batch = score_batch(later.inputs, run, model, scratch, carried | later.carried)
     if not batch.counts["scored"]:
         causes = " ".join(each.message for each in batch.breaks)
         raise ObligorError(f"The input has no row that can be scored. {causes}".strip())
@@ -166,16 +130,40 @@ def _measure(
     log.info("Measuring")
     earlier = read_scores(rows.sparkSession, run)
     watched = job_monitor.watched(batch.frame)
-    drift = measure_drift(watched, earlier, run, model.treatments.bins, job_monitor.SCORE)
-    accuracy = {} if no_outcomes else job_monitor.accuracy(batch.frame, earlier, run)
-    moved = ["score"] if drift["score_psi"] > limit else []
-    moved += [line["column"] for line in drift["columns"] if line["psi"] > limit]
+    drift = measure_drift(watched, earlier, run, model, job_monitor.SCORE, limit)
+    if later.why_no_outcomes:
+        accuracy = Accuracy(why_none=later.why_no_outcomes)
+    else:
+        accuracy = job_monitor.accuracy(batch.frame, earlier, run, month)
+    scorable = scorable_check(
+        _usually_scorable(run, model),
+        Share(drift.figures["scored"] / drift.figures["rows"], drift.figures["rows"]),
+        batch.counts["unscorable"],
+    )
+    checks = [scorable, *accuracy.checks]
+    alerts = [
+        *drift.alerts,
+        *((fault.name, fault.message) for fault in batch.breaks),
+        *((check.name, check.message) for check in checks if check.change.is_alert),
+    ]
+    messages: dict[str, str] = {}
+    for name, message in alerts:  # A column may both drift and fail an input check.
+        messages[name] = f"{messages.get(name, '')} {message}".lstrip()
     return as_json(
         {
-            "alerts": list(dict.fromkeys([*moved, *(each.name for each in batch.breaks)])),
+            "alerts": list(messages),
+            "alert_messages": messages,
             **batch.counts,
-            **drift,
-            "accuracy": accuracy,
-            "no_accuracy_because": no_outcomes or (None if accuracy else "no outcome has matured"),
+            **drift.figures,
+            "accuracy": accuracy.figures,
+            "no_accuracy_because": None if accuracy.figures else accuracy.why_none,
+            "checks": [check.figures() for check in checks],
         }
     )
+
+
+def _usually_scorable(run: Run, model: ScoringModel) -> Share:
+    """The lesser of training's shares with and without excluded rows, as an input may be either."""
+    kept = monitor_of(run).scorable_in_training(run)
+    read = model.input_baseline
+    return min(kept, Share(read.scorable_rows / read.rows, read.rows)) if read.rows else kept
