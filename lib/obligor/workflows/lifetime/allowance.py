@@ -10,6 +10,7 @@ import pandas as pd
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from obligor.data.assembly import first_that_holds
 from obligor.data.scoring_inputs import REASON
 from obligor.engine.compat import collected
 from obligor.errors import ObligorError
@@ -87,8 +88,9 @@ def _quality(config: LifetimeConfig) -> dict[str, Column]:
         names = _BY_ARREARS if ageing else tuple(f"Lifetime PD {band}" for band in bands)
         pd_band = reduce(add, ((F.col("lifetime_pd") >= edge).cast("int") for edge in _PD_BANDS))
         band = ageing.get(AGEING, pd_band)
-        name = F.array(*map(F.lit, names))[band]
-        order = F.array(*(F.lit(names.index(name)) for name in names))[band]
+        named = [(name, band == index) for index, name in enumerate(names)]
+        name = first_that_holds(named)
+        order = first_that_holds([(names.index(name), holds) for name, holds in named])
     return ageing | {
         GRADE: F.coalesce(order.cast("double"), F.lit(float("inf"))),
         "credit_quality": F.coalesce(name, F.lit("Unrated")),
