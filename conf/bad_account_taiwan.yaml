@@ -14,7 +14,10 @@ wide_history:
       BILL_AMT4 / LIMIT_BAL, BILL_AMT5 / LIMIT_BAL, BILL_AMT6 / LIMIT_BAL,
     ]
     paid: [PAY_AMT1, PAY_AMT2, PAY_AMT3, PAY_AMT4, PAY_AMT5, PAY_AMT6]
-protected: [SEX, AGE, MARRIAGE]
+protected:
+  SEX:
+  AGE: {cuts: [25, 62], control: 25 to under 62}
+  MARRIAGE:
 reasons:
   PAY_AMT*: Payments are small
   paid_*: Payments are small

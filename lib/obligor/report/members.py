@@ -26,15 +26,20 @@ def competition(tables: Tables, error: str) -> Section:
     for segment in candidates["segment"].unique():
         title = "Global, on all rows" if segment == "all" else f"Segment {segment}"
         columns[segment] = (title, "{}".format)
-    return [
-        f"Each figure is {error} on in-time rows; a star marks the choice. A blend is judged on "
-        "rows that did not set its weights. Among global options a single model must beat the "
-        "blend by a standard error. The winner competes in every segment.",
-        table(grid, columns),
-    ]
+    rules = [f"Each figure is {error} on in-time rows, and a star marks the choice."]
+    if (candidates["candidate"] == "blend").any():
+        rules.append(
+            "A blend is judged on rows that did not set its weights. Among global options a single "
+            "model must beat the blend by a standard error."
+        )
+    if candidates["segment"].nunique() > 2:
+        rules.append("The global winner is also tried in every segment.")
+    return [" ".join(rules), table(grid, columns)]
 
 
-def members(tables: Tables) -> Section:
+def members(tables: Tables, challengers_in_full: bool = True) -> Section:
+    """Without `challengers_in_full`, no rival's table can be taken for the champion's."""
+
     def rows_of(name: str, member: str) -> pd.DataFrame:
         rows = tables[name]
         return rows[rows["member"] == member] if len(rows) else rows
@@ -54,7 +59,8 @@ def members(tables: Tables) -> Section:
             details.append(table(terms, TERMS))
         if isinstance(member.get("left_out"), str) and member["left_out"]:
             details.append(f"Left out: {member['left_out']}.")
+        is_shown = challengers_in_full or member["in_use"]
         role = "in use" if member["in_use"] else "challenger"
         title = f"{name} ({role}): {member['description']}"
-        parts.append(folded(title, *details) if details else title)
+        parts.append(folded(title, *details) if details and is_shown else f"{title}.")
     return parts

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 import yaml
 
+from obligor.algorithms.metrics.stability import SHIFTED
 from obligor.report.layout import (
     FIVE,
     PERCENT,
@@ -17,6 +18,7 @@ from obligor.report.layout import (
     folded,
     general,
     heading,
+    listing,
     p_value,
     reasons,
     table,
@@ -24,7 +26,6 @@ from obligor.report.layout import (
 )
 
 Tables = Mapping[str, pd.DataFrame]
-_MOVED = 0.1  # The customary PSI at which a shift deserves a look.
 
 
 def data(results: Mapping[str, Any], tables: Tables) -> Section:
@@ -69,13 +70,6 @@ def data(results: Mapping[str, Any], tables: Tables) -> Section:
             {"step": ("Step", str), "removed": ("Removed", WHOLE), "left": ("Left", WHOLE)},
         ),
     ]
-    if "samples" in tables:
-        columns = {
-            "sample": ("Sample", words),
-            "rows": ("Rows", WHOLE),
-            "scorable": ("Scorable", WHOLE),
-        }
-        parts += [heading("Samples"), table(tables["samples"], columns)]
     if "input_ranges" in tables:
         columns = {
             "column": ("Column", str),
@@ -117,10 +111,11 @@ def fates(funnel: pd.DataFrame) -> Section:
     kept = funnel[funnel["selected"]].replace({"reason": {"": None}})
     dropped = funnel[~funnel["selected"]].drop(columns="chi_square", errors="ignore")
     dropped = dropped.sort_values("beat_placebos", ascending=False, kind="stable")
+    why = "Every other column, and why it fell"
     return [
         f"The funnel kept {len(kept):,} of {len(funnel):,} columns.",
         *([table(kept.drop(columns="step"), columns)] if len(kept) else []),
-        folded("Every other column, and why it fell", table(dropped, columns)),
+        *([folded(why, table(dropped, columns))] if len(dropped) else []),
     ]
 
 
@@ -153,16 +148,36 @@ def searches(methods: pd.DataFrame) -> Section:
         "deviance": ("Test deviance", FIVE),
         "auc": ("Test AUC", "{:.4f}".format),
     }
-    return [
-        (
-            "Each objective is that of an exact refit. Penalised fits are judged by k-fold error "
-            "instead."
-        ),
-        table(methods, columns),
-    ]
+    note = "Each objective is that of an exact refit."
+    if methods["objective"].isna().any():
+        note += " A penalised fit has none, since it is judged by k-fold error."
+    return [note, table(methods, columns)]
 
 
 def variables(tables: Tables) -> Section:
+    selection = {"columns": fates, "filters": filters, "searches": searches}
+    return [
+        *(
+            part
+            for name, show in selection.items()
+            if f"selection_{name}" in tables
+            for part in show(tables[f"selection_{name}"])
+        ),
+        *_treatments(tables),
+        *(_stability(tables["stability"]) if "stability" in tables else ()),
+    ]
+
+
+def _treatments(tables: Tables) -> Section:
+    """Only if the saved model reads them: trees and points tables take the columns as they are."""
+    readers = ""
+    if "members" in tables:
+        used = tables["members"][tables["members"]["in_use"]]
+        if not used["treated"].any():
+            return []
+        if not used["treated"].all():
+            names = list(used["member"][used["treated"]])
+            readers = f" Of the models in use, only these read them: {listing(names)}."
     terms = tables["variables"]
     columns = {
         "term": ("Term", str),
@@ -173,27 +188,19 @@ def variables(tables: Tables) -> Section:
         "vif": ("VIF", "{:.1f}".format),
         "fate": ("Fate", str),
     }
-    selection = {"columns": fates, "filters": filters, "searches": searches}
+    kept = (terms["fate"] == "kept").sum()
     return [
-        *(
-            part
-            for name, show in selection.items()
-            if f"selection_{name}" in tables
-            for part in show(tables[f"selection_{name}"])
-        ),
-        f"The treatments made {len(terms)} terms, and pruning kept "
-        f"{(terms['fate'] == 'kept').sum()}. Trees and segments read every column untreated, with "
-        "special codes and categories taken apart.",
+        heading("Treatments"),
+        f"The treatments made {len(terms)} terms, and pruning kept {kept}.{readers}",
         folded("Every term and its fate", table(terms, columns)),
-        *(_stability(tables["stability"]) if "stability" in tables else ()),
     ]
 
 
 def _stability(stability: pd.DataFrame) -> Section:
     last = stability.columns[-1]
-    moved = stability.loc[stability[last] > _MOVED, "column"]
+    moved = stability.loc[stability[last] > SHIFTED, "column"]
     indexes = {name: (words(name).replace("psi", "PSI,"), THREE) for name in stability.columns[1:]}
-    above = f"a population stability index above {_MOVED} in the test sample"
+    above = f"a population stability index above {SHIFTED} in the test sample"
     shown = table(
         stability.sort_values(last, ascending=False), {"column": ("Column", str)} | indexes
     )

@@ -10,9 +10,13 @@ from obligor.algorithms.metrics.ranking import Ranking, Reader
 from obligor.core.passes import Fit, total
 
 
+def band_cuts(ranking: Ranking, bands: int = 10) -> np.ndarray:
+    return np.unique([ranking.cut_off(share) for share in np.arange(1, bands) / bands])
+
+
 def risk_bands(read: Reader, ranking: Ranking, bands: int = 10) -> Fit[pd.DataFrame]:
     """Bands of about equal weight from the riskiest down: calibration and gains in one table."""
-    cuts = np.unique([ranking.cut_off(share) for share in np.arange(1, bands) / bands])
+    cuts = band_cuts(ranking, bands)
 
     def sums(block: Any) -> np.ndarray:
         y, weight, probability = read(block)[:3]

@@ -102,6 +102,11 @@ def _area_and_gap(
     return float(area), float(np.abs(reached[:, 0] - reached[:, 1]).max())
 
 
+def auc_of_counts(goods: np.ndarray, bads: np.ndarray) -> float:
+    """Of groups in rising order of risk, within which rows tie. NaN without both classes."""
+    return float(bads @ (np.cumsum(goods) - goods / 2) / (goods.sum() * bads.sum() or np.nan))
+
+
 def _rows_by_band(read: Reader, which: int, edges: np.ndarray, block: Any) -> dict[int, Stack]:
     y, weight, *scores = read(block)
     order = np.argsort(scores[which])

@@ -4,19 +4,29 @@ from typing import Any, ClassVar, Self
 
 from pydantic import Field, FiniteFloat, model_validator
 
-from obligor.settings.base import Share, require_matches
+from obligor.settings.base import Settings, Share, require_matches
+from obligor.settings.fairness import AlternativeSearch, Protected
 from obligor.settings.histories import Label
 from obligor.settings.job import JobConfig
 from obligor.settings.learners import BinEdits, PointsSettings, ScoreSettings
 from obligor.settings.reasons import AdverseActionSettings, ColumnReason, reason_codes
 from obligor.settings.segments import ClassifierCompetitionSettings
 from obligor.settings.selection import FunnelSettings, PlaceboSettings
-from obligor.settings.sources import Location, Names
+from obligor.settings.sources import Location
 
 _PAPERS_FUNNEL = PlaceboSettings().model_dump()
 _FUNNEL_FROM_COLUMNS = 40
 """Fewer features than this are taken to have been chosen by hand."""
 _NEED_NO_FUNNEL = {"bar", "force", "groups"}
+
+
+class Profit(Settings):
+    """What an approved account is worth, on average."""
+
+    gain: float = Field(gt=0, allow_inf_nan=False)
+    """Earned on a good account."""
+    loss: float = Field(gt=0, allow_inf_nan=False)
+    """Lost on a bad account."""
 
 
 class BadAccountConfig(JobConfig):
@@ -34,8 +44,12 @@ class BadAccountConfig(JobConfig):
     """The column of sampling weights."""
     population_bad_rate: Share | None = None
     """If goods or bads were sampled, the true bad rate. Rows are weighted back to it."""
-    protected: Names = ()
-    """Columns that are refused as features, and by which outcomes are compared."""
+    vintage: str | None = None
+    """The column of dates for results by vintage. If unset, that of the snapshot or the split."""
+    protected: Protected = {}
+    """Attributes that are refused as features, and by which outcomes are compared."""
+    alternatives: AlternativeSearch = AlternativeSearch()
+    """The search for models of less disparity between protected groups."""
     selection: FunnelSettings | None = None
     """By default the paper's, from 40 features on. `true` is the whole funnel, and `false` none."""
     model: ClassifierCompetitionSettings = Field(default_factory=ClassifierCompetitionSettings)
@@ -51,7 +65,9 @@ class BadAccountConfig(JobConfig):
     reasons: dict[str, ColumnReason] = {}
     """Wording for columns or patterns. Columns of one wording are one reason."""
     approval_rate: Share = 0.8
-    """Sets the cut-off at which protected groups are compared."""
+    """Without `cut_off`, sets the one at which protected groups are compared."""
+    profit: Profit | None = None
+    """Adds profit to the report's score bands."""
 
     @model_validator(mode="before")
     @classmethod
@@ -101,7 +117,9 @@ class BadAccountConfig(JobConfig):
         if self.label:
             idle["outcome_months"] = "beside `label`, which has its own `months`"
         if not self.protected:
-            idle["approval_rate"] = "without `protected`"
+            idle |= dict.fromkeys(["approval_rate", "alternatives"], "without `protected`")
+        elif self.cut_off is not None:
+            idle["approval_rate"] = "beside `cut_off`, at which the groups are compared"
         return idle
 
     def with_features(self, features: list[str]) -> Self:
@@ -109,8 +127,15 @@ class BadAccountConfig(JobConfig):
         require_matches("adverse_action", self.adverse_action.inquiries, features, "feature")
         return super().with_features(features)
 
+    def protected_columns(self) -> list[str]:
+        return [column for name, own in self.protected.items() for column in own.columns(name)]
+
+    def vintage_date(self) -> str | None:
+        return self.vintage or self.decision_date()
+
     def barred(self) -> dict[str, str]:
-        return super().barred() | dict.fromkeys(self.protected, "protected")
+        protected = [*self.protected, *self.protected_columns()]
+        return super().barred() | dict.fromkeys(protected, "protected")
 
     def outcome(self) -> Label | None:
         return self.label
@@ -119,9 +144,13 @@ class BadAccountConfig(JobConfig):
         names = [
             name for name in super().training_columns() if not self.label or name != self.target
         ]
-        return [*names, *self.protected, *filter(None, [self.weight])]
+        return [*names, *self.protected_columns(), *filter(None, [self.weight, self.vintage])]
 
     def expected_kinds(self) -> dict[str, str]:
         """The target may be Y/N, so it is read as text."""
-        weight = {self.weight: "number"} if self.weight else {}
-        return super().expected_kinds() | weight | {self.target: "text"}
+        kinds = ({self.vintage: "time"} if self.vintage else {}) | super().expected_kinds()
+        numbers = [self.weight] if self.weight else []
+        for name, attribute in self.protected.items():
+            if attribute.cuts or attribute.probabilities:
+                numbers += attribute.columns(name)
+        return kinds | dict.fromkeys(numbers, "number") | {self.target: "text"}

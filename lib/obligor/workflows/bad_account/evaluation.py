@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from obligor.algorithms.ensemble.competition import Ensemble
-from obligor.algorithms.metrics import decisions
+from obligor.algorithms.metrics import calibration, decisions
 from obligor.algorithms.metrics.ranking import Flagged, Rankings, rank_scores
 from obligor.core.columns import ColumnBatch
 from obligor.core.passes import Fit, through, together
@@ -17,6 +17,7 @@ from obligor.data.population import BENCHMARK, TARGET
 from obligor.data.samples import DEVELOPMENT, IN_TIME, PART, TEST, of_sample
 from obligor.report.layout import words
 from obligor.workflows.bad_account.config import BadAccountConfig
+from obligor.workflows.bad_account.score_tables import describe_scores, sum_cells
 from obligor.workflows.common.binary import measure_pd, pd_summary, ranking_figures
 from obligor.workflows.common.scored_rows import SEGMENT, ScoredRows, option_score
 from obligor.workflows.common.trainer import WEIGHT
@@ -34,7 +35,8 @@ class _Group:
     """The champion on one sample, or one segment of it."""
 
     figures: dict[str, float]
-    risk_bands: pd.DataFrame | None
+    risk_bands: pd.DataFrame | None = None
+    calibration_test: dict[str, float] | None = None
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,9 @@ def measure(
         for segment in segments:
             groups[str(segment + 1)] = through(partial(_of_segment, segment), _measure_group())
         fits[sample] = through(partial(of_sample, part), together(groups))
-    by_sample = scored.run(through(outputs, together(fits | {"rivals": _rivals(ensemble, config)})))
+    fits |= {"rivals": _rivals(ensemble, config), "cells": sum_cells(config)}
+    by_sample = scored.run(through(outputs, together(fits)))
+    score_results, score_tables = describe_scores(by_sample.pop("cells"), config)
     rivals: _Rivals = by_sample.pop("rivals")
 
     test = config.split.samples[TEST]
@@ -78,6 +82,7 @@ def measure(
         "test_sample": test,
         "champion": champion if segments else champion.replace("global ", ""),
         "metrics": overall,
+        "calibration_test": by_sample[test]["all"].calibration_test,
         **_best_readable(rivals.tables["challengers"], config),
     }
     bands = {sample: groups["all"].risk_bands for sample, groups in by_sample.items()}
@@ -89,15 +94,20 @@ def measure(
         ),
         "risk_bands": pd.concat(bands, names=["sample"]).reset_index(0),
     }
-    return results | rivals.results, tables | rivals.tables
+    return results | rivals.results | score_results, tables | rivals.tables | score_tables
 
 
 def _measure_group() -> Fit[_Group]:
     accuracy = yield from measure_pd(reading("pd"))
     if not accuracy.figures["rows"]:
-        return _Group(accuracy.figures, None)
-    bands = yield from decisions.risk_bands(reading("pd"), accuracy.ranking)
-    return _Group(accuracy.figures, bands)
+        return _Group(accuracy.figures)
+    fits = {
+        "bands": decisions.risk_bands(reading("pd"), accuracy.ranking),
+        "sums": calibration.sums_by_band(reading("pd"), decisions.band_cuts(accuracy.ranking)),
+    }
+    done = yield from together(fits)
+    bands = done["bands"].assign(p_value=calibration.calibration_of(done["sums"])["p_value"])
+    return _Group(accuracy.figures, bands, calibration.calibration_test(done["sums"]))
 
 
 def _rivals(ensemble: Ensemble, config: BadAccountConfig) -> Fit[_Rivals]:

@@ -23,6 +23,10 @@ output: runs/bad_account       # or {path: ..., format: parquet}
 
 # benchmark: old_score         # for paired tests and swap sets
 # protected: [sex, age]        # refused as features; outcomes are compared by group
+#                              # or: {sex: {control: male}, age: {cuts: [62]}}
+# vintage: opened              # a column of dates, for results by vintage
+# profit: {gain: 150, loss: 1200}   # on a good and on a bad account, for the score bands
+# about: {name: Card application scorecard, owner: Retail risk, purpose: New accounts}
 # population_bad_rate: 0.03    # if goods were sampled; or name a `weight` column
 
 # model:

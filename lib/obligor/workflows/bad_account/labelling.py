@@ -7,12 +7,14 @@ import pandas as pd
 from pyspark.sql import Column
 from pyspark.sql import functions as F
 
+from obligor.algorithms.fairness.groups import ROUNDING
 from obligor.algorithms.preprocessing.statements import BUCKETS, bucket
 from obligor.core.columns import ColumnBatch
 from obligor.core.passes import through, together, total
 from obligor.data.assembly import Assembled, is_absent
 from obligor.data.histories import NEXT, NOW, WORST
 from obligor.data.labels import Labelling, from_history, purge_rule, ready_made
+from obligor.data.months import month_number
 from obligor.data.population import DEVELOPMENT, PART, TARGET, Population, SampleFilter
 from obligor.engine.frames import col, readable
 from obligor.engine.table import open_table
@@ -20,12 +22,27 @@ from obligor.errors import ObligorError
 from obligor.workflows.bad_account.config import BadAccountConfig
 from obligor.workflows.common.trainer import LABEL, WEIGHT
 
+VINTAGE = "_obligor_vintage"
 _GIVEN_WEIGHT = "_obligor_given_weight"
 _MATURE = "_obligor_mature"
 
 
-def protected_column(number: int) -> str:
-    return f"_obligor_protected_{number}"
+def protected_columns(config: BadAccountConfig) -> dict[str, dict[str, str]]:
+    """For each attribute, its columns by the names under which they are carried."""
+    return {
+        name: {
+            f"_obligor_protected_{number}_{index}": column
+            for index, column in enumerate(attribute.columns(name))
+        }
+        for number, (name, attribute) in enumerate(config.protected.items())
+    }
+
+
+def _not_probabilities(columns: list[str]) -> Column:
+    values = [
+        F.nanvl(F.coalesce(col(name).cast("double"), F.lit(0.0)), F.lit(0.0)) for name in columns
+    ]
+    return (F.least(F.lit(0.0), *values) < 0) | (sum(values, F.lit(0.0)) > 1 + ROUNDING)
 
 
 def label_rows(config: BadAccountConfig, assembled: Assembled) -> Labelling:
@@ -35,8 +52,16 @@ def label_rows(config: BadAccountConfig, assembled: Assembled) -> Labelling:
     exclusions = list(labelling.exclusions)
     refusals = dict(labelling.refusals)
     carried = dict(labelling.carried)
-    for number, name in enumerate(config.protected):
-        carried[protected_column(number)] = readable(frame, name)
+    for name, columns in protected_columns(config).items():
+        carried |= {alias: readable(frame, column) for alias, column in columns.items()}
+        if config.protected[name].probabilities:
+            fault = (
+                f"have probabilities of {name!r} that are negative or add up to more than 1. "
+                "Give them as shares of 1"
+            )
+            refusals[fault] = _not_probabilities(list(columns.values()))
+    if date := config.vintage_date():
+        carried[VINTAGE] = month_number(frame, date, f"Column {date!r}")
     carried[_GIVEN_WEIGHT] = col(config.weight).cast("double") if config.weight else F.lit(1.0)
     if label:
         carried[_MATURE] = ~dict(exclusions)["outcome window not yet ended"]

@@ -7,7 +7,6 @@ from obligor.report import sections
 from obligor.report.charts import chart, in_threes
 from obligor.report.layout import (
     PERCENT,
-    RATE,
     THREE,
     WHOLE,
     Columns,
@@ -23,10 +22,15 @@ from obligor.report.layout import (
     words,
 )
 from obligor.report.members import SEGMENTS, competition, members
-from obligor.report.risk_charts import draw_shape, draw_top, draw_validation
+from obligor.report.risk_charts import draw_shape, draw_top
 from obligor.report.sections import Tables
+from obligor.workflows.bad_account import scorecard_report
+from obligor.workflows.bad_account.fair_lending_report import fair_lending
+from obligor.workflows.bad_account.validation_report import RATES, cut_offs, validation
 
 _GAP: Format = "{:+.4f}".format
+_LEAST_GAP = 0.00005
+"""A smaller gap in AUC prints as zero: the readable model is then the champion, or as good."""
 _RANKING: Columns = {
     "auc": ("AUC", "{:.4f}".format),
     "auc_low": ("95% from", THREE),
@@ -34,12 +38,8 @@ _RANKING: Columns = {
     "gini": ("Gini", THREE),
     "ks": ("KS", THREE),
 }
-_RATES: Columns = {
-    "mean_pd": ("Mean PD", RATE),
-    "bad_rate": ("Bad rate", RATE),
-}
 _SAMPLE: Columns = {"sample": ("Sample", words)}
-_FIGURES = {"rows": ("Rows", WHOLE), "bads": ("Bads", WHOLE)} | _RANKING | _RATES
+_FIGURES = {"rows": ("Rows", WHOLE), "bads": ("Bads", WHOLE)} | _RANKING | RATES
 
 
 def page(results: Mapping[str, Any], tables: Tables, config: Mapping[str, Any]) -> str:
@@ -55,12 +55,15 @@ def page(results: Mapping[str, Any], tables: Tables, config: Mapping[str, Any]) 
             results["benchmark"]["auc_gain"], "{:+.3f}".format
         )
     parts = {
-        "Result": _result(results, tables),
+        "Result": _result(results, tables, config),
         "Use and limits": _limits(results, config),
-        "Validation": _validation(results, tables),
+        "The scorecard": scorecard_report.points(results, tables),
+        "Validation": validation(results, tables, config),
+        "Cut-offs": cut_offs(results, tables, config),
         "Drivers": _drivers(tables),
-        "Protected groups": _groups(tables, config),
-        "Data": sections.data(results, tables) + _label(tables, config),
+        "Reasons": scorecard_report.reasons(results, tables, config),
+        "Fair lending": fair_lending(tables, config),
+        "Data": sections.data(results, tables) + _roll_rates(tables),
         "Variables": _alone(tables) + sections.variables(tables),
         "Models": _models(results, tables),
         "Settings": sections.settings(config),
@@ -68,18 +71,19 @@ def page(results: Mapping[str, Any], tables: Tables, config: Mapping[str, Any]) 
     return render("Bad-account model", results, tiles, parts)
 
 
-def _result(results: Mapping[str, Any], tables: Tables) -> Section:
+def _result(results: Mapping[str, Any], tables: Tables, config: Mapping[str, Any]) -> Section:
     metrics = tables["metrics"]
     test = words(results["test_sample"])
+    is_fixed = config["model"]["learners"] or len(config["model"]["candidates"]) == 1
+    how = "as the config asks" if is_fixed else "chosen on in-time rows"
     parts: Section = [
-        (
-            f"The champion, chosen on in-time rows, is: {results['champion']}. Only the {test} "
-            "rows played no part."
-        ),
+        f"The champion, {how}, is: {results['champion']}. It was fitted on development rows and "
+        f"calibrated with in-time rows. Only the {test} rows played no part.",
         table(metrics[metrics["segment"] == "all"], _SAMPLE | _FIGURES),
         heading("Challengers"),
     ]
-    if readable := results.get("best_readable"):
+    readable = results.get("best_readable")
+    if readable and abs(readable["auc_given_up"]) >= _LEAST_GAP:
         verb = "gives up" if readable["auc_given_up"] >= 0 else "gains"
         parts.append(
             f"The best readable model, {readable['model']}, {verb} "
@@ -111,50 +115,19 @@ def _result(results: Mapping[str, Any], tables: Tables) -> Section:
 def _limits(results: Mapping[str, Any], config: Mapping[str, Any]) -> Section:
     points = config["points"]
     refit = (
-        "The saved champion was trained again on all labelled rows. The figures, tables and "
-        "calibration here are from before that."
+        "The saved champion was trained again on all labelled rows. The measures of accuracy here, "
+        "and the calibration, are from before that."
     )
     scale = (
-        f"score is {points['base_score']:g} at {points['base_odds']:g} goods to one bad, and "
+        f"The score is {points['base_score']:g} at {points['base_odds']:g} goods to one bad, and "
         f"{points['pdo']:g} more points double the odds."
     )
     limits = [
-        "pd is the probability of going bad, for accounts like those that the exclusions leave.",
+        "The PD is the probability of going bad, for accounts like those in the samples.",
         scale,
-        "A row's reasons are the columns that raise its risk most above the average account's.",
         refit if results["refit"] else "The saved model is the very one measured here.",
     ]
     return [bullets([*limits, *results["notes"]])]
-
-
-def _validation(results: Mapping[str, Any], tables: Tables) -> Section:
-    bands = tables["risk_bands"][tables["risk_bands"]["sample"] == results["test_sample"]]
-    gains: Columns = {
-        "share_of_rows": ("Share of rows so far", PERCENT),
-        "share_of_bads": ("Share of bads so far", PERCENT),
-        "lift": ("Lift", "{:.2f}".format),
-    }
-    swaps = "Swapped in are those whom only this model approves; swapped out, only the benchmark."
-    cut_offs: Columns = {
-        "cut_off": ("Approve up to PD", RATE),
-        "approved": ("Approved", PERCENT),
-        "approved_bad_rate": ("Their bad rate", RATE),
-        "benchmark_approved": ("Benchmark approves", PERCENT),
-        "benchmark_approved_bad_rate": ("Their bad rate", RATE),
-        "swapped_in": ("Swapped in", PERCENT),
-        "swapped_in_bad_rate": ("Their bad rate", RATE),
-        "swapped_out": ("Swapped out", PERCENT),
-        "swapped_out_bad_rate": ("Their bad rate", RATE),
-    }
-    return [
-        f"All of the {words(results['test_sample'])} sample.",
-        chart("ROC curve, calibration and gains", draw_validation, tables["roc"], bands, panels=3),
-        heading("Calibration and gains, riskiest first"),
-        table(bands, {"band": ("Band", WHOLE), "rows": ("Rows", WHOLE)} | _RATES | gains),
-        heading("Cut-offs"),
-        *([swaps] if "benchmark" in results else []),
-        table(tables["cut_offs"], cut_offs),
-    ]
 
 
 def _drivers(tables: Tables) -> Section:
@@ -185,34 +158,10 @@ def _drivers(tables: Tables) -> Section:
     return parts
 
 
-def _groups(tables: Tables, config: Mapping[str, Any]) -> Section:
-    if "protected_groups" not in tables:
+def _roll_rates(tables: Tables) -> Section:
+    if "roll_rates" not in tables:
         return []
-    columns: Columns = {
-        "column": ("Column", str),
-        "group": ("Group", str),
-        "rows": ("Rows", WHOLE),
-        "approved": ("Approved", PERCENT),
-        "approval_ratio": ("Approval ratio", "{:.2f}".format),
-    }
-    return [
-        "No feature is made from these columns. At the cut-off that approves "
-        f"{config['approval_rate']:.0%} of test rows, "
-        "each group's approval rate is set against the highest.",
-        table(tables["protected_groups"], columns | _RATES),
-    ]
-
-
-def _label(tables: Tables, config: Mapping[str, Any]) -> Section:
-    if not (label := config["label"]):
-        return []
-    parts: Section = [
-        heading("The label and roll rates"),
-        (
-            f"Bad is {label['bad_from']} or more days past due, or charged off, within "
-            f"{label['months']} months of the snapshot."
-        ),
-    ]
+    parts: Section = [heading("Roll rates")]
     for horizon, rolls in tables["roll_rates"].groupby("horizon", sort=False):
         grid = rolls.pivot(index="from", columns="to", values="share")
         grid = grid.loc[rolls["from"].unique(), rolls["to"].unique()]
@@ -244,12 +193,12 @@ def _models(results: Mapping[str, Any], tables: Tables) -> Section:
             table(metrics, {"segment": ("Segment", str), **_SAMPLE, **_FIGURES}),
         ]
     line = results["calibration"]
+    is_points = "scorecard" in tables
+    included = " The scorecard's points have this in them." if is_points else ""
     return [
         *parts,
         *competition(tables, "the Brier score"),
         f"Calibration takes the champion's log odds times {line['slope']:.3f}, plus "
-        f"{line['intercept']:.3f}. A global points table "
-        "has its own calibration folded in, so its points add up to the score of `obligor "
-        "score --model NAME`.",
-        *members(tables),
+        f"{line['intercept']:.3f}.{included}",
+        *members(tables, challengers_in_full=not is_points),
     ]

@@ -23,10 +23,11 @@ from obligor.workflows.bad_account import (
     edits,
     evaluation,
     final_table,
-    groups,
+    findings,
     screening,
 )
 from obligor.workflows.bad_account.config import BadAccountConfig
+from obligor.workflows.bad_account.groups import FairLending
 from obligor.workflows.bad_account.labelling import Weighting, label_rows, roll_rates
 from obligor.workflows.bad_account.model import BadAccountModel, on_scale
 from obligor.workflows.common.exhibits import model_tables
@@ -49,6 +50,7 @@ def train(
     with steps("Reading, joining and labelling"):
         population = prepare(spark, config, partial(label_rows, config), scratch)
         weighting = Weighting.fit(population, config)
+        fair_lending = FairLending.of(population, weighting, config)
         tables = roll_rates(population, config)
     with steps("Screening the columns"):
         tables["alone"] = screening.screen(population, weighting, config)
@@ -87,11 +89,14 @@ def train(
                 _with_outputs, calibrations, model.scale, model.whole_points, weighting
             )
             results, measured = evaluation.measure(scored, outputs, config, ensemble)
-            tables |= measured | groups.compare_groups(scored, outputs, config)
+            tables |= measured
         with steps("Explaining the model"):
             source_of = sources_of(population, config)
             champion = calibrations[SCORE]
             tables |= drivers.explain(trainer, competition.profile, ensemble, champion, source_of)
+        if config.protected:
+            with steps("Testing for fair lending"):
+                tables |= fair_lending.measure(scored, outputs, tables)
         with steps("Writing the scores"):
             written = ["pd", "score", *([SAMPLE_WEIGHT] if weighting.weighted else [])]
             schema = pa.schema([(name, pa.float64()) for name in written])
@@ -108,8 +113,8 @@ def train(
 
     results |= trainer.facts(ensemble, [*notes, *weighting.notes(config), *_bins_notes(earlier)])
     results["calibration"] = asdict(model.calibration)
-    reviewed = adverse_action.review(model, config)
-    results |= reviewed | {"findings": [*results.get("findings", ()), *reviewed["findings"]]}
+    results |= adverse_action.review(model, config)
+    results |= findings.first_page(results, tables, config)
     model = replace(model, ensemble=trainer.save_members(ensemble, built, challengers=True))
     return TrainingResult(model, results, tables, population)
 

@@ -38,7 +38,12 @@ def model_tables(population: Population, ensemble: Ensemble) -> dict[str, pd.Dat
         if place in used or member.segment is None
     ]
     members = pd.DataFrame(
-        {"member": _title(member), "in_use": place in used, **_describe(member.model)}
+        {
+            "member": _title(member),
+            "treated": member.reads in ("treated", "marked"),
+            "in_use": place in used,
+            **_describe(member.model),
+        }
         for place, member in shown
     )
     terms = [

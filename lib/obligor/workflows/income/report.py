@@ -26,7 +26,14 @@ from obligor.report.layout import (
 )
 from obligor.report.members import SEGMENTS, competition, members
 from obligor.report.sections import Tables
+from obligor.workflows.income.model import COVERAGE
 
+_STANDARD_ERRORS = 3
+"""A gap is a finding only if it is this far beyond the noise of the test sample."""
+_COVERAGE_GAP = 0.03
+_LEVEL_GAP = 0.05
+_WPE_FALL = 0.05
+"""And only if it is at least this large, since millions of rows make any gap significant."""
 _THRESHOLD_COLUMNS: Columns = {
     "threshold": ("Above", WHOLE),
     "one_tail_accuracy": ("One-tail accuracy", PERCENT),
@@ -58,7 +65,7 @@ def page(results: Mapping[str, Any], tables: Tables, config: Mapping[str, Any]) 
         {
             "Result": _result(results, tables),
             "Use and limits": _limits(results),
-            "Segments": _segments(tables),
+            "Segments": _segments(tables, config),
             "Accuracy": _accuracy(results, tables, config),
             "Data": sections.data(results, tables) + _target(results, tables),
             "Variables": sections.variables(tables),
@@ -67,6 +74,33 @@ def page(results: Mapping[str, Any], tables: Tables, config: Mapping[str, Any]) 
             "Settings": sections.settings(config),
         },
     )
+
+
+def first_page(results: Mapping[str, Any], target: str) -> dict[str, Any]:
+    """The `definition` and `findings` of the job's results."""
+    name = words(results["test_sample"])
+    test = results["metrics"][results["test_sample"]]
+    findings = []
+    noise = _STANDARD_ERRORS / np.sqrt(test["rows"])
+    coverage = test["interval_coverage"]
+    if abs(coverage - COVERAGE) > max(_COVERAGE_GAP, noise * np.sqrt(COVERAGE * (1 - COVERAGE))):
+        findings.append(f"The 80% interval covers {coverage:.1%} of the {name} rows.")
+    if abs(test["mean_to_actual"] - 1) > max(_LEVEL_GAP, noise * test["log_rmse"]):
+        findings.append(
+            f"In the {name} sample, income_mean adds up to {test['mean_to_actual']:.2f} times "
+            "the actual income."
+        )
+    fitted = results["metrics"]["development"]["wpe_20"]
+    if fitted - test["wpe_20"] > max(_WPE_FALL, noise / 2):
+        findings.append(
+            f"WPE-20 falls from {fitted:.1%} in development to {test['wpe_20']:.1%} in the {name} "
+            "sample."
+        )
+    if test["classification_area"] <= test["classification_area_no_model"]:
+        findings.append("The model classifies incomes no better than a guess of the likelier side.")
+    if "lift" in results and (lift := results["lift"][results["test_sample"]]["wpe_20"]) < 0:
+        findings.append(f"WPE-20 is {-lift:.1%} below the older model's.")
+    return {"definition": f"Income, as the column {target} gives it.", "findings": findings}
 
 
 def _accuracy_columns(metrics: pd.DataFrame) -> Columns:
@@ -107,10 +141,16 @@ def _result(results: Mapping[str, Any], tables: Tables) -> Section:
         table(overall, {"sample": ("Sample", words), **columns, **_CALIBRATION, **_SCORABLE}),
         "Models were fitted on development rows, and chosen and calibrated on in-time rows. "
         f"Only the {words(test)} rows played no part.",
-        heading("What segmenting adds"),
-        f"The chosen model beside the best single model for everyone, on the {words(test)} sample.",
-        table(own, {"model": ("Model", str), **columns}),
     ]
+    if len(tables["segments"]) > 1:
+        wpe = own.set_index("model")["wpe_20"]
+        parts += [
+            heading("What segmenting adds"),
+            f"On the {words(test)} sample, the chosen model's WPE-20 is "
+            f"{100 * (wpe['chosen'] - wpe['global']):+.2f} points against that of the best global "
+            "model.",
+            table(own, {"model": ("Model", str), **columns}),
+        ]
     if "lift" in results:
         shared = rivals.drop(own.index)
         parts += [
@@ -129,16 +169,22 @@ def _limits(results: Mapping[str, Any]) -> Section:
         "The saved model was trained again on all labelled rows after this validation. The figures "
         "and coefficients here, and the width of its intervals, are from before that."
     )
+    coverage = results["metrics"][results["test_sample"]]["interval_coverage"]
     limits = [
         "The estimate must not be used for adverse action or for risk-based pricing.",
         "income_estimate is a median. For totals and averages use income_mean.",
-        "The 80% interval holds on average within a segment, while the population stays as it was.",
+        "The 80% interval is set for each segment on in-time rows. It covers "
+        f"{shown(coverage, PERCENT)} of the {words(results['test_sample'])} rows.",
         refit if results["refit"] else "The saved model is the very one measured here.",
     ]
     return [bullets([*limits, *results["notes"]])]
 
 
-def _segments(tables: Tables) -> Section:
+def _segments(tables: Tables, config: Mapping[str, Any]) -> Section:
+    if len(tables["segments"]) == 1:
+        return [f"There is one segment, whose model is: {tables['segments']['model'].iloc[0]}."]
+    layers = {"first_layer": "on income", "second_layer": "on the size of the error"}
+    splits = " and then ".join(how for layer, how in layers.items() if config["model"][layer] > 1)
     metrics = tables["metrics"].query("segment != 'all'").sort_values("segment", kind="stable")
     lift: Columns = {"wpe_20_lift": ("WPE-20 lift", CHANGE)}
     by_sample: Columns = {
@@ -147,8 +193,8 @@ def _segments(tables: Tables) -> Section:
         "share": ("Share", PERCENT),
     }
     return [
-        "The first layer of trees splits on income and the second on the size of the error. "
-        "A row is routed by its attributes alone. Segments run from low income to high.",
+        f"Trees were grown {splits}. A row is routed by its attributes alone. Segments run from "
+        "low income to high.",
         table(tables["segments"], SEGMENTS),
         heading("Each segment in each sample"),
         table(metrics, by_sample | _accuracy_columns(metrics) | _CALIBRATION | lift),

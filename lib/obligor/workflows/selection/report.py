@@ -15,6 +15,7 @@ from obligor.report.layout import (
     folded,
     general,
     heading,
+    listing,
     p_value,
     render,
     table,
@@ -29,6 +30,8 @@ _PANELS: dict[str, tuple[str, Callable[..., None], str | list[str]]] = {
     "mars_shapes": ("MARS shapes", charts.draw_shape, "column"),
 }
 """For each table: its title, how to draw a panel, and what tells the panels apart."""
+_STEADY = 0.5
+"""A column that fewer resamples choose owes its place to this sample's luck."""
 
 
 def page(results: Mapping[str, Any], tables: Tables, config: Mapping[str, Any]) -> str:
@@ -42,9 +45,12 @@ def page(results: Mapping[str, Any], tables: Tables, config: Mapping[str, Any]) 
         f"test {name.replace('auc', 'AUC')}": general(value)
         for name, value in results["test"].items()
     }
+    overstated = (
+        "The coefficients and p-values come after selection, so they overstate the evidence."
+    )
     limits = [
-        f"The target is treated as {results['family']}. No step saw the test sample.",
-        "The coefficients and p-values come after selection, so they overstate the evidence.",
+        "The selection saw the development and in-time rows, and none of the test sample.",
+        *([overstated] if "terms" in tables else []),
         *results["notes"],
     ]
     parts: dict[str, Section] = {
@@ -59,6 +65,22 @@ def page(results: Mapping[str, Any], tables: Tables, config: Mapping[str, Any]) 
     return render("Feature selection", results, tiles, parts)
 
 
+def findings(tables: Tables) -> list[str]:
+    kept = tables["columns"][tables["columns"]["selected"]]
+    if kept.empty:
+        return ["No column was selected."]
+    sentences = []
+    if "chosen_share" in kept and len(shaky := kept[kept["chosen_share"] < _STEADY]):
+        names = listing(list(shaky["column"]))
+        sentences.append(f"These were selected, but in under half of the resamples: {names}.")
+    if "searches" in tables and (searches := tables["searches"])["placebos_let_through"].any():
+        methods = map(words, searches["method"][searches["placebos_let_through"] > 0])
+        sentences.append(
+            f"Placebos got through {listing(list(methods))}, so those searches can choose noise."
+        )
+    return sentences
+
+
 def _terms(tables: Tables) -> Section:
     if "terms" not in tables:
         return []
@@ -70,12 +92,11 @@ def _terms(tables: Tables) -> Section:
         "p_value": ("p-value", p_value),
     }
     terms = tables["terms"]
-    return [
-        folded("The chosen model's terms", table(terms[terms["selected"]], columns)),
-        folded(
-            "Terms that were proposed and not chosen", table(terms[~terms["selected"]], columns)
-        ),
-    ]
+    lists = {
+        "The chosen model's terms": terms[terms["selected"]],
+        "Terms that were proposed and not chosen": terms[~terms["selected"]],
+    }
+    return [folded(title, table(rows, columns)) for title, rows in lists.items() if len(rows)]
 
 
 def _filters(results: Mapping[str, Any], tables: Tables) -> Section:

@@ -25,6 +25,7 @@ from obligor.workflows.common.funnel import funnel_of
 from obligor.workflows.common.leaks import with_leaks
 from obligor.workflows.common.trainer import WEIGHT
 from obligor.workflows.job import TrainingResult
+from obligor.workflows.selection import report
 from obligor.workflows.selection.config import SelectionConfig
 
 _OFFSET = "_obligor_offset"
@@ -61,6 +62,8 @@ def train(
         "test": tested.iloc[0, 1:].to_dict() if len(tested) else {},
         "notes": list(selection.notes),
         "inputs": population.assembled.inputs,
+        "definition": f"The column {config.target}, as a {selection.family} target.",
+        "findings": report.findings(tables),
     }
     return TrainingResult(selection, results, tables | population_tables(population), population)
 

@@ -1,0 +1,1 @@
+"""Fair lending: protected groups, their disparities, proxies, and less disparate models."""
