@@ -12,7 +12,7 @@ from pyspark.sql import types as T
 from obligor.algorithms.preprocessing.statements import CHARGED_OFF, Statements, statistic
 from obligor.core.columns import ColumnBatch
 from obligor.data.joins import SNAPSHOT, TIME, Link, LinkFacts
-from obligor.engine.frames import col
+from obligor.engine.frames import col, with_columns
 from obligor.engine.scoring import with_outputs
 from obligor.errors import ObligorError
 from obligor.settings.expressions import for_spark
@@ -67,7 +67,7 @@ def with_wide_features(
         return _statistics(features, grids)
 
     outputs = dict.fromkeys(features, T.DoubleType())
-    return with_outputs(frame.withColumns(values), list(values), derive, outputs).drop(*values)
+    return with_outputs(with_columns(frame, values), list(values), derive, outputs).drop(*values)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from obligor.data.assembly import Assembled, assemble, first_that_holds, unscora
 from obligor.data.columns import label_of
 from obligor.data.labels import from_history
 from obligor.data.readers.sources import open_source
-from obligor.engine.frames import kinds
+from obligor.engine.frames import kinds, with_columns
 from obligor.errors import ObligorError, suggest
 from obligor.schema.columns import ColumnSchema, Schema
 from obligor.settings.base import validated
@@ -180,7 +180,7 @@ class ScoringInputs:
             labelling = from_history(assembled, label)
             labelled = first_that_holds(labelling.exclusions).isNull()
             added[BUILT_LABEL] = F.when(labelled, labelling.target)
-        return replace(assembled, frame=assembled.frame.withColumns(added))
+        return replace(assembled, frame=with_columns(assembled.frame, added))
 
 
 def _saved(table: Linked) -> dict[str, Any]:

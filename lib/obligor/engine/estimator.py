@@ -23,6 +23,7 @@ from obligor.engine.frames import (
     readable,
     require_numbers,
     vector_items,
+    with_columns,
 )
 from obligor.engine.stage import Stage
 from obligor.errors import ObligorError, ObligorWarning, suggest
@@ -109,7 +110,7 @@ class FittingStage(Stage, Estimator[M]):
         roles = self._roles(feature_kinds, vectors)
 
         made = self._made_columns(dataset)
-        dataset = dataset.withColumns(made) if made else dataset
+        dataset = with_columns(dataset, made)
         texts = filter(None, columns.texts_read())
         read = list(dict.fromkeys([*features, columns.label, *numbers, *texts, *made]))
         if columns.key_col:

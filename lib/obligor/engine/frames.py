@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, TypeAlias
 from weakref import WeakKeyDictionary
 
@@ -120,6 +120,11 @@ def refuse_clashes(frame: DataFrame, outputs: Iterable[str]) -> None:
 def key_hash(*columns: Column) -> Column:
     """Hashed as text, so that a key gives one result whether a file holds it as text or number."""
     return F.xxhash64(*(F.coalesce(each.cast("string"), F.lit("")) for each in columns))
+
+
+def with_columns(frame: DataFrame, columns: Mapping[str, Column]) -> DataFrame:
+    """For columns that may be none, which Spark Connect's `withColumns` refuses."""
+    return frame.withColumns(dict(columns)) if columns else frame
 
 
 def literal_path(path: object) -> str:

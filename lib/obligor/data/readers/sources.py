@@ -28,7 +28,7 @@ from obligor.data.readers.local_files import open_text, open_typed
 from obligor.data.readers.remote_files import downloaded, exists, remote_files
 from obligor.data.readers.tables import FILE, ROW
 from obligor.data.readers.typed_files import TypedFiles
-from obligor.engine.frames import literal_path
+from obligor.engine.frames import literal_path, with_columns
 from obligor.engine.session import translate_spark_errors
 from obligor.engine.transfer import read_scratch
 from obligor.errors import ObligorError
@@ -124,7 +124,7 @@ class Opened:
         # A query may give its rows in another order each time that it runs, so it runs once.
         frame = frame.select(*chosen)
         voids = [name for name, kind in frame.dtypes if kind == "void"]  # Parquet has no such type.
-        frame = frame.withColumns({name: F.col(name).cast("double") for name in voids})
+        frame = with_columns(frame, {name: F.col(name).cast("double") for name in voids})
         frame.write.parquet(spark_address(copy))
         written = read_scratch(self.spark, copy, like=frame)
         return tables.numbered_across_files(tables.with_positions(written))

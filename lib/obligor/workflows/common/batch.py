@@ -19,7 +19,7 @@ from obligor.data.assembly import Assembled
 from obligor.data.input_checks import LEAST_ROWS, Break, InputBaseline, InputColumn
 from obligor.data.joins import match_flag
 from obligor.data.scoring_inputs import REASON
-from obligor.engine.frames import col, require_numbers
+from obligor.engine.frames import col, require_numbers, with_columns
 from obligor.engine.scoring import with_outputs
 from obligor.engine.transfer import read_scratch
 from obligor.errors import ObligorError
@@ -48,11 +48,12 @@ def score_batch(
     scratch: StoragePath,
     carried: Mapping[str, Column],
 ) -> ScoredBatch:
-    rows = inputs.frame.withColumns(
+    rows = with_columns(
+        inputs.frame,
         {
             InputColumn(table.title, "join").source: col(match_flag(index))
             for index, table in enumerate((*inputs.plan.joins, *inputs.plan.histories))
-        }
+        },
     )
     baseline = model.input_baseline.only(rows.columns)
     folder = scratch / "scored"

@@ -16,7 +16,7 @@ from obligor.core.progress import log
 from obligor.data.readers.listing import is_small
 from obligor.data.readers.tables import ROW
 from obligor.data.writers.target import ROW_NUMBER
-from obligor.engine.frames import col
+from obligor.engine.frames import col, with_columns
 from obligor.engine.preflight import check_scratch
 from obligor.engine.session import session_for, translate_spark_errors
 from obligor.engine.table import open_table
@@ -252,14 +252,15 @@ class RunPair:
             read = [*self.outputs, ACTUAL, SAMPLE_WEIGHT, _TRAINED]
             absent = {name: F.lit(None) for name in read if name not in frame.columns}
             figures = (F.max(col(name).cast("double")).alias(f"{side}_{name}") for name in read)
-            by_key = frame.withColumns(absent).groupBy(*_keys(names))
+            by_key = with_columns(frame, absent).groupBy(*_keys(names))
             sides.append(by_key.agg(F.count("*").alias(f"{side}_rows"), *figures))
         first, second = sides
-        return first.join(second, _named(names), "inner").withColumns(
+        return with_columns(
+            first.join(second, _named(names), "inner"),
             {
                 ACTUAL: F.coalesce(*reversed(both(ACTUAL))),
                 WEIGHT: F.coalesce(*reversed(both(SAMPLE_WEIGHT)), F.lit(1.0)),
-            }
+            },
         )
 
     def _measure(

@@ -19,7 +19,7 @@ from obligor.data.scoring_inputs import REASON
 from obligor.data.writers.delta import CatalogScores, DeltaScores
 from obligor.data.writers.scores import scores_target
 from obligor.data.writers.target import MONTH, ROW_NUMBER
-from obligor.engine.frames import col, refuse_clashes
+from obligor.engine.frames import col, refuse_clashes, with_columns
 from obligor.engine.preflight import check_scratch
 from obligor.engine.scoring import with_several
 from obligor.engine.session import session_for, translate_spark_errors
@@ -137,7 +137,7 @@ def _grid(inputs: Assembled, model: ScoringModel, numbering: Mapping[str, Column
         model.grid().lines,
         model.grid().outputs,
     )
-    return lines.withColumns(dict(numbering))
+    return with_columns(lines, numbering)
 
 
 def saved_model(

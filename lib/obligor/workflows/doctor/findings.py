@@ -1,5 +1,6 @@
 """What `obligor doctor` finds, and how it is printed."""
 
+import os
 import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -35,7 +36,10 @@ class Diagnosis:
         try:
             self.findings[subject] = check()
         except Exception as failure:  # Whatever went wrong is what the user came to learn.
-            self.findings[subject] = Finding("failed", str(failure)[:_LONGEST_CAUSE])
+            if os.environ.get("OBLIGOR_DEBUG"):
+                raise
+            cause = str(failure).strip() or repr(failure)
+            self.findings[subject] = Finding("failed", cause[:_LONGEST_CAUSE])
         return self.findings[subject].status != "failed"
 
     def __repr__(self) -> str:
@@ -43,7 +47,7 @@ class Diagnosis:
         lines = []
         for subject, finding in self.findings.items():
             margin = f"{finding.status:9}{subject:{width}}  "
-            for paragraph in finding.detail.splitlines():
+            for paragraph in finding.detail.replace("\n    ", " ").splitlines():
                 for line in textwrap.wrap(
                     paragraph,
                     _LINE_WIDTH - len(margin),

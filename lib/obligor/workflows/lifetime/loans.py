@@ -13,7 +13,7 @@ from obligor.data.assembly import Assembled, first_that_holds, named_rules
 from obligor.data.joins import SNAPSHOT
 from obligor.data.labels import Labelling, coded_labels
 from obligor.data.loan_terms import Fault, number, unless
-from obligor.engine.frames import col, key_hash, readable
+from obligor.engine.frames import col, key_hash, readable, with_columns
 from obligor.errors import ObligorError
 from obligor.lending import book
 from obligor.settings.lending import MAX_LGD
@@ -65,7 +65,7 @@ def status_code(column: str, statuses: StatusLabels) -> tuple[Column, Column]:
 
 def _named(frame: DataFrame, columns: dict[str, Column]) -> tuple[DataFrame, dict[str, Column]]:
     """Names each column once, or Spark would repeat its expression wherever it is used."""
-    return frame.withColumns(columns), {name: col(name) for name in columns}
+    return with_columns(frame, columns), {name: col(name) for name in columns}
 
 
 @dataclass
