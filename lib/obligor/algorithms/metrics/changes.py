@@ -60,9 +60,10 @@ def share_fall(reference: Share, now: Share, tolerance: float) -> Change:
 
 def ranking_fall(reference: Estimate, now: Estimate, tolerance: float) -> Change:
     """Of an AUC or a concordance, for which guessing gives a half."""
-    # However small the test sample was, a large batch that is ranked at random must show.
-    reference_error = np.fmin(reference.error, abs(reference.value - 0.5) / (ALERT_ERRORS + 1))
     fall = reference.value - now.value
+    reference_error = reference.error
+    if fall > 0:  # However small the test sample was, a large batch ranked at random must show.
+        reference_error = min(reference_error, abs(reference.value - 0.5) / (ALERT_ERRORS + 1))
     error = np.hypot(reference_error, now.error)
     return Change(reference.value, now.value, fall / (error or np.nan), fall > tolerance)
 

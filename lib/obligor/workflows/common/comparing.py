@@ -25,8 +25,10 @@ def compare(
 
     Parameters
     ----------
-    first, second : str, Path or Run
-        Each is a run, its folder, or the folder whose latest run is meant.
+    first : str, Path or Run
+        A run, its folder, or the folder whose latest run is meant.
+    second : str, Path or Run
+        The run to test against it, such as a challenger.
     data : str, Path, dict or DataFrame, optional
         New rows for both to score: a source, as in a config. If unset, the runs' own test rows.
     spark : SparkSession, optional

@@ -14,11 +14,13 @@ from obligor.core.passes import Fit
 from obligor.engine.frames import col
 from obligor.lending import book
 from obligor.runs.folder import Run
+from obligor.runs.writing import read_model
 from obligor.workflows.common import alerts
 from obligor.workflows.common.alerts import Accuracy, Check
 from obligor.workflows.lifetime.config import StatusLabels
 from obligor.workflows.lifetime.loans import status_code
 from obligor.workflows.lifetime.model import whole_month
+from obligor.workflows.lifetime.periods import in_months
 
 SCORE = "lifetime_pd"
 COMPARED: tuple[str, ...] = (SCORE, "expected_loss")
@@ -26,6 +28,11 @@ FOLLOWS_OWN_ROWS = True
 _MONTH = "_obligor_month"
 _GINI_TOLERANCE = 0.5
 """Of the back-test's. A PD for a loan's whole life ranks a few months' charge-offs less well."""
+
+
+def _step(run: Run) -> int:
+    """The months of a period."""
+    return read_model(run).columns.step
 
 
 def outcomes(rows: DataFrame, run: Run) -> dict[str, Column]:
@@ -38,9 +45,9 @@ def outcomes(rows: DataFrame, run: Run) -> dict[str, Column]:
     status, _ = status_code(config["status"], statuses)
     columns = {book.STATUS: status, ACTUAL: (status == book.CHARGED_OFF).cast("double")}
     if config["duration"]:
-        columns[book.AGE] = col(config["duration"]).cast("double")
+        columns[book.AGE] = col(config["duration"]).cast("double") * _step(run)
     if run.results["panel"]:
-        columns[_MONTH] = whole_month(rows, config["snapshot"]["date"])
+        columns[_MONTH] = whole_month(rows, config["snapshot"]["date"], _step(run))
     return columns
 
 
@@ -98,7 +105,9 @@ def _months_passed(loans: DataFrame, run: Run, month: float | None) -> Column:
         return F.col(_MONTH) - as_of
     if book.AGE in loans.columns:
         return F.col(book.AGE) - F.col("age")
-    return F.lit(None if month is None or as_of is None else month - as_of).cast("double")
+    if month is None or as_of is None:
+        return F.lit(None).cast("double")
+    return F.lit(float(in_months(month, _step(run)) - as_of))
 
 
 def checks(
