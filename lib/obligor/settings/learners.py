@@ -1,5 +1,6 @@
 """The settings of each learning algorithm."""
 
+from collections.abc import Collection
 from typing import Annotated, Literal, Self, TypeAlias
 
 from pydantic import (
@@ -209,6 +210,15 @@ class BinEdits(Settings):
     def edits(self) -> dict[str, dict]:
         """Each setting that is given by column."""
         return {name: by_column for name, by_column in self if isinstance(by_column, dict)}
+
+    def only(self, columns: Collection[str]) -> Self:
+        """Without the edits of any other column."""
+        kept = {
+            setting: {name: edit for name, edit in by_column.items() if name in columns}
+            for setting, by_column in self.edits().items()
+        }
+        leave_out = tuple(name for name in self.leave_out if name in columns)
+        return self.model_copy(update=kept | {"leave_out": leave_out})
 
 
 class BinningSettings(BinEdits):

@@ -127,6 +127,25 @@ class BadAccountModel(EnsembleModel):
         merits = self.merits(rows)
         return self.baselines - (self.scorecard.by_part(merits) if self.scorecard else merits)
 
+    def effects(self, row: ColumnBatch) -> dict[str, dict[str, object]]:
+        """Contributions are to the calibrated log odds."""
+        card = self.scorecard
+        (shortfalls,) = self.shortfalls(row)
+        if not card:
+            (contributions,) = self.calibration.slope * self.ensemble.contributions(row)
+            worst_first = np.argsort(-shortfalls, kind="stable")
+            return {self.columns[i]: {"contribution": contributions[i]} for i in worst_first}
+        (cells,) = card.cells(row)
+        lost = np.bincount([part.characteristic for part in card.parts], shortfalls)
+        return {
+            card.names[index]: {
+                "bin": card.characteristics[index].labels()[cells[index]],
+                "points": card.points[index][cells[index]],
+                "points_lost": round(lost[index], 2) + 0.0,  # Without the sign of -0.0.
+            }
+            for index in np.argsort(-lost, kind="stable")
+        }
+
     def policy(self) -> Policy | None:
         return self.scorecard and Policy(self.scorecard, self.reasons, self.baselines, self.cut_off)
 

@@ -1,4 +1,4 @@
-"""`obligor export`: a run's derived columns, treatments, model and calibration as one query."""
+"""`obligor export`: a run's whole model as one query, or its points as PMML."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,6 +8,9 @@ from obligor.data.assembly import NO_ATTRIBUTES
 from obligor.data.scoring_inputs import REASON, ScoringInputs
 from obligor.errors import ObligorError
 from obligor.export.expressions import translated
+from obligor.core.progress import log
+from obligor.export.pmml import scorecard_pmml
+from obligor.export.pmml_fields import Fields
 from obligor.export.query import Query
 from obligor.export.terms import RawColumns
 from obligor.runs.folder import Run, load_run
@@ -124,3 +127,45 @@ def export_sql(
     scored = {name: cases([(f"{reason} IS NULL", sql)]) for name, sql in outputs.items()}
     identifiers = {name: steps.column(name) for name in inputs.identifiers}
     return query.select([], identifiers | scored | {REASON: reason})
+
+
+def export_pmml(run: str | Path | Run, challenger: str | None = None) -> str:
+    """Writes a run's points model as a PMML 4.4 Scorecard.
+
+    Parameters
+    ----------
+    run
+        A bad-account run, or its folder.
+    challenger
+        A scorecard among the run's candidates, to use in place of the champion.
+
+    Returns
+    -------
+    str
+        A document whose outputs are the columns of `obligor.score`.
+
+    Examples
+    --------
+    With the run that the example of `obligor.run` makes:
+
+    >>> import obligor
+    >>> "<Scorecard" in obligor.export_pmml("runs/cards", challenger="scorecard")
+    True
+    """
+    run = load_run(run)
+    model = saved_model(run, challenger)
+    policy = model.policy() if isinstance(model, EnsembleModel) else None
+    if not policy:
+        raise ObligorError(
+            "PMML needs one table of points, and this model is not one. Choose a bad-account "
+            "run's scorecard with --model scorecard, or train with `model: {learners: [scorecard]}`."
+        )
+    inputs = model.preparation
+    schemas = inputs.schema.columns | inputs.schema.others
+    kinds = {name.removeprefix("derive."): schema.kind for name, schema in schemas.items()}
+    fields = Fields(kinds | inputs.features, inputs.derivations(()))
+    document = scorecard_pmml(policy, fields, inputs.unscorable, run.path.name)
+    if fields.supplied:
+        supplied = ", ".join(dict.fromkeys(fields.supplied))
+        log.warning("PMML cannot derive these columns, and takes them as inputs: %s", supplied)
+    return document

@@ -61,6 +61,10 @@ class ScoringModel(ABC):
         """The table of points, if the model is one."""
         return None
 
+    def effects(self, row: ColumnBatch) -> dict[str, dict[str, object]]:
+        """For `obligor explain`: what each column did to one row's score, the worst first."""
+        return {}
+
     def in_month(self, month: float) -> Self:
         """The model as it scores rows of this month."""
         return self
@@ -81,6 +85,11 @@ class EnsembleModel(ScoringModel):
     @property
     def treatments(self) -> FittedTreatments:
         return self.ensemble.treatments
+
+    def effects(self, row: ColumnBatch) -> dict[str, dict[str, object]]:
+        (contributions,) = self.ensemble.contributions(row)
+        pairs = zip(self.treatments.inputs.names, contributions, strict=True)
+        return {name: {"contribution": own} for name, own in sorted(pairs, key=lambda p: -p[1])}
 
     def sql(self, columns: RawColumns) -> dict[str, str]:
         """The SQL of each output. Adds steps to the columns' query."""
