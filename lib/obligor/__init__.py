@@ -18,6 +18,9 @@ _HOMES = {
     "compare": "obligor.workflows.common.comparing",
     "load_model": "obligor.workflows.common.local_model",
     "export_sql": "obligor.workflows.common.export",
+    "export_pmml": "obligor.workflows.common.export",
+    "explain": "obligor.workflows.common.explanation",
+    "edit": "obligor.workflows.bad_account.editing",
     "simulate": "obligor.workflows.common.simulation",
     "doctor": "obligor.workflows.doctor",
     "load_run": "obligor.runs.folder",
@@ -32,7 +35,10 @@ if TYPE_CHECKING:  # The same names, for editors and type checkers.
     from obligor.errors import ObligorError as ObligorError
     from obligor.runs.folder import Run as Run
     from obligor.runs.folder import load_run as load_run
+    from obligor.workflows.bad_account.editing import edit as edit
     from obligor.workflows.common.comparing import compare as compare
+    from obligor.workflows.common.explanation import explain as explain
+    from obligor.workflows.common.export import export_pmml as export_pmml
     from obligor.workflows.common.export import export_sql as export_sql
     from obligor.workflows.common.local_model import load_model as load_model
     from obligor.workflows.common.monitoring import monitor as monitor

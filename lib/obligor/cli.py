@@ -59,6 +59,7 @@ _NEEDS_SPARK = 'This command needs Spark. On a laptop, run: pip install "obligor
 
 class ExportFormat(StrEnum):
     SQL = "sql"
+    PMML = "pmml"
 
 
 class TableFormat(StrEnum):
@@ -239,11 +240,40 @@ def export(
     table: Annotated[str, typer.Option(help="The table that the query reads.")] = "input",
     challenger: Challenger = None,
 ) -> None:
-    """Print a run's treatments and model as one SQL query."""
+    """Print a run's treatments and model as one SQL query, or its points as PMML."""
     with _as_command(), _spark_if_remote(run):
-        from obligor.workflows.common.export import export_sql
+        from obligor.workflows.common.export import export_pmml, export_sql
 
-        typer.echo(export_sql(run, dialect, table, challenger))
+        if to == ExportFormat.SQL:
+            typer.echo(export_sql(run, dialect, table, challenger))
+        elif (dialect, table) == ("spark", "input"):
+            typer.echo(export_pmml(run, challenger))
+        else:
+            raise ObligorError("--dialect and --table are for SQL, and mean nothing to PMML.")
+
+
+@app.command()
+def explain(
+    run: RunFolder,
+    data: Rows,
+    key: Annotated[
+        list[str],
+        typer.Option(help="The row's key: once for each of its columns, or a row number."),
+    ],
+    source: Sources = None,
+    options: InputOptions = None,
+    challenger: Challenger = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of text.")] = False,
+) -> None:
+    """Print one row's values, its bins or contributions, and its reasons."""
+    with _as_command():
+        from obligor.workflows.common import explanation
+
+        rows = _input(data, options)
+        explained = explanation.explain(
+            run, rows, key, None, _pairs("--source", source), challenger
+        )
+        typer.echo(json.dumps(explained, indent=1) if as_json else explanation.as_text(explained))
 
 
 @app.command()

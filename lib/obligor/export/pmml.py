@@ -31,7 +31,11 @@ def _plain(value: float) -> str:
 def _predicate(tests: Sequence[ValueTest], fields: Fields) -> Element:
     if len(tests) != 1:
         parts = (_predicate([test], fields) for test in tests)
-        return element("CompoundPredicate", *parts, booleanOperator="and") if tests else Element("True")
+        return (
+            element("CompoundPredicate", *parts, booleanOperator="and")
+            if tests
+            else Element("True")
+        )
     (test,) = tests
     field = fields.feature(test.column)
     if test.operator == "missing":
@@ -122,14 +126,18 @@ def _outputs(policy: Policy, unscorable: str | None) -> list[Element]:
     scale = policy.scorecard.scale
 
     def if_scorable(value: Element) -> Element:
-        return apply("if", apply("isMissing", reference(unscorable)), value) if unscorable else value
+        return (
+            apply("if", apply("isMissing", reference(unscorable)), value) if unscorable else value
+        )
 
     total = "points" if unscorable else "score"
     role = {"feature": "predictedValue", "isFinalResult": str(not unscorable).lower()}
     outputs = [element("OutputField", name=total, **typed(is_text=False), **role)]
     if unscorable:
         outputs.append(_output("score", if_scorable(reference(total)), is_text=False))
-    log_odds = apply("/", apply("-", reference(total), constant(scale.offset)), constant(scale.factor))
+    log_odds = apply(
+        "/", apply("-", reference(total), constant(scale.offset)), constant(scale.factor)
+    )
     pd = apply("/", constant(1), apply("+", constant(1), apply("exp", log_odds)))
     outputs.append(_output("pd", if_scorable(pd), is_text=False))
     if policy.cut_off is not None:
@@ -171,7 +179,8 @@ def scorecard_pmml(policy: Policy, fields: Fields, unscorable: Mapping[str, str]
     for clash in fields.inputs.keys() & {output.attrib["name"] for output in outputs}:
         raise ObligorError(f"In PMML the input {clash!r} would clash with an output. Rename it.")
     read = (
-        element("MiningField", name=name, invalidValueTreatment="asMissing") for name in fields.inputs
+        element("MiningField", name=name, invalidValueTreatment="asMissing")
+        for name in fields.inputs
     )
     model = element(
         "Scorecard",

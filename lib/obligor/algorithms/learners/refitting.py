@@ -53,7 +53,8 @@ class Refitter:
         if not fitted.characteristics:
             raise ObligorError("No column would be left in the scorecard, so nothing was changed.")
         development, held_out = (
-            rows.with_x(fitted.predict(rows.x)[:, None]) for rows in (self.development, self.in_time)
+            rows.with_x(fitted.predict(rows.x)[:, None])
+            for rows in (self.development, self.in_time)
         )
         training = Block(*(development.stacked() + held_out.stacked()).arrays())
         calibration = run(calibrate(lambda _: held_out, lambda rows: rows), [training])

@@ -63,7 +63,7 @@ def edit(
     With the run that the example of `obligor.run` makes:
 
     >>> import obligor
-    >>> editor = obligor.edit("runs/cards", data=obligor.datasets.make_loans(5000))
+    >>> editor = obligor.edit("runs/cards", data=obligor.datasets.make_loans())
     >>> editor.edit("bureau", cuts=[650, 700]).bins["bin"].tolist()
     ['[-inf, 650)', '[650, 700)', '[700, inf)', 'Missing']
     """
@@ -126,5 +126,7 @@ def _read_rows(
     fits = {part: through(SampleFilter((part,)), total(gather)) for part in (DEVELOPMENT, IN_TIME)}
     with open_table(population.frame, population.fitting_columns, config.execution) as table:
         development, in_time = map(Block.unstack, table.run(together(fits)).values())
-    special = {term.column: term.special for term in treatments.raw.terms if isinstance(term, Number)}
+    special = {
+        term.column: term.special for term in treatments.raw.terms if isinstance(term, Number)
+    }
     return Refitter(design, special, development, in_time, is_sample=share < 1)

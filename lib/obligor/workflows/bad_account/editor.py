@@ -144,7 +144,9 @@ class ScorecardEditor:
     def left_out(self) -> dict[str, str]:
         """The features that are not in the model, each with the cause."""
         kept = self._now.state.kept
-        wanted = set(self._frozen(self._now.state).leave_out) - {*self._now.state.settings.leave_out}
+        wanted = set(self._frozen(self._now.state).leave_out) - {
+            *self._now.state.settings.leave_out
+        }
         earlier = {name: kept.dropped[name] for name in wanted} if kept else {}
         return self._now.card.fitted.dropped | earlier
 
@@ -230,7 +232,9 @@ class ScorecardEditor:
         A limit on bins, such as `min_bin_bads`, has all but your own cuts and groups found afresh.
         """
         state = self._now.state
-        of_points = {name: settings.pop(name) for name in ScoreSettings.model_fields & settings.keys()}
+        of_points = {
+            name: settings.pop(name) for name in ScoreSettings.model_fields & settings.keys()
+        }
         return self._apply(
             _State(
                 validated(ScorecardSettings, dict(state.settings) | settings, "The scorecard"),

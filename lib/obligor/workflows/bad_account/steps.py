@@ -62,6 +62,7 @@ def train(
         learners = config.model
         if earlier:
             learners = edits.with_bins_from(earlier, learners, population.features)
+        naming = partial(edits.naming_groups, *map(edits.bin_edits, (config.model, learners)))
         trainer = ModelTrainer(
             config,
             learners,
@@ -70,6 +71,7 @@ def train(
             weighting.view,
             weighting.columns(),
             scratch,
+            naming,
         )
         competition = trainer.compete(steps)
         ensemble = competition.ensemble

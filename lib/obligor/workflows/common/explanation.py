@@ -84,7 +84,9 @@ def explain(
             raise ObligorError(f"Give the key as a value of {', then of '.join(titles)}.")
         with scratch_folder(run.path.parent) as scratch:
             frame = inputs.apply(session, source, sources, scratch, model.optional).frame
-            matched = _explained(_with_key(frame, dict(zip(names, values, strict=False))), run, model)
+            matched = _explained(
+                _with_key(frame, dict(zip(names, values, strict=False))), run, model
+            )
     stated = dict(zip(titles, values, strict=False))
     if len(matched) != 1:
         written = " and ".join(f"{name} {value}" for name, value in stated.items())
@@ -98,7 +100,9 @@ def _with_key(frame: DataFrame, key: Mapping[str, str]) -> DataFrame:
     """Two rows are enough to show that the key is not one row's."""
     for name, value in key.items():
         is_fraction = isinstance(field(frame, name).dataType, T.DoubleType | T.FloatType)
-        frame = frame.where(col(name).cast("string").isin(value, f"{value}.0" if is_fraction else value))
+        frame = frame.where(
+            col(name).cast("string").isin(value, f"{value}.0" if is_fraction else value)
+        )
     return frame.limit(2)
 
 
@@ -131,8 +135,12 @@ def _explain_rows(model: ScoringModel, rows: ColumnBatch) -> list[dict[str, Any]
         }
         effects = {} if unscorable else model.effects(row)
         outputs = {name: None if unscorable else outputs[name] for name in model.outputs}
-        columns = [{"column": name, "value": values.get(name), **own} for name, own in effects.items()]
-        columns += [{"column": name, "value": values[name]} for name in values if name not in effects]
+        columns = [
+            {"column": name, "value": values.get(name), **own} for name, own in effects.items()
+        ]
+        columns += [
+            {"column": name, "value": values[name]} for name in values if name not in effects
+        ]
         reasons = [text for name, text in outputs.items() if text and _is_reason(name)]
         explained.append(outputs | {REASON: unscorable, "reasons": reasons, "columns": columns})
     return explained

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from obligor.core.progress import log
 from obligor.core.sql import cases
 from obligor.data.assembly import NO_ATTRIBUTES
 from obligor.data.scoring_inputs import REASON, ScoringInputs
 from obligor.errors import ObligorError
 from obligor.export.expressions import translated
-from obligor.core.progress import log
 from obligor.export.pmml import scorecard_pmml
 from obligor.export.pmml_fields import Fields
 from obligor.export.query import Query

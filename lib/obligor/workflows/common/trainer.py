@@ -19,6 +19,7 @@ from obligor.algorithms.ensemble.competition import (
 )
 from obligor.algorithms.ensemble.segments import fit_segments
 from obligor.algorithms.metrics.stability import psi
+from obligor.algorithms.preprocessing.design import Design
 from obligor.algorithms.preprocessing.profile import DataProfile, Roles, profile_data
 from obligor.algorithms.preprocessing.treatments import fit_treatments
 from obligor.core.columns import ColumnBatch
@@ -66,6 +67,8 @@ class ModelTrainer:
     label_columns: dict[str, Column]
     """The same, for Spark ML's learners."""
     scratch: StoragePath
+    adjust_coded: Callable[[DataProfile, Design], Design] = field(default=lambda _, coded: coded)
+    """Lets a job add to the categories that points tables can tell apart."""
     _candidates: dict[int, Candidate] = field(default_factory=dict)
     _spark_models: dict[int, Transformer] = field(default_factory=dict)
 
@@ -95,6 +98,7 @@ class ModelTrainer:
             profile = self.profile(development)
             treating = fit_treatments(profile, self.config.treatments)
             treatments = self.table.run(self.on(development, treating))
+            treatments = replace(treatments, coded=self.adjust_coded(profile, treatments.coded))
         with steps("Growing the segments"):
             growing = fit_segments(profile, treatments.raw, treatments.treated, self.settings)
             segments = self.table.run(self.on(development, growing))
