@@ -1,6 +1,7 @@
 """A points model as a PMML 4.4 Scorecard."""
 
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from xml.etree.ElementTree import Element, indent, tostring
 
 from obligor import __version__
@@ -94,7 +95,7 @@ def _reason_codes(reasons: Reasons, count: int) -> tuple[list[Element], list[Ele
     role = {"feature": "reasonCode", "isFinalResult": "false", **typed(is_text=True)}
     fields = [element("OutputField", name=ranked[rank - 1], rank=rank, **role) for rank in ranks]
     codes = [reference(ranked[0])]
-    for before, own in zip(ranked, ranked[1:MOST_REASONS], strict=False):
+    for before, own in pairwise(ranked[:MOST_REASONS]):
         is_new = apply("notEqual", reference(own), reference(before))
         given = apply("if", is_new, reference(own))
         codes.append(apply("if", apply("isNotMissing", reference(own)), given))

@@ -12,8 +12,9 @@ from obligor import plots
 from obligor.algorithms.learners.final_points import FinalPoints
 from obligor.algorithms.learners.points import PointsTable
 from obligor.algorithms.learners.refitting import Refitter
+from obligor.algorithms.learners.scorecard import Binned
 from obligor.algorithms.metrics.ranking import Flagged, rank_scores
-from obligor.algorithms.preprocessing.binning import Bins, bin_table
+from obligor.algorithms.preprocessing.binning import bin_table
 from obligor.core.columns import ColumnBatch
 from obligor.core.passes import run
 from obligor.errors import ObligorError, suggest
@@ -119,14 +120,14 @@ class ScorecardEditor:
         self._versions.append(self._fit(state))
         return self._change(self._versions[-2], column)
 
-    def _binned(self, column: str) -> tuple[Bins, np.ndarray]:
+    def _binned(self, column: str) -> Binned:
         card = self._now.card
         names = self._refitter.design.names
         if column not in names:
             raise ObligorError(f"{column!r} is not a feature.{suggest(column, names)}")
         if column in card.names:
             index = card.names.index(column)
-            return card.characteristics[index].bins[0], card.counts[index]
+            return Binned(card.characteristics[index].bins[0], card.counts[index])
         return self._refitter.trends(column, self._frozen(self._now.state))[0]
 
     @property
@@ -252,9 +253,7 @@ class ScorecardEditor:
     def config(self) -> dict[str, Any]:
         """The config from which `obligor.run` trains this scorecard on all the rows."""
         state = self._now.state
-        settings = state.settings
-        if self._refitter.is_sample:  # A search on all the rows would find other cuts.
-            settings = self._with_bins_found(state)
+        settings = self._with_bins_found(state)
         learner = settings.model_dump(
             mode="json", exclude_defaults=True, exclude=set(ScoreSettings.model_fields)
         )
@@ -263,15 +262,18 @@ class ScorecardEditor:
         return {name: config[name] for name in config if state.kept or name != "bins_from"}
 
     def _with_bins_found(self, state: _State) -> BinningSettings:
+        """Spells out what a search in the job might not find again: groups, and a sample's cuts."""
         frozen = self._frozen(state)
+        is_sample = self._refitter.is_sample
         found = {setting: dict(own) for setting, own in state.settings.edits().items()}
         for name in self._now.card.names:
-            if name not in (*frozen.cuts, *frozen.groups) or name in state.settings.groups:
-                for setting, value in as_edits(self._binned(name)[0]).items():
+            edits = as_edits(self._binned(name).bins)
+            is_searched = name not in (*frozen.cuts, *frozen.groups) or name in found["groups"]
+            if is_searched and (is_sample or "groups" in edits):
+                for setting, value in edits.items():
                     found[setting][name] = value
-        left_out = (*state.settings.leave_out, *self._now.card.fitted.dropped)
-        unbinned = set(frozen.leave_out) - set(state.settings.leave_out)
-        leave_out = tuple(name for name in dict.fromkeys(left_out) if name not in unbinned)
+        dropped = self._now.card.fitted.dropped if is_sample else ()
+        leave_out = (*state.settings.leave_out, *(n for n in dropped if n not in frozen.leave_out))
         return state.settings.model_copy(update=found | {"leave_out": leave_out})
 
     def yaml(self) -> str:

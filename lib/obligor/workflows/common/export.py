@@ -158,7 +158,7 @@ def export_pmml(run: str | Path | Run, challenger: str | None = None) -> str:
     if not policy:
         raise ObligorError(
             "PMML needs one table of points, and this model is not one. Choose a bad-account "
-            "run's scorecard with --model scorecard, or train with `model: {learners: [scorecard]}`."
+            "run's scorecard with --model scorecard, or train it as the champion."
         )
     inputs = model.preparation
     schemas = inputs.schema.columns | inputs.schema.others
