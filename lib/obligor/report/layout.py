@@ -1,5 +1,6 @@
 """The parts of a report page. All text is escaped by the template."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
@@ -123,6 +124,11 @@ def _first_page(results: Mapping[str, Any]) -> Section:
     return parts
 
 
+def _with_code(text: str) -> str:
+    """In escaped text, sets the name of a setting, which stands between backticks, as code."""
+    return re.sub(r"(?<!\w)`([a-z_.]+)`", r"<code>\1</code>", text)
+
+
 def render(
     title: str,
     results: Mapping[str, Any],
@@ -138,7 +144,9 @@ def render(
         )
         sections = {"Likely leaks": [advice, reasons(leaks, "Evidence")], **sections}
     page = (files("obligor.report") / "page.html").read_text("utf-8")
-    template = jinja2.Environment(autoescape=True).from_string(page)
+    environment = jinja2.Environment(autoescape=True)
+    environment.filters["with_code"] = _with_code
+    template = environment.from_string(page)
     subtitle = (
         f"Run {results['run']} (UTC), obligor {results['obligor_version']}, Spark "
         f"{results['spark_version']}"

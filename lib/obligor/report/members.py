@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from obligor.algorithms.ensemble.competition import GLOBAL
 from obligor.report.charts import chart, draw_lasso_path, draw_network
 from obligor.report.layout import FIVE, PERCENT, Columns, Section, code, folded, table
 from obligor.report.sections import TERMS, Tables
@@ -16,8 +17,13 @@ SEGMENTS: Columns = {
 
 def competition(tables: Tables, error: str) -> Section:
     candidates = tables["candidates"]
-    if candidates["segment"].value_counts().tolist()[1:] == [1]:  # One segment, uncontested.
+    is_fixed = False
+    if len(tables["segments"]) == 1:
+        chosen = candidates["candidate"][candidates["chosen"]]
+        is_fixed = chosen.iloc[-1] not in (GLOBAL, chosen.iloc[0])
         candidates = candidates[candidates["segment"] == "all"]
+        if is_fixed:
+            candidates = candidates.assign(chosen=candidates["candidate"] == chosen.iloc[-1])
     stars = candidates["chosen"].map({True: "\N{BLACK STAR} ", False: ""})
     marked = candidates.assign(text=stars + candidates["error"].map(FIVE))
     grid = marked.pivot(index="candidate", columns="segment", values="text")
@@ -27,7 +33,9 @@ def competition(tables: Tables, error: str) -> Section:
         title = "Global, on all rows" if segment == "all" else f"Segment {segment}"
         columns[segment] = (title, "{}".format)
     rules = [f"Each figure is {error} on in-time rows, and a star marks the choice."]
-    if (candidates["candidate"] == "blend").any():
+    if is_fixed:
+        rules.append("The config made that choice.")
+    elif (candidates["candidate"] == "blend").any():
         rules.append(
             "A blend is judged on rows that did not set its weights. Among global options a single "
             "model must beat the blend by a standard error."

@@ -45,6 +45,11 @@ class Member:
         return f"global {self.name}" if self.segment is None else self.name
 
     @property
+    def is_treated(self) -> bool:
+        """Whether it reads columns that were filled, capped and pruned."""
+        return self.reads in ("treated", "marked")
+
+    @property
     def column(self) -> str:
         name = self.name.encode().hex()
         return f"_obligor_{name}_{'global' if self.segment is None else self.segment}"
@@ -129,8 +134,9 @@ class Ensemble:
         return sorted({index for option in self.chosen for index in option.weights})
 
     def notes(self) -> list[str]:
-        notes = list(self.treatments.notes)
-        for member in (self.members[index] for index in self.in_use()):
+        used = [self.members[index] for index in self.in_use()]
+        notes = list(self.treatments.notes) if any(member.is_treated for member in used) else []
+        for member in used:
             where = "" if member.segment is None else f" in segment {member.segment + 1}"
             if member.model:
                 notes += [f"{member.label}{where}: {note}" for note in member.model.notes]

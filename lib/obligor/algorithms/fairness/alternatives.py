@@ -5,6 +5,7 @@ Group membership only judges a model. It is never among its columns, nor in its 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -126,6 +127,12 @@ class Alternatives:
         swaps = [tuple(sorted((*drop, column))) for drop in without for column in spare]
         return drops + self._tried(swaps)
 
+    def _worth(self, attribute: str, model: Columns, move: Columns) -> tuple[float, float]:
+        """Parity for its price. Failing that the most parity: twins must both go for a gain."""
+        gain = self._parity(move, attribute) - self._parity(model, attribute)
+        price = max(self._price(move) - self._price(model), _CHANGE_COST)
+        return gain / price if gain >= _LEAST_GAIN else 0.0, gain
+
     def _explore(self, attribute: str, settings: AlternativeSearch) -> list[Columns]:
         """Every model met on a walk that takes the most parity for its AUC at each step."""
         (model,) = met = self._tried([self._start])
@@ -138,15 +145,9 @@ class Alternatives:
                 if self._cost(move, self._start) <= settings.max_auc_loss
             ]
             met += moves
-            worth = {
-                move: gain / max(self._price(move) - self._price(model), _CHANGE_COST)
-                for move in moves
-                if (gain := self._parity(move, attribute) - self._parity(model, attribute))
-                >= _LEAST_GAIN
-            }
-            if not worth:
+            if not moves:
                 break
-            model = max(worth, key=worth.__getitem__)
+            model = max(moves, key=partial(self._worth, attribute, model))
         return met
 
     def _frontier(self, attribute: str, settings: AlternativeSearch) -> list[Columns]:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from obligor.algorithms.fairness.groups import MISSING, SMALL
 from obligor.algorithms.fairness.probes import TOGETHER
 from obligor.report.charts import BLUE, GREY, ORANGE, chart, in_threes, short
 from obligor.report.layout import (
@@ -18,6 +19,7 @@ from obligor.report.layout import (
     Format,
     Section,
     heading,
+    listing,
     p_value,
     shown,
     table,
@@ -112,11 +114,19 @@ def _proxies(tables: Tables) -> Section:
         "auc": ("All features together", _TWO),
         "best": ("The strongest by themselves", str),
     }
+    probed = {(row["column"], row["group"]) for row in rows}
+    small = [
+        f"{group.column} ({group.group})"
+        for group in tables["protected_groups"].itertuples()
+        if group.group not in (group.control, MISSING, SMALL)
+        and (group.column, group.group) not in probed
+    ]
     return [
         heading("Proxies"),
         "The test AUC with which the model's features tell a group from its control; 0.5 is no "
         "power at all. The run's table proxies.csv has every feature.",
         table(pd.DataFrame(rows), _GROUP | columns),
+        *([f"Too few rows for this test and the search: {listing(small)}."] if small else []),
     ]
 
 
@@ -149,7 +159,7 @@ def _alternatives(tables: Tables) -> Section:
     ]
     counts = models.groupby("column", sort=False)["auc"].transform("size")
     parts += [
-        f"For {column}, no drop or swap narrowed a gap that is beyond the training rows' noise."
+        f"For {column}, the search found no model with a clearly higher ratio."
         for column in models["column"][counts == 1]
     ]
     return parts + in_threes("Parity against AUC", _draw_frontier, models[counts > 1], "column")

@@ -25,6 +25,8 @@ _MISCALIBRATED = 0.1
 _AUC_FALL = 0.03
 _AUC_GAP = 0.01
 """Smaller falls between samples, or gaps to a rival, seldom change which model is used."""
+_WEAK_TERM = 0.05
+"""The customary p-value above which a validator asks why a characteristic is kept."""
 _FEWEST_BADS = 100
 """With fewer, the 95% interval of a typical AUC is wider than 0.1."""
 
@@ -39,6 +41,7 @@ def first_page(results: Results, tables: Tables, config: BadAccountConfig) -> di
     findings = [
         *_ranking(results, tables),
         *_calibration(results, tables),
+        *_characteristics(tables),
         *_fair_lending(tables),
         *_use(results, config),
         *results.get("findings", ()),
@@ -118,6 +121,13 @@ def _is_miscalibrated(groups: pd.DataFrame) -> pd.Series:
     return (gap > _MISCALIBRATED) & (groups["p_value"] < SIGNIFICANT / len(groups))
 
 
+def _characteristics(tables: Tables) -> Iterator[str]:
+    if "p_value" in tables.get("scorecard_terms", ()):
+        terms = tables["scorecard_terms"]
+        if weak := list(terms["column"][terms["p_value"] > _WEAK_TERM]):
+            yield f"These characteristics have a p-value above {_WEAK_TERM}: {listing(weak)}."
+
+
 def _fair_lending(tables: Tables) -> Iterator[str]:
     if "protected_groups" not in tables:
         return
@@ -143,8 +153,11 @@ def _fair_lending(tables: Tables) -> Iterator[str]:
             alone = rows[rows["feature"] != TOGETHER]
             rows = alone if len(alone) else rows
             named = listing(list(dict.fromkeys(alone["feature"]))) or "the features together"
-            auc = rows["auc"].max()
-            yield f"{column} can be predicted from {named}: the AUC reaches {auc:.2f}."
+            best = rows.loc[rows["auc"].idxmax()]
+            yield (
+                f"{column} can be predicted from {named}: the AUC reaches {best['auc']:.2f}, for "
+                f"the group {best['group']}."
+            )
 
 
 def _use(results: Results, config: BadAccountConfig) -> Iterator[str]:

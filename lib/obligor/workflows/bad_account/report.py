@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+import pandas as pd
+
 from obligor.report import sections
 from obligor.report.charts import chart, in_threes
 from obligor.report.layout import (
@@ -97,7 +99,7 @@ def _result(results: Mapping[str, Any], tables: Tables, config: Mapping[str, Any
         "p_benchmark": ("p", p_value),
     }
     parts += [
-        table(tables["challengers"], {"model": ("Model", str)} | _RANKING | gaps),
+        table(_challengers(tables), {"model": ("Model", str)} | _RANKING | gaps),
         (
             f"On the {test} sample, in their order on in-time rows. Intervals and paired tests are "
             "DeLong's."
@@ -110,6 +112,15 @@ def _result(results: Mapping[str, Any], tables: Tables, config: Mapping[str, Any
             f"A higher benchmark was found to mean {benchmark['higher_means']}."
         )
     return parts
+
+
+def _challengers(tables: Tables) -> pd.DataFrame:
+    """The champion stands once, and is not tested against itself."""
+    models = tables["challengers"]
+    is_itself = models["against_champion"] == 0
+    against = ["against_champion", "p_champion"]
+    models = models.assign(**{name: models[name].mask(is_itself) for name in against})
+    return models[~is_itself | (models["model"] == "champion")]
 
 
 def _limits(results: Mapping[str, Any], config: Mapping[str, Any]) -> Section:
@@ -127,6 +138,8 @@ def _limits(results: Mapping[str, Any], config: Mapping[str, Any]) -> Section:
         scale,
         refit if results["refit"] else "The saved model is the very one measured here.",
     ]
+    if not config["split"]["date"]:
+        limits.append("The test rows are drawn at random, so this is no test of later periods.")
     return [bullets([*limits, *results["notes"]])]
 
 
@@ -195,10 +208,13 @@ def _models(results: Mapping[str, Any], tables: Tables) -> Section:
     line = results["calibration"]
     is_points = "scorecard" in tables
     included = " The scorecard's points have this in them." if is_points else ""
+    listed = tables["members"]
+    if is_points:  # The champion, and its copy among the candidates, have their own section.
+        listed = listed[~listed["in_use"] & (listed["member"] != f"global {results['champion']}")]
     return [
         *parts,
         *competition(tables, "the Brier score"),
         f"Calibration takes the champion's log odds times {line['slope']:.3f}, plus "
         f"{line['intercept']:.3f}.{included}",
-        *members(tables, challengers_in_full=not is_points),
+        *members({**tables, "members": listed}, challengers_in_full=not is_points),
     ]

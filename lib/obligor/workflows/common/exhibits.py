@@ -40,7 +40,7 @@ def model_tables(population: Population, ensemble: Ensemble) -> dict[str, pd.Dat
     members = pd.DataFrame(
         {
             "member": _title(member),
-            "treated": member.reads in ("treated", "marked"),
+            "treated": member.is_treated,
             "in_use": place in used,
             **_describe(member.model),
         }

@@ -56,6 +56,9 @@ def _shifts(tables: Mapping[str, pd.DataFrame], config: JobConfig) -> Iterator[s
     *_, test = config.split.samples
     if "stability" in tables and f"psi_{test}" in (stability := tables["stability"]):
         shifted = stability[stability[f"psi_{test}"] > SHIFTED]
+        if "top_variables" in tables:  # A column that the champion ignores cannot hurt it.
+            used = tables["top_variables"].query("mean_contribution > 0")["column"]
+            shifted = shifted[shifted["column"].isin(used)]
         if len(shifted):
             yield (
                 f"The PSI from the development to the {words(test)} sample is above {SHIFTED} "
