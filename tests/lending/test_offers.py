@@ -16,7 +16,8 @@ from obligor.algorithms.preprocessing.design import Design
 from obligor.algorithms.preprocessing.profile import Roles, profile_data
 from obligor.core.passes import run
 from obligor.lending.cash_flows import CashRules
-from obligor.lending.pricing import FlatHazard, OfferLimits, Pricer
+from obligor.lending.offer_money import FlatHazard
+from obligor.lending.pricing import OfferLimits, Pricer
 from obligor.lending.support import fit_support
 from obligor.settings.learners import LogisticSettings
 from obligor.workflows.offer.simulate import make_table

@@ -17,7 +17,7 @@ from obligor.core.blocks import Draw, uniform
 from obligor.core.columns import ColumnBatch
 from obligor.core.passes import Fit, through, together, total
 from obligor.lending.book import KEY
-from obligor.lending.pricing import OFFER
+from obligor.lending.offer_money import OFFER
 
 BOOKED, WITHDRAWN, DECLINED = range(3)
 FATE = "_obligor_fate"

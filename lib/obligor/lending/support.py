@@ -58,6 +58,7 @@ def fit_support(
     count = int(np.clip(np.cbrt(rows / 80), 2, 10))
     spacings = ("quantiles", "log", "even", "even")
     edges = tuple(map(_edges, sample, [count] * len(spacings), spacings))
+    edges[0][0] = -np.inf  # Nobody is declined for being safer than any borrower before.
     empty = OfferSupport(edges, np.zeros([len(axis) + 1 for axis in edges], int))
 
     def counted(block: Any) -> np.ndarray:

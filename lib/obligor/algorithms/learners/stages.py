@@ -23,6 +23,7 @@ from obligor.settings.base import Settings
 from obligor.settings.learners import LogisticSettings
 
 LITERAL_LOG_ODDS = 18.42068073  # The source's log odds of a certain outcome: ln(10^8).
+_CLEAR_ERRORS = 2.33  # An effect this many standard errors below zero is chance one time in 100.
 
 
 @stored("offer_stage")
@@ -186,6 +187,15 @@ class JointFit:
         gaps = span.basis(x) - span.basis(start)
         variance = (gaps @ self.covariance[own, own] * gaps).sum(axis=1)
         return stage.effect(x) - stage.effect(start), np.sqrt(np.abs(variance))
+
+    def falls_with(self, column: str, values: np.ndarray) -> bool:
+        """Whether the log odds clearly fall from the lowest tenth of these to the highest."""
+        index = [span.column for span in self.spans].index(column)
+        low, high = np.quantile(values, [0.1, 0.9])
+        if low == high:
+            low, high = self.spans[index].low, self.spans[index].high
+        (change,), (error,) = self.contrast(index, np.array([high]), low)
+        return bool(change < -_CLEAR_ERRORS * error)
 
 
 def fit_joint(

@@ -1,4 +1,4 @@
-"""The recipes, the corrections and the choices, on the test sample."""
+"""The recipes, the corrections and the stages' responses, on the test sample."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -15,7 +15,8 @@ from obligor.core.blocks import Block
 from obligor.core.columns import ColumnBatch
 from obligor.core.passes import Fit, Stack, run, through, together, total
 from obligor.lending import rejects
-from obligor.lending.pricing import OFFER, PART_OF, Pricer
+from obligor.lending.offer_money import OFFER
+from obligor.lending.pricing import PART_OF
 from obligor.lending.rejects import FATE, LABEL, RejectInference
 from obligor.lending.support import OfferSupport
 from obligor.workflows.common.binary import measure_pd
@@ -25,7 +26,6 @@ from obligor.workflows.offer.labelling import TRUTH
 JUDGED_ROWS = 200_000  # The driver holds them, and an AUC from this many is good to 0.002.
 _Z = 1.959964  # Standard errors in half of a 95% interval.
 _APPROVAL_BANDS = np.array([0, 0.05, 0.2, 0.4, 0.6, 0.8, 0.95, 1])  # Finest where overlap fails.
-_LEAST_APPLICANTS = 10  # A mean of fewer would come close to showing one applicant's offer.
 _RESPONSE_QUANTILES = [0.005, 0.1, 0.5, 0.9, 0.995]  # The chart's ends leave out stray offers.
 _FATES = ["booked", "withdrawn", "declined"]
 
@@ -108,14 +108,15 @@ def responses(fitted: OfferFits, correction: str) -> dict[str, pd.DataFrame]:
             low, high = (low, high) if low < high else (span.low, span.high)
             (change,), (error,) = joint.contrast(index, np.array([high]), low)
             effect = {"correction": name, "stage": part, "from": low, "to": high, "effect": change}
-            effects.append(effect | _interval(change, error))
             if name == correction:
                 x = np.linspace(least, most, 40)
                 changes, errors = joint.contrast(index, x, median)
                 stage = fitted.recipes["staged"].stages[index]
                 one_pass = stage.effect(x) - stage.effect(median)
+                effect["one_pass"] = stage.effect(high) - stage.effect(low)
                 curve = {"stage": part, "value": x, "joint": changes, "staged": one_pass}
                 curves.append(pd.DataFrame(curve | _interval(changes, errors)))
+            effects.append(effect | _interval(change, error))
     recipes = fitted.recipes.items()
     stages = {
         name: model.summary().rename(index=PART_OF) for name, model in recipes if model.stages
@@ -142,23 +143,3 @@ def support_map(support: OfferSupport) -> pd.DataFrame:
                 rows.append((part, *bounds, count, supported[band, cell]))
     names = ["stage", "pd_from", "pd_to", "from", "to", "loans", "supported"]
     return pd.DataFrame(rows, columns=names)
-
-
-def choices(pricer: Pricer) -> Fit[pd.DataFrame]:
-    """The best offers, by band of personal risk."""
-
-    def sums(rows: ColumnBatch) -> pd.DataFrame:
-        personal = pricer.personal.personal(rows)
-        best = pd.DataFrame(pricer.best(rows))
-        best = best.assign(applicants=1, offered=best.best_pd.notna(), personal_pd=expit(personal))
-        bands = range(len(pricer.support.edges[0]) + 1)
-        return best.groupby(pricer.support.bins(0, personal)).sum().reindex(bands, fill_value=0)
-
-    summed = yield from total(sums)
-    summed = summed[summed["applicants"] >= _LEAST_APPLICANTS]
-    offered = summed["offered"].where(summed["offered"] >= _LEAST_APPLICANTS)
-    per_offer = summed.filter(like="best_").div(offered, axis=0)
-    totals = summed[["personal_pd", "offered"]]
-    totals = totals.assign(profit_per_applicant=summed["best_expected_profit"])
-    per_applicant = totals.div(summed["applicants"], axis=0)
-    return pd.concat([summed["applicants"], per_applicant, per_offer], axis=1)

@@ -17,6 +17,10 @@ output: runs/offer
 
 # grid: {amounts: [5000, 10000], terms: [36, 60], rates: [0.09, 0.12, 0.15]}
 # limits: {max_pd: 0.2, max_rate: 0.36, max_payment_to_income: 0.15, income: income}
+# pricing: {hurdle_rate: 0.03}   # the least yearly return on the balance
+# fees: {share: 0.02}
+# outcomes: {status: status, duration: months_on_book}   # to learn prepayment and default timing
+# reasons: {bureau_score: Credit score is too low}
 # lgd: 0.9
 # costs: {servicing: 3, funding_rate: 0.04}
 # outcome_months: 12           # if the target has a fixed window

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import product
 
 import numpy as np
 
@@ -18,12 +17,12 @@ from obligor.core.passes import Fit, View, through, together
 from obligor.data.population import DEVELOPMENT, HASH, IN_TIME, Population, SampleFilter
 from obligor.errors import ObligorError
 from obligor.lending import rejects
-from obligor.lending.pricing import OFFER
+from obligor.lending.offer_money import OFFER
 from obligor.lending.rejects import CORRECTIONS, LABEL, WEIGHT, RejectInference
 from obligor.lending.support import OfferSupport, fit_support
 from obligor.settings.learners import LogisticSettings
 from obligor.settings.registry import columns_read
-from obligor.workflows.offer.config import USUAL_GRID, OfferConfig
+from obligor.workflows.offer.config import OfferConfig
 from obligor.workflows.offer.labelling import policy_column
 
 TRAINING = (DEVELOPMENT, IN_TIME)
@@ -40,6 +39,7 @@ class OfferFits:
     joints: dict[str, JointFit]
     """By correction."""
     policy: RejectInference | None
+    take_up: JointFit | None
     support: OfferSupport
     offers: np.ndarray
     """A sample of the booked amounts, terms and rates."""
@@ -73,12 +73,12 @@ class OfferTrainer:
         fitting = stages.fit_first(profile, treatments.treated, LogisticSettings(penalty=1e-5))
         return (yield from through(rejects.approvals, fitting))
 
-    def _take_up(self, design: Design, spans: list[StageBasis]) -> Fit[Staged | None]:
+    def _take_up(self, design: Design, spans: list[StageBasis]) -> Fit[JointFit | None]:
         profile = yield from self._profile(rejects.take_ups)
         if profile.label.least == profile.label.most:
             return None
         free = [replace(span, sign=0) for span in spans]
-        return (yield from through(rejects.take_ups, stages.fit_joint(profile, design, free))).model
+        return (yield from through(rejects.take_ups, stages.fit_joint(profile, design, free)))
 
     def _joint(
         self, view: View, design: Design, spans: list[StageBasis], sandwich: bool = False
@@ -88,16 +88,16 @@ class OfferTrainer:
 
     def _corrections(
         self, profile: DataProfile, design: Design, spans: list[StageBasis]
-    ) -> Fit[tuple[dict[str, JointFit], RejectInference | None]]:
+    ) -> Fit[tuple[dict[str, JointFit], RejectInference | None, JointFit | None]]:
         applications = self.config.applications
         fits: dict[str, Fit] = {"none": self._joint(rejects.booked, design, spans)}
         if not applications:
-            return (yield from together(fits)), None
+            return (yield from together(fits)), None, None
         fits |= {"approval": self._approval(), "take-up": self._take_up(design, spans)}
         plain, approval, take_up = (yield from together(fits)).values()
         assumed = applications.declined_odds, applications.max_weight
         policy = yield from rejects.fit_reject_inference(
-            profile, plain.model, approval, take_up, *assumed
+            profile, plain.model, approval, take_up.model if take_up else None, *assumed
         )
         corrected = {
             name: self._joint(partial(policy.view, name), design, spans, name == "reweighting")
@@ -106,7 +106,7 @@ class OfferTrainer:
         joints = yield from together(corrected)
         for name in ("fuzzy", "parcelling"):  # Made-up outcomes add no precision.
             joints[name] = replace(joints[name], covariance=plain.covariance)
-        return {"none": plain} | joints, policy
+        return {"none": plain} | joints, policy, take_up
 
     def _in_stages(
         self, view: View, treatments: FittedTreatments, spans: list[StageBasis]
@@ -147,13 +147,13 @@ class OfferTrainer:
             "spans": stages.find_spans([OFFER[part] for part in config.stages.order], signs),
         }
         treatments, spans = (yield from through(rejects.booked, together(first))).values()
-        joints, policy = yield from self._corrections(profile, treatments.treated, spans)
+        joints, policy, take_up = yield from self._corrections(profile, treatments.treated, spans)
         view = partial(policy.view, self.correction) if policy else rejects.booked
         recipes = yield from self._in_stages(view, treatments, spans)
         recipes["joint"] = joints[self.correction].model
-        supporting = self._support(profile, recipes["staged"])
+        supporting = self._support(profile, recipes[config.stages.chosen])
         support, offers = yield from through(rejects.booked, supporting)
-        return OfferFits(treatments, recipes, joints, policy, support, offers)
+        return OfferFits(treatments, recipes, joints, policy, take_up, support, offers)
 
     def fit(self) -> Fit[OfferFits]:
         return through(SampleFilter(self.parts), self._fit())
@@ -161,17 +161,3 @@ class OfferTrainer:
 
 def _within(parts: tuple[int, ...], view: View, rows: ColumnBatch) -> ColumnBatch:
     return view(SampleFilter(parts)(rows))
-
-
-def grid_of(config: OfferConfig, offers: np.ndarray) -> np.ndarray:
-    def usual(values: np.ndarray, count: int) -> np.ndarray:
-        distinct = np.unique(values)
-        if len(distinct) <= count:
-            return distinct
-        return np.unique(np.quantile(values, (np.arange(count) + 0.5) / count, method="nearest"))
-
-    amounts, terms, rates = (
-        stated or usual(values, count)
-        for stated, values, count in zip(config.grid.axes, offers, USUAL_GRID, strict=True)
-    )
-    return np.array(list(product(amounts, np.ceil(terms), rates)), float)

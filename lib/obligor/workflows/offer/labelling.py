@@ -10,6 +10,7 @@ from obligor.data.labels import Labelling, coded_labels, purge_rule, ready_made
 from obligor.lending.rejects import BOOKED, FATE
 from obligor.workflows.offer.config import OfferConfig
 from obligor.workflows.offer.model import as_offer
+from obligor.workflows.offer.outcomes import outcome_columns
 
 TRUTH = "_obligor_truth"
 
@@ -52,6 +53,10 @@ def label_rows(config: OfferConfig, assembled: Assembled) -> Labelling:
     exclusions.append(("booked, with no amount, term or rate", is_loan & no_offer))
     if config.outcome_months:
         exclusions += purge_rule(assembled, config.split, config.outcome_months)
+    if config.outcomes:
+        endings, faulty = outcome_columns(config, frame)
+        carried |= endings
+        refusals |= {text: is_loan & rule for text, rule in faulty.items()}
     read = loan_terms.frame_reader(frame)
     faults = loan_terms.term_faults(read, offer.amount, offer.rate, offer.term)
     refusals |= {text: rule & ~no_offer for text, rule in loan_terms.as_refusals(faults).items()}

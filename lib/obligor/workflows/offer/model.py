@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from pyspark.sql import types as T
@@ -10,27 +10,31 @@ from scipy.special import expit
 
 from obligor.algorithms.learners.stages import Staged
 from obligor.algorithms.preprocessing.treatments import FittedTreatments
+from obligor.algorithms.reasons import Reasons
 from obligor.core.columns import ColumnBatch
 from obligor.core.stored import stored
 from obligor.data import loan_terms
 from obligor.data.loan_terms import Values
 from obligor.data.scoring_inputs import REASON
 from obligor.lending.book import AMOUNT, RATE, TERM
-from obligor.lending.pricing import BEST, FIGURES, OFFER, PART_OF, Pricer
+from obligor.lending.offer_money import OFFER
+from obligor.lending.pricing import BEST, FIGURES, PART_OF, Pricer
 from obligor.workflows.common.model import ScoreGrid, ScoringModel
+from obligor.workflows.offer.declines import decline_reasons
 
 RISK = ("pd", *(f"log_odds_{name}" for name in ("personal", *OFFER)))
-OUTPUTS: dict[str, T.DataType] = {
+_OUTPUTS: dict[str, T.DataType] = {
     **dict.fromkeys(RISK, T.DoubleType()),
     "supported": T.BooleanType(),
     **dict.fromkeys(BEST, T.DoubleType()),
-    REASON: T.StringType(),
 }
-GRID_OUTPUTS: dict[str, T.DataType] = {
+_GRID_OUTPUTS: dict[str, T.DataType] = {
     **{f"offer_{name}": T.DoubleType() for name in OFFER},
     **dict.fromkeys((*FIGURES, "lifetime_pd"), T.DoubleType()),
-    **dict.fromkeys(("supported", "within_limits"), T.BooleanType()),
+    **dict.fromkeys(("supported", "within_limits", "on_card"), T.BooleanType()),
 }
+_WITH_CARD = ("best_return", "return", "on_card")
+"""The outputs that only a model with a rate card has."""
 
 
 def as_offer(
@@ -44,14 +48,26 @@ def as_offer(
 @stored("offer")
 @dataclass(frozen=True)
 class OfferModel(ScoringModel):
-    outputs: ClassVar = OUTPUTS
-
     treatments: FittedTreatments
     names: tuple[str, ...]
     """The raw columns of amount, term and rate."""
     rate_unit: str | None
     staged: Staged
     pricer: Pricer
+    reasons: Reasons | None = None
+
+    @property
+    def outputs(self) -> dict[str, T.DataType]:  # type: ignore[override]
+        texts = [*(self.reasons.outputs if self.reasons else ()), REASON]
+        return self._own(_OUTPUTS) | dict.fromkeys(texts, T.StringType())
+
+    def _own(self, outputs: dict[str, T.DataType]) -> dict[str, T.DataType]:
+        lacking = () if self.pricer.card else _WITH_CARD
+        return {name: kind for name, kind in outputs.items() if name not in lacking}
+
+    def with_offer(self, rows: ColumnBatch) -> ColumnBatch:
+        """With each row's own amount, term and rate, as the pricer reads them."""
+        return rows.with_numbers(**as_offer(rows.number, self.names, self.rate_unit))
 
     @property
     def optional(self) -> tuple[str, ...]:
@@ -75,16 +91,20 @@ class OfferModel(ScoringModel):
         faults = loan_terms.unit_faults(read, rate, self.rate_unit, "offer")
         faults += loan_terms.term_faults(read, amount, rate, term)
         reasons = np.where(has_offer, loan_terms.as_reasons(faults), np.array(None))
-        offered = rows.with_numbers(**as_offer(rows.number, self.names, self.rate_unit))
-        return self.risk(offered) | self.pricer.best(rows) | {REASON: reasons}
+        rows = self.with_offer(rows)
+        scores = self.risk(rows) | self.pricer.best(rows) | {REASON: reasons}
+        if self.reasons:
+            declined = np.isnan(scores["best_rate"])
+            scores |= decline_reasons(self.pricer, self.reasons, rows, declined)
+        return scores
 
     def grid(self) -> ScoreGrid:
-        return ScoreGrid(GRID_OUTPUTS, self._priced_offers)
+        return ScoreGrid(self._own(_GRID_OUTPUTS), self._priced_offers)
 
     def _priced_offers(self, rows: ColumnBatch) -> Iterator[dict[str, np.ndarray]]:
         """One offer for all the rows at a time."""
-        for priced in self.pricer.price(rows):
+        for priced in self.pricer.price(self.with_offer(rows)):
             yield {
                 name: np.broadcast_to(priced[name.removeprefix("offer_")], len(rows))
-                for name in GRID_OUTPUTS
+                for name in self._own(_GRID_OUTPUTS)
             }

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from obligor.report import sections
-from obligor.report.charts import BLUE, GREY, ORANGE, chart, in_percent, in_thousands
+from obligor.report.charts import BLUE, ORANGE, chart, in_percent, in_thousands
 from obligor.report.layout import (
     PERCENT,
     RATE,
@@ -20,11 +20,13 @@ from obligor.report.layout import (
     folded,
     general,
     heading,
+    listing,
     render,
     shown,
     table,
 )
 from obligor.report.sections import Tables
+from obligor.workflows.offer import pricing_report
 
 _FIGURES: dict[str, tuple[str, Format]] = {
     "auc": ("AUC", "{:.4f}".format),
@@ -34,6 +36,7 @@ _FIGURES: dict[str, tuple[str, Format]] = {
     "log_loss": ("Log loss", "{:.4f}".format),
 }
 _LABELS = {"amount": "{:,.0f}", "term": "{:.0f}", "rate": "{:.1%}"}
+_SAME_EFFECT = 0.005  # In log odds: a smaller difference does not show in the chart.
 
 
 def page(results: Mapping[str, Any], tables: Tables, config: Mapping[str, Any]) -> str:
@@ -41,14 +44,17 @@ def page(results: Mapping[str, Any], tables: Tables, config: Mapping[str, Any]) 
     tiles = {
         "AUC": shown(test["auc"], THREE),
         "mean PD / bad rate": shown(test["mean_pd"] / (test["bad_rate"] or np.nan), THREE),
-        "offers in the grid": WHOLE(results["offers"]),
+        "of applicants get an offer": PERCENT(results["pricing"]["offered"]),
+        "mean rate offered": shown(results["pricing"]["mean_rate"], PERCENT),
     }
     parts: dict[str, Section] = {
-        "Result": _result(results, tables),
+        "Offers": pricing_report.offers(results, tables, config),
+        "Forecast and realised profit": pricing_report.realised_profit(tables, config),
+        "The risk model": _result(results, tables),
         "Use and limits": _limits(results, config),
         "Responses": _responses(results, tables),
         "The filtered sample": _filtered(results, tables),
-        "Support and choice": _choice(tables),
+        "Support": _support(tables),
         "Data": sections.data(results, tables),
         "Variables": [
             *sections.variables(tables),
@@ -75,30 +81,18 @@ def _result(results: Mapping[str, Any], tables: Tables) -> Section:
 
 
 def _limits(results: Mapping[str, Any], config: Mapping[str, Any]) -> Section:
-    window = config["outcome_months"]
-    span = f"within {window} months" if window else "over the loan's life"
-    limits = [f"Every PD here is the {results['recipe']} model's, of going bad {span}."]
-    if config["lifetime"]:
-        limits.append(f"Loss and profit are by the lifetime run in {config['lifetime']}.")
-    else:
-        limits.append(
-            "Loss and profit are by the joint fit, whose PD becomes a level monthly hazard for the "
-            "whole term. Nobody pays early."
-        )
-    limits.append(f"Loss given default is {results['lgd']:.0%}.")
-    if not results["has_take_up"]:
-        limits.append(
-            "There are no withdrawn applications, so every offer is assumed to be taken. "
-            "That favours high rates."
-        )
-    if not config["applications"]:
+    limits = list(pricing_report.money_limits(results, config))
+    if not config["limits"]["up_to_asked"]:
+        limits.append("An offer may be above the amount asked for.")
+    if not results["has_declined"]:
         limits.append(
             "There are no declined applications, so the model describes only those whom the "
             "old policy approved."
         )
     if results["refit"]:
         limits.append(
-            "The saved model was trained again on all rows. The figures here are from before that."
+            "The saved model was trained again on all rows. The figures here are from "
+            "before that, and its own card is in tables/saved_rate_card.csv."
         )
     return [bullets([*limits, *results["notes"]])]
 
@@ -116,6 +110,19 @@ def _draw_responses(first: Axes, second: Axes, third: Axes, curves: pd.DataFrame
     first.legend(fontsize=8)
 
 
+def one_pass_in_words(effects: pd.DataFrame) -> str:
+    stages: dict[str, list[str]] = {}
+    for row in effects.dropna(subset="one_pass").to_dict("records"):
+        size = "smaller" if abs(row["one_pass"]) < abs(row["effect"]) else "larger"
+        if abs(row["one_pass"] - row["effect"]) < _SAME_EFFECT:
+            size = "the same"
+        elif row["one_pass"] * row["effect"] < 0:
+            size = "of the other sign"
+        stages.setdefault(size, []).append(row["stage"])
+    clauses = [f"{size} for {listing(names)}" for size, names in stages.items()]
+    return f"Beside the joint fit's, the effect by one pass of stages is {'; '.join(clauses)}."
+
+
 def _responses(results: Mapping[str, Any], tables: Tables) -> Section:
     columns: dict[str, tuple[str, Format]] = {
         "stage": ("Stage", str),
@@ -125,9 +132,11 @@ def _responses(results: Mapping[str, Any], tables: Tables) -> Section:
         "effect": ("Change in log odds", "{:+.3f}".format),
         "low": ("95% from", "{:+.3f}".format),
         "high": ("to", "{:+.3f}".format),
+        "one_pass": ("By one pass", "{:+.3f}".format),
     }
     return [
         chart("Each stage's response", _draw_responses, tables["responses"], panels=3),
+        one_pass_in_words(tables["effects"]),
         table(tables["effects"].sort_values("stage", kind="stable"), columns),
     ]
 
@@ -155,11 +164,14 @@ def _filtered(results: Mapping[str, Any], tables: Tables) -> Section:
         "approval_from": ("Probability of approval, from", PERCENT),
         "approval_to": ("to", PERCENT),
     }
+    parts.append(heading("Overlap"))
+    if share := results["declined_without_overlap"]:
+        parts.append(
+            f"{share:.2%} of the declined had under a 5% probability of approval. Few loans are "
+            "like them, so every correction is a guess there."
+        )
     return [
         *parts,
-        heading("Overlap"),
-        f"{results['declined_without_overlap']:.1%} of the declined had under a 5% probability of "
-        "approval. Hardly any loans are like them, so every correction is a guess there.",
         table(tables["overlap"], bands | {name: (name.capitalize(), WHOLE) for name in names}),
     ]
 
@@ -178,35 +190,9 @@ def _draw_support(first: Axes, second: Axes, third: Axes, cells: pd.DataFrame) -
     first.set(ylabel="Personal PD, up to")
 
 
-def _draw_profit(profit: Axes, offered: Axes, bands: pd.DataFrame) -> None:
-    profit.plot(bands["personal_pd"], bands["profit_per_applicant"], "o-", color=BLUE)
-    profit.set(title="Expected profit for each applicant")
-    offered.plot(bands["personal_pd"], bands["offered"], "o-", color=GREY)
-    offered.set(title="Applicants with an offer")
-    in_percent(offered.yaxis)
-    for axes in (profit, offered):
-        axes.set(xlabel="Personal PD", ylim=(0, None))
-        in_percent(axes.xaxis)
-
-
-def _choice(tables: Tables) -> Section:
-    columns: dict[str, tuple[str, Format]] = {
-        "personal_pd": ("Personal PD", RATE),
-        "applicants": ("Applicants", WHOLE),
-        "offered": ("Offered", PERCENT),
-        "best_amount": ("Mean amount", WHOLE),
-        "best_term": ("Term", WHOLE),
-        "best_rate": ("Rate", PERCENT),
-        "best_pd": ("PD", RATE),
-        "best_take_up": ("Take-up", PERCENT),
-        "best_expected_loss": ("Expected loss", WHOLE),
-        "best_expected_profit": ("Expected profit", WHOLE),
-    }
+def _support(tables: Tables) -> Section:
     return [
         "What borrowers of each level of risk have had. Darker is more loans, and orange is "
         "outside support.",
         chart("The map of support", _draw_support, tables["support"], panels=3),
-        heading("The best supported offers, for the test sample"),
-        chart("Profit against risk", _draw_profit, tables["choices"], panels=2, height=2.6),
-        table(tables["choices"], columns),
     ]
