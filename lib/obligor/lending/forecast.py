@@ -9,6 +9,7 @@ import numpy as np
 from obligor.algorithms.preprocessing.design import Design
 from obligor.algorithms.preprocessing.treatments import FittedTreatments
 from obligor.algorithms.survival.groups import Grouped, fit_groups
+from obligor.algorithms.survival.months import MacroSeries
 from obligor.algorithms.survival.reading import categories
 from obligor.algorithms.survival.spells import Spells
 from obligor.algorithms.training_rows import TrainingSchema
@@ -37,6 +38,9 @@ class ProjectedLoans:
     scenario: Scenario
     totals: Totals
     flows: Flows
+    spells: Spells
+    """The loans as the hazards read them, as the next is the scenario."""
+    economy: MacroSeries
 
 
 @stored("forecast")
@@ -78,7 +82,9 @@ class Forecast:
                     projection = self.rules.project(
                         chunk_loans, np.ascontiguousarray(probabilities)
                     )
-                    yield ProjectedLoans(chunk, chunk_loans, scenario, *projection)
+                    yield ProjectedLoans(
+                        chunk, chunk_loans, scenario, *projection, chunk_spells, scenario.economy
+                    )
 
     def totals(self, rows: ColumnBatch, scenarios: Sequence[Scenario]) -> dict[str, np.ndarray]:
         """`Totals` by name. The scenarios' losses are weighted, not their inputs."""

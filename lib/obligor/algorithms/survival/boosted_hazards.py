@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import expit
 
 from obligor.algorithms.learners.trees import Trees, fit_trees
-from obligor.algorithms.survival.hazards import CAUSES
+from obligor.algorithms.survival.hazard_model import CAUSES
 from obligor.algorithms.survival.months import (
     AFTER_MATURITY,
     BEFORE_MATURITY,

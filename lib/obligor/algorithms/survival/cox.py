@@ -71,7 +71,9 @@ class Cox(FittedSurvival):
         table["std_error"] = errors = self.standard_errors
         if self.robust_errors is not None:
             table["robust_error"] = errors = self.robust_errors
-        return table.assign(z=self.slopes / errors, p_value=2 * ndtr(-np.abs(self.slopes / errors)))
+        # A separating column has no finite slope, and its clustered error shrinks to nothing.
+        z = np.where(table.index.isin(self.separating), np.nan, self.slopes / errors)
+        return table.assign(z=z, p_value=2 * ndtr(-np.abs(z)))
 
 
 class _Objective:

@@ -26,10 +26,22 @@ class MacroSeries:
     values: np.ndarray = field(default_factory=lambda: np.zeros((1, 0)))
     signs: dict[str, int] = field(default_factory=dict)
     """Series that may only raise (1) or only lower (-1) charge-offs."""
+    indexes: tuple[str, ...] = ()
+    """Price levels, whose growth reverts to its mean, not their level."""
 
     def signs_for(self, cause: int) -> dict[str, int]:
         """A series that raises charge-offs must not undo that by also hastening payoffs."""
         return {name: sign if cause == EVENT else -sign for name, sign in self.signs.items()}
+
+    @property
+    def months(self) -> np.ndarray:
+        return self.first + np.arange(len(self.values))
+
+    def between(self, first: float, last: float, centre: np.ndarray) -> "MacroSeries":
+        """Just these months, less `centre`."""
+        rows = np.arange(int(first), int(last) + 1) - self.first
+        values = self.values.take(rows, axis=0, mode="clip") - centre
+        return replace(self, first=int(first), values=values)
 
     def offsets(self, spells: Spells) -> np.ndarray:
         """Add an age, and clip, for the row of `values`."""

@@ -1,0 +1,123 @@
+"""Effects of vintage and calendar month on log odds, as paths that wander and revert to zero.
+
+Age, vintage and calendar month cannot be told apart by data alone, since any two give the third.
+The prior settles it: a path is as small as the data allows. Its size and persistence are averaged
+over by their marginal likelihood, so a book without cycles gets paths near zero. Knots that lie
+ahead have no data, so the same prior gives their forecast and its uncertainty.
+"""
+
+from dataclasses import dataclass
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import block_diag
+from scipy.special import softmax
+
+from obligor.core.stored import stored
+
+_MONTHS_BACK = np.r_[0:120:3, 120:361:12]
+"""Knots are quarterly, and yearly where the past no longer bears on the forecast."""
+_MONTHS_AHEAD = np.array([3, 6, 9, 12, 18, 24, 36, 48, 72, 120, 240])
+_MATERN_HALF = 1.678  # The x at which (1 + x) exp(-x) is a half.
+_PASSING_SHARE = 0.03  # Of the variance: seasons and one-off events, which do not carry on.
+_SIZE_FACTORS = 2.0 ** np.arange(-3, 2.1)  # From an eighth of the usual size to four times it.
+_SIZE_DOUBT = 0.7  # The prior spread of the log of that factor: twice or half is ordinary.
+
+
+@dataclass(frozen=True)
+class PathPrior:
+    size: float
+    """The usual standard deviation, in log odds."""
+    cycle_half_life: float
+    """The months after which half of the correlation is left, if the path turns smoothly."""
+    drift_half_life: float
+    """The same if it moves by independent shocks. Beforehand, either is as likely."""
+
+    def _correlations(self, knots: np.ndarray) -> list[np.ndarray]:
+        """Matern's, of orders 3/2 and 1/2."""
+        apart = np.abs(knots[:, None] - knots)
+        turned = _MATERN_HALF * apart / self.cycle_half_life
+        lasting = (1 + turned) * np.exp(-turned), 0.5 ** (apart / self.drift_half_life)
+        passing = _PASSING_SHARE * np.eye(len(knots))
+        return [(1 - _PASSING_SHARE) * correlation + passing for correlation in lasting]
+
+    def covariance(self, knots: np.ndarray) -> np.ndarray:
+        """Before any data is seen."""
+        return self.size**2 * np.mean(self._correlations(knots), axis=0)
+
+    def candidates(self, knots: np.ndarray) -> list["_Candidate"]:
+        return [
+            _Candidate(
+                (factor * self.size) ** 2 * correlation,
+                -((np.log(factor) / _SIZE_DOUBT) ** 2) / 2,
+            )
+            for factor, correlation in product(_SIZE_FACTORS, self._correlations(knots))
+        ]
+
+
+class _Candidate(NamedTuple):
+    covariance: np.ndarray
+    log_prior: float
+
+
+CALENDAR = PathPrior(0.22, 30, 96)
+"""A recession, at two or three of these, raises charge-offs by a half or more for some years."""
+VINTAGE = PathPrior(0.13, 48, 24)
+"""Underwriting drifts over years, and the features show only part of that."""
+
+
+@stored("time_path")
+@dataclass(frozen=True)
+class TimePath:
+    """Straight between its knots, which are calendar months, and level beyond them."""
+
+    knots: np.ndarray
+    values: np.ndarray
+    last_seen: float
+    """Later knots are forecasts."""
+
+    @staticmethod
+    def over(first: float, last: float) -> "TimePath":
+        """Zero, with knots for these months and those ahead."""
+        back = _MONTHS_BACK[: np.searchsorted(_MONTHS_BACK, last - first) + 1]
+        knots = last + np.append(-back[::-1], _MONTHS_AHEAD).astype(float)
+        return TimePath(knots, np.zeros(len(knots)), last)
+
+    def at(self, months: np.ndarray) -> np.ndarray:
+        return np.interp(months, self.knots, self.values)
+
+    def basis(self, months: np.ndarray) -> np.ndarray:
+        """Months by knots: what each knot's value counts for."""
+        units = np.eye(len(self.knots))
+        return np.column_stack([np.interp(months, self.knots, unit) for unit in units])
+
+    def fitted(self, values: np.ndarray, prior: np.ndarray) -> "TimePath":
+        """Half the variance to come is added, so that the odds ahead are means and not medians."""
+        seen = self.knots <= self.last_seen
+        explained = prior[:, seen] * np.linalg.solve(prior[np.ix_(seen, seen)], prior[seen]).T
+        to_come = np.diag(prior) - explained.sum(axis=1)
+        return TimePath(self.knots, values + to_come / 2, self.last_seen)
+
+
+def learn_covariance(
+    paths: list[tuple[PathPrior, TimePath]], information: np.ndarray, score: np.ndarray
+) -> np.ndarray:
+    """The paths' prior covariance, averaged over sizes and shapes by how well each fits.
+
+    The log likelihood of their values u, with all else integrated out, is taken to be
+    `score . u - u . information . u / 2`.
+    """
+    seen = np.concatenate([path.knots <= path.last_seen for _, path in paths])
+    information = information[np.ix_(seen, seen)]
+    score = score[seen]
+    covariances = []
+    log_weights = []
+    for chosen in product(*(prior.candidates(path.knots) for prior, path in paths)):
+        covariances.append(block_diag(*(candidate.covariance for candidate in chosen)))
+        covariance = covariances[-1][np.ix_(seen, seen)]
+        widening = np.eye(len(score)) + covariance @ information
+        fit = score @ np.linalg.solve(widening, covariance @ score)
+        log_prior = sum(candidate.log_prior for candidate in chosen)
+        log_weights.append(log_prior + (fit - np.linalg.slogdet(widening)[1]) / 2)
+    return np.tensordot(softmax(log_weights), covariances, 1)
