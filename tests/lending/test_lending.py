@@ -139,6 +139,9 @@ def test_the_known_lifetime_loss_is_recovered(growth, sales):
     rows, book = ColumnBatch.of(dict(loans.items()) | made), BookAsOf(71, 71, False, simulate.LAG)
 
     settings = {"status": "status", "duration": "age", "lgd": 1, "default_lag": simulate.LAG}
+    # This world has no cycles, and looking for them would double the error of chance.
+    no_cycles = {"vintage_effects": False, "calendar_effects": False}
+    settings["model"] = {"learner": "logistic_hazards", **no_cycles}
     config = LifetimeConfig(
         job="lifetime",
         data=loans,

@@ -75,7 +75,11 @@ def test_the_least_config_and_scores_from_each_rows_age(spark, tmp_path):
     losses = pd.read_csv(tmp_path / "scored.csv").sort_values("loan_id")["expected_loss"].tolist()
     assert losses[0] > losses[1] > losses[2] > losses[3] == 0
     assert counts["unscorable"] == {"has no age from 0 on": 1}
-    odd_rate = obligor.load_model(run).predict(one[:2].assign(rate=[0.1, 13.5]))
+    model = obligor.load_model(run)
+    ended = model.predict(one[:3].assign(status=[0, 1, 2]))
+    assert ended["lifetime_pd"].notna().tolist() == [True, False, False]
+    assert ended["unscorable_reason"].iloc[1] == "has ended"
+    odd_rate = model.predict(one[:2].drop(columns="status").assign(rate=[0.1, 13.5]))
     assert odd_rate["expected_loss"].notna().tolist() == [True, False]
     assert "may be a percentage" in odd_rate["unscorable_reason"].iloc[1]
 

@@ -21,8 +21,8 @@ _MONTHS_BACK = np.r_[0:120:3, 120:361:12]
 _MONTHS_AHEAD = np.array([3, 6, 9, 12, 18, 24, 36, 48, 72, 120, 240])
 _MATERN_HALF = 1.678  # The x at which (1 + x) exp(-x) is a half.
 _PASSING_SHARE = 0.03  # Of the variance: seasons and one-off events, which do not carry on.
-_SIZE_FACTORS = 2.0 ** np.arange(-3, 2.1)  # From an eighth of the usual size to four times it.
-_SIZE_DOUBT = 0.7  # The prior spread of the log of that factor: twice or half is ordinary.
+_SIZES = {1 / 32: 0.15, 1 / 8: 0.08, 1 / 4: 0.12, 1 / 2: 0.25, 1: 0.28, 2: 0.1, 4: 0.02}
+"""Multiples of the usual size, each with its prior probability. The least stands for no effect."""
 
 
 @dataclass(frozen=True)
@@ -50,9 +50,9 @@ class PathPrior:
         return [
             _Candidate(
                 (factor * self.size) ** 2 * correlation,
-                -((np.log(factor) / _SIZE_DOUBT) ** 2) / 2,
+                np.log(_SIZES[factor]),
             )
-            for factor, correlation in product(_SIZE_FACTORS, self._correlations(knots))
+            for factor, correlation in product(_SIZES, self._correlations(knots))
         ]
 
 

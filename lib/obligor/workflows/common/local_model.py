@@ -1,6 +1,6 @@
 """A run's model on a pandas frame, with no Spark session and no JVM."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import duckdb
@@ -33,7 +33,11 @@ class LocalModel:
     def inputs(self) -> dict[str, str]:
         """The columns that `predict` needs, with any joined ones and history features, by kind."""
         inputs = self.model.preparation
-        schemas = {name: inputs.schema.get(name) for name in inputs.raw_columns()}
+        needed = dict(inputs.features)
+        for name in self.model.if_present:
+            del needed[name]
+        raw = replace(inputs, features=needed).raw_columns()
+        schemas = {name: inputs.schema.get(name) for name in raw}
         kinds = {name: column.kind if column else "number" for name, column in schemas.items()}
         return {name: "text" if kind == "key" else kind for name, kind in kinds.items()}
 
@@ -71,7 +75,10 @@ class LocalModel:
         inputs = self.model.preparation
         query = Query("duckdb", "cells")
         steps = InputSteps(query, inputs)
-        names = list(self.inputs)
+        names = inputs.raw_columns()
+        given = {str(column).strip().lower() for column in rows}
+        absent = {name for name in names if name.lower() not in given} - self.inputs.keys()
+        rows = rows.assign(**dict.fromkeys(absent)) if absent else rows
         with duckdb.connect() as database:
             cells = {f"c{index}": _cells(rows, name) for index, name in enumerate(names)}
             database.register("cells", pa.table(cells))

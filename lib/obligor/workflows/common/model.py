@@ -49,6 +49,11 @@ class ScoringModel(ABC):
     @property
     def optional(self) -> tuple[str, ...]:
         """The columns that an input may lack."""
+        return self.if_present
+
+    @property
+    def if_present(self) -> tuple[str, ...]:
+        """Those of them that are no part of the model's stated inputs."""
         return ()
 
     @property

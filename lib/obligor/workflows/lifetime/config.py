@@ -96,6 +96,12 @@ class StatusLabels(Settings):
     sold: Names = words.SOLD
     """Left the book with its outcome unknown."""
 
+    def by_code(self) -> dict[int, tuple[str, ...]]:
+        """The user's own labels come first, so that they can take over a default one."""
+        labels = self.model_dump()
+        names = sorted(labels, key=lambda name: name not in self.model_fields_set)
+        return {list(labels).index(name): tuple(labels[name]) for name in names}
+
 
 class DateColumns(Settings):
     """Columns of dates or month numbers. Only their months count."""

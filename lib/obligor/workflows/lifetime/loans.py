@@ -56,11 +56,7 @@ class _Timeline:
 
 
 def status_code(column: str, statuses: StatusLabels) -> tuple[Column, Column]:
-    """The user's own labels come first, so that they can take over a default one."""
-    codes = {name: code for code, name in enumerate(StatusLabels.model_fields)}
-    labels = statuses.model_dump()
-    names = sorted(codes, key=lambda name: name not in statuses.model_fields_set)
-    return coded_labels(column, {codes[name]: labels[name] for name in names})
+    return coded_labels(column, statuses.by_code())
 
 
 def _named(frame: DataFrame, columns: dict[str, Column]) -> tuple[DataFrame, dict[str, Column]]:

@@ -1,7 +1,7 @@
 """The saved lifetime model."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,6 +14,7 @@ from obligor.algorithms.survival.months import MAX_MONTHS
 from obligor.core.calendar import month_indexes
 from obligor.core.columns import ColumnBatch
 from obligor.core.stored import stored
+from obligor.core.words import code_of
 from obligor.data import loan_terms
 from obligor.data.loan_terms import MISSING, Fault, Values, number, per_unit
 from obligor.data.months import month_number
@@ -64,12 +65,19 @@ class LoanColumns:
     days_past_due: str | None = None
     step: int = 1
     """The months in one unit of `duration`, and of dates that are plain counts."""
+    status: str | None = None
+    statuses: dict[int, tuple[str, ...]] = field(default_factory=dict)
+    """The labels of each code, in the order in which they are tried."""
+    if_present: tuple[str, ...] = ()
+    """The columns that scoring can do without."""
 
     @staticmethod
     def of(config: LifetimeConfig, scoring: bool = False) -> "LoanColumns":
         loan = config.loan
         origination = config.dates.origination if config.dates else None
-        needed = not scoring or origination in config.forecast_columns()
+        needed = not (scoring and config.is_panel) or origination in config.forecast_columns()
+        required = [*config.features, *config.forecast_columns()]
+        optional = [config.status, origination if needed else None]
         return LoanColumns(
             **loan.model_dump(include={"amount", "rate", "term", "balance", "rate_unit"}),
             revolving=bool(loan.paydown),
@@ -80,6 +88,9 @@ class LoanColumns:
             segment=config.segment,
             days_past_due=loan.days_past_due,
             step=config.step,
+            status=config.status,
+            statuses=config.statuses.by_code(),
+            if_present=tuple(name for name in optional if name and name not in required),
         )
 
     def read(self, frame: DataFrame) -> dict[str, Column]:
@@ -97,6 +108,14 @@ class LoanColumns:
             book.ORIGIN: month - age if self.month and self.duration else origin,
             book.GROUP: readable(frame, self.segment) if self.segment else F.lit(""),
         }
+
+    def has_ended(self, rows: ColumnBatch) -> np.ndarray:
+        """A row whose status is absent, blank or unknown is taken to be open."""
+        if self.status is None:
+            return np.zeros(len(rows), bool)
+        labels = rows.text(self.status)
+        codes = np.array([code_of(label, self.statuses) for label in labels.levels], float)
+        return codes[labels.codes] > book.OPEN
 
     def faults(
         self, read: Callable[[str | None], Values], age: Values, is_open: Values
@@ -132,7 +151,11 @@ class LifetimeModel(ScoringModel):
     @property
     def times(self) -> tuple[str, ...]:
         names = self.columns
-        return tuple(filter(None, [names.duration, names.origination, names.month]))
+        return tuple(filter(None, [names.duration, names.origination, names.month, names.status]))
+
+    @property
+    def if_present(self) -> tuple[str, ...]:
+        return self.columns.if_present
 
     def in_month(self, month: float) -> "LifetimeModel":
         return replace(self, as_of=float(in_months(month, self.columns.step)))
@@ -157,6 +180,8 @@ class LifetimeModel(ScoringModel):
             if names.duration
             else month - origin
         )
+        if names.origination in names.if_present:
+            origin = np.where(np.isnan(origin), month - age, origin)
         columns = {
             book.AGE: age,
             book.AMOUNT: rows.number(names.amount),
@@ -176,6 +201,7 @@ class LifetimeModel(ScoringModel):
         faults = self.columns.faults(read, read(book.AGE), np.ones(len(rows), bool))
         if self.scenarios[0].economy.names:
             faults.append(Fault("no date", read(book.ORIGIN) == MISSING))
+        faults.insert(0, Fault("ended", self.columns.has_ended(rows)))
         usable = ~np.any([fault.rows for fault in faults], axis=0)
         totals = self.forecast.totals(loans.take(usable), self.scenarios)
         scores = {name: spread_over(usable, totals[name]) for name in SCORES}

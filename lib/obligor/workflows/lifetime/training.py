@@ -67,9 +67,9 @@ def model_of(
         config.roll_rates or not forecast.roll_rates
     ):
         forecast = replace(forecast, roll_rates=RollRates.of(config.roll_rates, config.lag))
-    needed = [*population.features, *config.forecast_columns()]
-    inputs = ScoringInputs.of(config, population.assembled, needed)
     columns = LoanColumns.of(config, scoring=True)
+    needed = [*population.features, *config.forecast_columns(), *columns.if_present]
+    inputs = ScoringInputs.of(config, population.assembled, needed)
     measurement = prepared.scenarios, prepared.reader.as_of, config.discounted
     return LifetimeModel(inputs, treatments, columns, forecast, *measurement)
 
