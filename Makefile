@@ -16,16 +16,17 @@ test: $(VENV)/.dev
 	$(BIN)/lint-imports
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
-# A standalone cluster, Spark Connect, S3, faults and the Databricks bundle.
+# A standalone cluster, Spark Connect, a managed session, S3, faults and the Databricks bundle.
 test-platforms: $(VENV)/.platforms environment.tar.gz
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/pytest tests/platforms/test_*.py
 
-# The oldest libraries that obligor supports: those of Databricks 16.4.
+# The oldest libraries that obligor supports. Those of Databricks 15.4 are installed first, so that
+# pip then has the choices that it has there.
 test-spark35: | java
 	$(PYTHON) -m venv $(VENV)-spark35
-	$(VENV)-spark35/bin/python -m pip install --quiet --editable ".[demo,dev]" setuptools \
-		"pyspark==3.5.*" "delta-spark==3.3.*" "pandas==1.5.*" "numpy==1.26.*" "pyarrow==15.*" \
-		"xgboost-cpu==2.1.*"
+	$(VENV)-spark35/bin/python -m pip install --quiet setuptools "pyspark==3.5.*" "delta-spark==3.3.*" \
+		pandas==1.5.3 numpy==1.23.5 pyarrow==14.0.1 scipy==1.11.1 "xgboost-cpu==2.1.*"
+	$(VENV)-spark35/bin/python -m pip install --quiet --editable ".[demo,dev,mlflow]"
 	OMP_NUM_THREADS=1 $(VENV)-spark35/bin/pytest --numprocesses 2 --dist loadfile
 
 cluster: $(VENV)/.demo

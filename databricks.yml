@@ -15,7 +15,7 @@ variables:
     description: The cloud's name for the machines.
     default: i3.xlarge
   cluster:
-    description: The cluster of both jobs.
+    description: The cluster of every job.
     type: complex
     default:
       spark_version: 17.3.x-scala2.13
@@ -31,6 +31,17 @@ artifacts:
 
 resources:
   jobs:
+    doctor:
+      name: obligor doctor
+      tasks:
+        - task_key: doctor
+          new_cluster: ${var.cluster}
+          libraries:
+            - whl: dist/*.whl
+          python_wheel_task:
+            package_name: obligor
+            entry_point: task
+            parameters: [doctor, "${var.conf}"]
     train:
       name: obligor training
       tasks:

@@ -63,7 +63,7 @@ for job in JOBS:
     crossed = []
     table.SparkTable._crossing = lambda self: crossed.append(self._layout) or crossing(self)
     run = obligor.run(config | {"execution": "spark"}, spark)
-    print(job, [each.names for each in crossed])
+    assert not crossed, "tasks read no scratch files directly"
     if job != "selection":
         assert obligor.score(run, config["data"], f"{job}.csv", spark)["scored"] == len(data)
         assert not obligor.monitor(run, config["data"], spark)["alerts"]
@@ -79,6 +79,5 @@ def test_estimators_and_every_job(tmp_path):
     done = subprocess.run(
         [sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True
     )
-    print(done.stdout)
     said = [line for line in done.stderr.splitlines() if not line.startswith("\tat ")]
     assert "without Delta" in done.stdout, "\n".join(said[-40:])
