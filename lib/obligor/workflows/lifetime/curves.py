@@ -23,7 +23,8 @@ _LEAST_AT_RISK = 20  # With fewer loans, one charge-off moves a curve by over fi
 class Vintages:
     """Years of origination, or quarters in a short history."""
 
-    def __init__(self, first: float, last: float) -> None:
+    def __init__(self, first: float, last: float, step: int = 1) -> None:
+        self.step = step
         self.names: tuple[str, ...] = ()
         if np.isfinite(first):
             self.width = 3 if last - first <= _QUARTERLY_UP_TO else 12
@@ -34,7 +35,7 @@ class Vintages:
     def _name(self, month: float) -> str:
         year, dash, _ = month_name(month).partition("-")
         if not dash or month < 0:
-            return f"from month {month:g}"
+            return f"from {'month' if self.step == 1 else 'quarter'} {month / self.step:g}"
         return year if self.width == 12 else f"{year} Q{month % 12 // 3 + 1:.0f}"
 
     def index(self, origin: np.ndarray) -> np.ndarray:

@@ -16,6 +16,11 @@ output: runs/lifetime
 # as_of: 2026-12                 # rerun with next month's for a roll-forward
 # entry: age_when_bought         # for loans first seen after origination
 # snapshot: month                # if the table has one row for each loan and month
+# period: quarter                # if its rows, or `duration`, move in quarters
+
+# model_from: runs/approved      # measure with that run's model, and fit nothing
+# what_if: true                  # never the next quarter's opening balance
+# roll_rates: {30: 0.2, 60: 0.5, 90: 0.9}   # with loan.days_past_due
 
 # model: boosted_hazards         # or logistic_hazards, cox, fine_gray, survival_forest
 # segment: product               # a model for each value

@@ -79,7 +79,7 @@ def divide_rows(
         )
     vintages = Vintages(float("nan"), float("nan"))
     if config.is_dated:
-        vintages = Vintages(book.earliest, max(min(book.latest, month), book.earliest))
+        vintages = Vintages(book.earliest, max(min(book.latest, month), book.earliest), config.step)
     return BookRows(measured, book.rows, unmeasured, vintages)
 
 
