@@ -94,9 +94,11 @@ def _table(records: Sequence[Mapping[str, Any]]) -> Iterator[str]:
 
 def paired_summary(basis: str, paired: Mapping[str, Any]) -> str:
     opening = f"There are {paired['rows']:,} {basis}."
-    if not paired["tests"] or paired["tests"][0]["p_value"] is None:
-        return f"{opening} Too few have outcomes to test one run against the other."
+    if not paired["tests"]:
+        return f"{opening} None has an outcome, so neither run can be called better."
     test = paired["tests"][0]
+    if test["p_value"] is None:
+        return f"{opening} Their outcomes are too few, or too alike, for a test."
     verdict = "That is within chance"
     if test["p_value"] < _SIGNIFICANT:
         verdict = f"The {'second' if test['difference'] > 0 else 'first'} is better"

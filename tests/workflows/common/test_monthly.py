@@ -119,6 +119,10 @@ def test_each_job_is_judged_by_its_own_figures(spark, trained, job, figure):
     if job == "lifetime":
         assert (found["months"], found["charge_offs"]) == (2, failing.sum())
         assert found[figure] == pytest.approx(run.tables["projection"]["defaults"][:2].sum())
+        paired = obligor.compare(run, run, rows, spark)["paired"]
+        assert (paired["rows"], paired["tests"][0]["first"]) == pytest.approx(
+            (found["rows"], found["auc"])
+        )
 
 
 @pytest.mark.parametrize("job", ["income", "bad_account", "lifetime", "offer"])

@@ -234,6 +234,7 @@ class RunPair:
             return self._measure(self._joined(scores, names), basis, notes)
         run = self.second
         with scratch_folder(run.path.parent) as scratch:
+            check_scratch(self.spark, scratch)
             later = read_later_rows(
                 self.spark, run, saved_model(run), source, _own(run, sources), scratch
             )
