@@ -24,6 +24,11 @@ def test_the_first_page_has_its_parts_in_order_and_keeps_text_as_text():
     assert "raised none" in render("Model", RUN | {"findings": []}, {}, {})
 
 
+def test_a_settings_name_is_code_and_all_else_is_text():
+    page = render("Model", RUN, {}, {"Result": ["Put <i>late`s</i> under `drop`."]})
+    assert "Put &lt;i&gt;late`s&lt;/i&gt; under <code>drop</code>." in page
+
+
 def test_about_takes_whatever_yaml_makes_of_free_text():
     about = {"version": 1.2, "reviewed": pd.Timestamp("2025-03-01").date(), "by": ["A", "B"]}
     given = {"job": "selection", "data": __file__, "target": "y", "features": ["x"], "output": "o"}

@@ -126,7 +126,7 @@ def _first_page(results: Mapping[str, Any]) -> Section:
 
 def _with_code(text: str) -> str:
     """In escaped text, sets the name of a setting, which stands between backticks, as code."""
-    return re.sub(r"(?<!\w)`([a-z_.]+)`", r"<code>\1</code>", text)
+    return re.sub(r"(?<!\w)`([a-z_.]+)`", r"<code>\1</code>", str(text))
 
 
 def render(

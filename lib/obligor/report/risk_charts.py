@@ -82,7 +82,7 @@ def draw_vintages(rates: Axes, ranking: Axes, vintages: pd.DataFrame) -> None:
         rates.plot(positions, rows["mean_pd"], color=BLUE, label=f"Mean PD, {label}", **style)
         ranking.plot(positions, rows["auc"], color=BLUE, label=label.capitalize(), **style)
     rates.set(title="Bad rate and mean PD", ylim=(0, None))
-    ranking.set(title="AUC")
+    ranking.set(title="AUC", ylim=(min(0.5, vintages["auc"].min()), 1))
     in_percent(rates.yaxis)
     for axes in (rates, ranking):
         starts = [name.split(" to ")[0] for name in names]

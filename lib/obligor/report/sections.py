@@ -18,7 +18,6 @@ from obligor.report.layout import (
     folded,
     general,
     heading,
-    listing,
     p_value,
     reasons,
     table,
@@ -176,8 +175,8 @@ def _treatments(tables: Tables) -> Section:
         if not used["treated"].any():
             return []
         if not used["treated"].all():
-            names = list(used["member"][used["treated"]])
-            readers = f" Of the models in use, only these read them: {listing(names)}."
+            names = "; ".join(used["member"][used["treated"]])
+            readers = f" Of the models in use, only these read them: {names}."
     terms = tables["variables"]
     columns = {
         "term": ("Term", str),

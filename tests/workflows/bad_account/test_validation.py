@@ -71,6 +71,7 @@ def test_the_first_page_says_what_is_wrong(run, tested):
     assert "race: the group B is approved at" in findings
     assert "race can be predicted from postcode:" in findings
     assert "age can" not in findings
+    assert "age: " not in findings  # Its groups are all miscalibrated alike.
     assert run.results["samples"][-1]["period"] == "2023-01 to 2023-12"
     first_page, rest = run.report.read_text("utf-8").split("</header>")
     assert "Retail &lt;risk&gt;" in first_page
@@ -90,11 +91,11 @@ def test_groups_and_bands_are_those_of_the_saved_scores(run, tested):
     assert last["bad_rate"] == pytest.approx(tested.query("opened >= '2023-10'")["bad"].mean())
 
 
-def test_a_protected_column_never_enters_a_score(run, tmp_path):
+def test_a_proxy_can_be_dropped_and_a_protected_column_never_enters(run, tmp_path):
     assert run.results["selected"] == ["bureau", "postcode"]
     assert "p_b" not in (run.path / "model" / "model.json").read_text("utf-8")
     fairest = run.tables["alternatives"].query("column == 'race'").iloc[-1]
-    assert fairest["dropped"] in ("postcode", "")
+    assert fairest["dropped"] == "postcode"
     with pytest.raises(ObligorError, match="'p_b' is protected"):
         load_config(config(tmp_path, features=["bureau", "odds"], derive={"odds": "1 / p_b"}))
 

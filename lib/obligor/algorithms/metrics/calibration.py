@@ -44,6 +44,7 @@ def calibration_of(sums: pd.DataFrame) -> pd.DataFrame:
         {
             "mean_pd": sums["expected"] / weight,
             "bad_rate": sums["bads"] / weight,
+            "bad_rate_error": variance**0.5 / weight,
             "z": z,
             "p_value": 2 * ndtr(-z.abs()),
         }

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import pandas as pd
+from scipy.special import ndtri
 
 from obligor.algorithms.fairness.groups import MISSING, SMALL
 from obligor.algorithms.fairness.probes import TOGETHER
@@ -42,25 +43,28 @@ def first_page(results: Results, tables: Tables, config: BadAccountConfig) -> di
         *_ranking(results, tables),
         *_calibration(results, tables),
         *_characteristics(tables),
-        *_fair_lending(tables),
+        *_fair_lending(results, tables),
         *_use(results, config),
         *results.get("findings", ()),
     ]
-    return {"definition": _definition(config), "samples": samples, "findings": findings}
+    definition = _definition(config)
+    if config.weight or config.population_bad_rate:
+        definition += " Below, the bad rates are weighted and the counts are not."
+    return {"definition": definition, "samples": samples, "findings": findings}
 
 
 def _definition(config: BadAccountConfig) -> str:
     if label := config.label:
-        bad = f"Bad is {label.bad_from} or more days past due"
-        if label.charged_off != "false":
-            bad += ", or charged off,"
-        bad += f" within {label.months} months of the snapshot."
-        if label.indeterminate_from is not None and label.indeterminate_from < label.bad_from:
-            bad += f" An account that reaches {label.indeterminate_from} days, but not bad, is "
-            bad += "left out."
+        written_off = "" if label.charged_off == "false" else ", or charged off,"
+        bad = (
+            f"Bad is {label.bad_from} or more days past due{written_off} within {label.months} "
+            "months of the snapshot."
+        )
+        if (days := label.indeterminate_from) and days < label.bad_from:
+            bad += f" An account that reaches {days} days without going bad is left out."
         return bad
     if formula := config.derive.get(config.target):
-        return f"Bad is {config.target}, which is derived as: {formula}"
+        return f"Bad is {config.target}, which is derived as {formula}."
     return f"Bad is 1, yes or true in the column {config.target}, as the data gives it."
 
 
@@ -115,10 +119,12 @@ def _calibration(results: Results, tables: Tables) -> Iterator[str]:
         yield f"The score's PSI from the development to the {name} sample is {shift:.2f}."
 
 
-def _is_miscalibrated(groups: pd.DataFrame) -> pd.Series:
-    """With Bonferroni's allowance for the number of groups."""
-    gap = (groups["bad_rate"] / groups["mean_pd"] - 1).abs()
-    return (gap > _MISCALIBRATED) & (groups["p_value"] < SIGNIFICANT / len(groups))
+def _is_miscalibrated(groups: pd.DataFrame, level: float = 1.0) -> pd.Series:
+    """Against the PDs times `level`, with Bonferroni's allowance for the number of groups."""
+    expected = level * groups["mean_pd"]
+    gap = (groups["bad_rate"] - expected).abs()
+    noise = -ndtri(SIGNIFICANT / 2 / max(len(groups), 1)) * groups["bad_rate_error"] * level**0.5
+    return (gap > _MISCALIBRATED * expected) & (gap > noise)
 
 
 def _characteristics(tables: Tables) -> Iterator[str]:
@@ -128,7 +134,7 @@ def _characteristics(tables: Tables) -> Iterator[str]:
             yield f"These characteristics have a p-value above {_WEAK_TERM}: {listing(weak)}."
 
 
-def _fair_lending(tables: Tables) -> Iterator[str]:
+def _fair_lending(results: Results, tables: Tables) -> Iterator[str]:
     if "protected_groups" not in tables:
         return
     groups = tables["protected_groups"]
@@ -142,10 +148,12 @@ def _fair_lending(tables: Tables) -> Iterator[str]:
                     "four fifths."
                 )
                 break
-    for group in groups[_is_miscalibrated(groups)].to_dict("records"):
+    level = results["calibration_test"]["actual_to_expected"]  # A miss that all share is no bias.
+    for group in groups[_is_miscalibrated(groups, level)].to_dict("records"):
         yield (
-            f"{group['column']}: the group {group['group']} has a mean PD of "
-            f"{group['mean_pd']:.2%} against a bad rate of {group['bad_rate']:.2%}."
+            f"{group['column']}: the group {group['group']} has "
+            f"{group['bad_rate'] / group['mean_pd']:.2f} times the bads that its PDs predict, "
+            f"against {level:.2f} for all rows."
         )
     if "proxies" in tables:
         strong = tables["proxies"].query("in_model and auc > @STRONG_PROXY")

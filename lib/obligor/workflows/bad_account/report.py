@@ -82,8 +82,10 @@ def _result(results: Mapping[str, Any], tables: Tables, config: Mapping[str, Any
         f"The champion, {how}, is: {results['champion']}. It was fitted on development rows and "
         f"calibrated with in-time rows. Only the {test} rows played no part.",
         table(metrics[metrics["segment"] == "all"], _SAMPLE | _FIGURES),
-        heading("Challengers"),
     ]
+    if len(challengers := _challengers(tables)) == 1:
+        return parts
+    parts.append(heading("Challengers"))
     readable = results.get("best_readable")
     if readable and abs(readable["auc_given_up"]) >= _LEAST_GAP:
         verb = "gives up" if readable["auc_given_up"] >= 0 else "gains"
@@ -99,7 +101,7 @@ def _result(results: Mapping[str, Any], tables: Tables, config: Mapping[str, Any
         "p_benchmark": ("p", p_value),
     }
     parts += [
-        table(_challengers(tables), {"model": ("Model", str)} | _RANKING | gaps),
+        table(challengers, {"model": ("Model", str)} | _RANKING | gaps),
         (
             f"On the {test} sample, in their order on in-time rows. Intervals and paired tests are "
             "DeLong's."
@@ -126,8 +128,8 @@ def _challengers(tables: Tables) -> pd.DataFrame:
 def _limits(results: Mapping[str, Any], config: Mapping[str, Any]) -> Section:
     points = config["points"]
     refit = (
-        "The saved champion was trained again on all labelled rows. The measures of accuracy here, "
-        "and the calibration, are from before that."
+        "The saved champion was trained again on all labelled rows. The measures of accuracy and "
+        "the calibration here are from before that."
     )
     scale = (
         f"The score is {points['base_score']:g} at {points['base_odds']:g} goods to one bad, and "

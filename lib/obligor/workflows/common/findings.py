@@ -10,6 +10,8 @@ from obligor.data.population import Population
 from obligor.report.layout import listing, words
 from obligor.settings.job import JobConfig
 
+_MANY_DUPLICATES = 0.01
+"""A smaller share of rows is a coincidence of the columns read, and has only a note."""
 _POOR_MATCH = 0.5
 """Below this match rate, a joined table says nothing about most rows."""
 _MANY_UNSCORABLE = 0.1
@@ -42,12 +44,13 @@ def _leaks(population: Population) -> Iterator[str]:
 
 
 def _data(population: Population) -> Iterator[str]:
-    if population.duplicate_rows:
+    rows = population.samples["rows"].sum()
+    if population.duplicate_rows > _MANY_DUPLICATES * rows:
         yield f"{population.duplicate_rows:,} rows are exact duplicates of another, and were kept."
     for join in population.joins.to_dict("records"):
         if join["match_rate"] < _POOR_MATCH:
             yield f"Only {join['match_rate']:.1%} of rows have a match in {join['source']}."
-    unscorable = 1 - population.samples["scorable"].sum() / population.samples["rows"].sum()
+    unscorable = 1 - population.samples["scorable"].sum() / rows
     if unscorable > _MANY_UNSCORABLE:
         yield f"{unscorable:.1%} of rows cannot be scored, and no measure of accuracy covers them."
 

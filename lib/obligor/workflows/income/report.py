@@ -146,9 +146,8 @@ def _result(results: Mapping[str, Any], tables: Tables) -> Section:
         wpe = own.set_index("model")["wpe_20"]
         parts += [
             heading("What segmenting adds"),
-            f"On the {words(test)} sample, the chosen model's WPE-20 is "
-            f"{100 * (wpe['chosen'] - wpe['global']):+.2f} points against that of the best global "
-            "model.",
+            f"On the {words(test)} sample, WPE-20 is {wpe['chosen']:.1%} for the chosen model and "
+            f"{wpe['global']:.1%} for the best global one.",
             table(own, {"model": ("Model", str), **columns}),
         ]
     if "lift" in results:

@@ -73,11 +73,10 @@ def findings(tables: Tables) -> list[str]:
     if "chosen_share" in kept and len(shaky := kept[kept["chosen_share"] < _STEADY]):
         names = listing(list(shaky["column"]))
         sentences.append(f"These were selected, but in under half of the resamples: {names}.")
-    if "searches" in tables and (searches := tables["searches"])["placebos_let_through"].any():
-        methods = map(words, searches["method"][searches["placebos_let_through"] > 0])
-        sentences.append(
-            f"Placebos got through {listing(list(methods))}, so those searches can choose noise."
-        )
+    if "searches" in tables:
+        searches = tables["searches"].dropna(subset="objective")  # A penalty only shrinks noise.
+        if fooled := list(map(words, searches["method"][searches["placebos_let_through"] > 0])):
+            sentences.append(f"These searches chose a placebo: {listing(fooled)}.")
     return sentences
 
 
