@@ -122,7 +122,8 @@ def test_intervals_have_the_spread_of_repeated_weighted_samples():
     tables = []
     for seed in range(300):
         rows = applicants(1200, seed)
-        rows = rows[(rows["bad"] == 1) | (rows.index % 3 == 0)].eval("weight = 3 - 2 * bad")
+        is_drawn = np.random.default_rng([seed, 1]).random(len(rows)) < 1 / 3
+        rows = rows[(rows["bad"] == 1) | is_drawn].eval("weight = 3 - 2 * bad")
         settings = {"probabilities": ["p_a", "p_b"], "control": "p_a"}
         tables.append(compared(rows, "race", blocks=1, **settings).loc["p_b"])
     table = pd.DataFrame(tables)

@@ -50,6 +50,7 @@ def config(folder, rows=ROWS, **settings):
         "cut_off": 535,
         "profit": {"gain": 100, "loss": 800},
         "protected": {"age": {"cuts": 62}, "race": {"probabilities": {"B": "p_b"}}},
+        "alternatives": {"max_auc_loss": 0.2},
         "output": {"path": str(folder / "runs"), "format": "parquet"},
     } | settings
 

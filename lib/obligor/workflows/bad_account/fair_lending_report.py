@@ -40,7 +40,7 @@ def fair_lending(tables: Tables, config: Mapping[str, Any]) -> Section:
     return [
         *_disparities(tables["protected_groups"], config),
         *_proxies(tables),
-        *_alternatives(tables),
+        *_alternatives(tables, config["alternatives"]["max_auc_loss"]),
     ]
 
 
@@ -130,7 +130,7 @@ def _proxies(tables: Tables) -> Section:
     ]
 
 
-def _alternatives(tables: Tables) -> Section:
+def _alternatives(tables: Tables, max_auc_loss: float) -> Section:
     if "alternatives" not in tables:
         return []
     models = tables["alternatives"]
@@ -159,7 +159,7 @@ def _alternatives(tables: Tables) -> Section:
     ]
     counts = models.groupby("column", sort=False)["auc"].transform("size")
     parts += [
-        f"For {column}, the search found no model with a clearly higher ratio."
+        f"For {column}, no model within {max_auc_loss:g} of the AUC had a clearly higher ratio."
         for column in models["column"][counts == 1]
     ]
     return parts + in_threes("Parity against AUC", _draw_frontier, models[counts > 1], "column")
