@@ -6,6 +6,7 @@ exposure is learned from a panel's charge-offs, by how many months before them a
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -25,6 +26,7 @@ LEAST_PAYDOWN = 0.001  # An account that pays less is projected for the longest 
 _LEAST_ACCOUNTS = 30  # Of a segment, or of charge-offs: a mean of fewer is mostly chance.
 _RAMPS = (1, 2, 3, 6, 12, 24)  # The months over which drawing may build up.
 _DECAYS = (0.99, 0.97, 0.9, 0.7)  # Mixed, these follow a balance that falls at any usual pace.
+_LIKELY_PER_CENT = 0.9  # Rates are capped at 1, so a mean above this is of per cent or dollars.
 _MONTHS_SHOWN = 24  # Later months share the table's last line.
 
 
@@ -77,6 +79,11 @@ def _mean_rate(rates: PaymentRates) -> Fit[float]:
             f"loan.paydown: no open revolving account has a rate by its {rates.column!r}."
         )
     repaid, owed = summed
+    if rates.segments is None and repaid > _LIKELY_PER_CENT * owed:
+        raise ObligorError(
+            f"loan.paydown: {rates.column!r} is 1 or more for nearly every account. It must be a "
+            "share of the balance, such as 0.15."
+        )
     return float(repaid / owed)
 
 
@@ -104,15 +111,18 @@ def _learned_rates(paid: str, by: str | None) -> Fit[PaymentRates]:
 
 
 def fit_payment_rates(book: BookAsOf, given: float | str | PaydownSettings) -> Fit[PaymentRates]:
-    def owing(rows: ColumnBatch) -> ColumnBatch:
-        return _owing(book, rows)
-
+    owing = partial(_owing, book)
     if isinstance(given, str):
         column = given
         segments = None
     elif not isinstance(given, PaydownSettings):
         return PaymentRates(given)
     elif given.paid:
+        if book.month < book.last_month and not book.panel:
+            raise ObligorError(
+                f"loan.paydown: the tape runs past this month, so {given.paid!r} comes from the "
+                "future. Give `rates`."
+            )
         return (yield from through(owing, _learned_rates(given.paid, given.by)))
     else:
         column = given.by or ""

@@ -2,9 +2,10 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from obligor.settings.base import Fraction, Settings
+from obligor.settings.lending import MAX_LGD
 from obligor.settings.sources import Names
 
 _LONGEST_LAG = 60  # Months. No series is thought to act on borrowers later than that.
@@ -68,3 +69,30 @@ class PaydownSettings(Settings):
         if self.rates and not self.by:
             raise ValueError("`rates` needs `by`.")
         return self
+
+
+def _section(kind: type[Settings]) -> BeforeValidator:
+    """Reads a mapping as this section alone, so that its mistakes are not buried in a union's."""
+    return BeforeValidator(
+        lambda given: kind.model_validate(given) if isinstance(given, dict) else given
+    )
+
+
+def _no_number(given: Any) -> Any:
+    """A number that is out of range would else be taken for a column's name."""
+    if isinstance(given, str) and given.strip("-%").replace(".", "").isdigit():
+        raise ValueError("it is a share above 0 and up to 1, such as 0.15.")
+    return given
+
+
+LgdChoice = Annotated[
+    Annotated[float, Field(ge=0, le=MAX_LGD)] | str | LgdSettings,
+    Field(union_mode="left_to_right"),
+    _section(LgdSettings),
+]
+PaydownChoice = Annotated[
+    Fraction | str | PaydownSettings,
+    Field(union_mode="left_to_right"),
+    _section(PaydownSettings),
+    AfterValidator(_no_number),
+]
