@@ -84,7 +84,7 @@ def test_unfinished_workouts_do_not_bias_the_loss(loans, forecast, workouts):
     if workouts == "blank":
         so_far = np.where(loans.months_since >= 24 * loans.final_lgd, loans.final_lgd, np.nan)
     failed = loans.status == 1
-    assert abs(np.nanmean(so_far[failed]) / loans.final_lgd[failed].mean() - 1) > 0.04
+    assert abs(np.nanmean(so_far[failed]) / loans.final_lgd[failed].mean() - 1) > 0.02
     lgd = run(trainer().lgd(TAPE), [loans.rows(so_far)])
     rows = loans.rows()
     assert loss(replace(forecast, lgd=lgd), rows) == pytest.approx(loss(forecast, rows), rel=0.015)

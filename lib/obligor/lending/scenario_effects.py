@@ -180,7 +180,7 @@ def fit_scenario_effects(
     layout = EffectColumns(series, moving, from_snapshots, _KNOTS)
     sampling = partial(_sample_months, base, layout, economy, loan_share, month_share)
     sample = Block.unstack((yield from total(sampling)))
-    signs = signs_of(lagged(economy, series))
-    fits = [_fit_cause(sample, cause, signs if cause == EVENT else ()) for cause in CAUSES]
+    read = lagged(economy, series)
+    fits = [_fit_cause(sample, cause, signs_of(read, cause)) for cause in CAUSES]
     slopes, errors = map(np.array, zip(*fits, strict=True))
     return ScenarioEffects(layout, slopes, errors)

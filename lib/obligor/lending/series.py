@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from obligor.algorithms.survival.months import MacroSeries
+from obligor.algorithms.survival.spells import EVENT
 from obligor.core.stored import stored
 
 
@@ -47,9 +48,9 @@ def rows_at(economy: MacroSeries, month: np.ndarray) -> np.ndarray:
     return (np.nan_to_num(month) - economy.first).astype(int).clip(0, len(economy.values) - 1)
 
 
-def signs_of(economy: MacroSeries) -> list[int]:
+def signs_of(economy: MacroSeries, cause: int = EVENT) -> list[int]:
     """0 where a series may act either way."""
-    return [economy.signs.get(name, 0) for name in economy.names]
+    return [economy.signs_for(cause).get(name, 0) for name in economy.names]
 
 
 def log_level(economy: MacroSeries, index: str, month: np.ndarray) -> np.ndarray:
