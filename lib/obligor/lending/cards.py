@@ -5,13 +5,15 @@ exposure is learned from a panel's charge-offs, by how many months before them a
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
 from scipy.optimize import nnls
 
+from obligor.algorithms.preprocessing.design import Number
+from obligor.algorithms.preprocessing.treatments import FittedTreatments
 from obligor.algorithms.survival.groups import category_indexes
 from obligor.algorithms.survival.reading import categories
 from obligor.core.columns import ColumnBatch
@@ -27,6 +29,7 @@ _LEAST_ACCOUNTS = 30  # Of a segment, or of charge-offs: a mean of fewer is most
 _RAMPS = (1, 2, 3, 6, 12, 24)  # The months over which drawing may build up.
 _DECAYS = (0.99, 0.97, 0.9, 0.7)  # Mixed, these follow a balance that falls at any usual pace.
 _LIKELY_PER_CENT = 0.9  # Rates are capped at 1, so a mean above this is of per cent or dollars.
+_MOST_UTILISATION = 1.2  # Further over the limit, it is usually the limit that was cut.
 _MONTHS_SHOWN = 24  # Later months share the table's last line.
 
 
@@ -55,6 +58,34 @@ class PaymentRates:
 
 def _is_revolving(rows: ColumnBatch) -> np.ndarray:
     return np.isinf(columns.term_of(rows))
+
+
+@stored("utilisation")
+@dataclass(frozen=True)
+class Utilisation(Number):
+    """A term of the hazards: a revolving balance over its limit, and 0 for any other loan."""
+
+    column: str = columns.BALANCE
+    power: float = 1.0
+
+    @property
+    def name(self) -> str:
+        return "(balance / limit)" + (f" ^ {self.power:g}" if self.power != 1 else "")
+
+    def values(self, rows: ColumnBatch) -> np.ndarray:
+        used = np.nan_to_num(rows.number(self.column) / rows.number(columns.AMOUNT))
+        return (used.clip(0, _MOST_UTILISATION) * _is_revolving(rows)) ** self.power
+
+
+def with_utilisation(treatments: FittedTreatments) -> FittedTreatments:
+    """Fuller cards fail more. Hazards blind to that get the defaults right and the dollars low."""
+    # With the root, risk can rise steeply from an empty card, which cannot fall behind.
+    curve = (*treatments.treated.terms, Utilisation(), Utilisation(power=0.5))
+    return replace(
+        treatments,
+        treated=replace(treatments.treated, terms=curve),
+        raw=replace(treatments.raw, terms=(*treatments.raw.terms, Utilisation())),
+    )
 
 
 def _owing(book: BookAsOf, rows: ColumnBatch) -> ColumnBatch:
