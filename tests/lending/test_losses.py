@@ -15,7 +15,7 @@ from obligor.core.stored import decode, encode
 from obligor.errors import ObligorError
 from obligor.lending import book as columns
 from obligor.lending.book import BookAsOf
-from obligor.lending.cards import fit_payment_rates
+from obligor.lending.cards import PaymentRates, fit_exposure, fit_payment_rates
 from obligor.lending.moving import MovingFeature
 from obligor.lending.scenarios import NO_SCENARIOS, Scenario, extended
 from obligor.lending.series import at_lags, lagged, log_level
@@ -164,7 +164,7 @@ def test_an_index_goes_back_to_its_usual_growth_and_not_to_its_mean_level():
 
 
 def card_ratio(rows, month, last, **loan):
-    """Forecast dollars for each default, over the actual ones."""
+    """Forecast dollars over the actual ones."""
     loan = {"amount": "limit", "rate": "rate", "balance": "owed", "paydown": 0.1} | loan
     settings = config(key="id", snapshot="month", loan=loan, lgd=1)
     book = BookAsOf(month, last, True, 1)
@@ -174,17 +174,21 @@ def card_ratio(rows, month, last, **loan):
         np.sum(part.totals, axis=1) for part in forecast.parts(cards, NO_SCENARIOS, last - month)
     )
     failed = cards.number(columns.STATUS) == columns.CHARGED_OFF
-    return totals[1] / totals[0] / cards.number(columns.LOST)[failed].mean()
+    return totals[1] / cards.number(columns.LOST)[failed].sum()
 
 
 def test_cards_that_fail_owe_more_than_the_payment_rate_leaves():
     rows = card_panel(8_000, 36)
-    assert card_ratio(rows, 18, 36) == pytest.approx(1, abs=0.05)
+    assert card_ratio(rows, 18, 36) == pytest.approx(1, abs=0.1)
     assert card_ratio(rows, 18, 36, exposure="paydown") < 0.5
 
 
 def test_cards_that_do_pay_down_are_learned_to():
-    assert card_ratio(card_panel(8_000, 24, drawing=False), 6, 24) == pytest.approx(1, abs=0.07)
+    """Even far past the twelve months that were seen, and though the stated rate is wrong."""
+    book = BookAsOf(12, 12, True, 1)
+    exposure = run(fit_exposure(book, PaymentRates(0.3)), [card_panel(3_000, 12, drawing=False)])
+    owed = exposure.predict(*np.array([[1000], [4000], [0.3]]), 36, 1)
+    assert_allclose(owed[0], 1000 * 0.9 ** np.arange(36), atol=30)
 
 
 def test_payment_rates_by_account_and_by_segment():

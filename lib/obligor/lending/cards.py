@@ -17,7 +17,7 @@ from obligor.algorithms.preprocessing.treatments import FittedTreatments
 from obligor.algorithms.survival.groups import category_indexes
 from obligor.algorithms.survival.reading import categories
 from obligor.core.columns import ColumnBatch
-from obligor.core.passes import Fit, through, total
+from obligor.core.passes import Fit, through, together, total
 from obligor.core.stored import stored
 from obligor.errors import ObligorError
 from obligor.lending import book as columns
@@ -202,11 +202,14 @@ class CardExposure:
         return pd.DataFrame(self.by_month, months, names).query("charge_offs > 0").reset_index()
 
 
+def _is_failed_card(rows: ColumnBatch) -> np.ndarray:
+    return (rows.number(columns.STATUS) == columns.CHARGED_OFF) & _is_revolving(rows)
+
+
 def _sum_charge_offs(rates: PaymentRates, lag: int, rows: ColumnBatch) -> tuple:
     """The cross-products of the shapes and the loss, and their sums by months ahead."""
     known = ~np.isnan(rows.number(columns.LOST) + rows.number(columns.BALANCE))
-    failed = rows.number(columns.STATUS) == columns.CHARGED_OFF
-    rows = rows.take(failed & known & _is_revolving(rows))
+    rows = rows.take(known & _is_failed_card(rows))
     owed = np.maximum(rows.number(columns.BALANCE), 0)
     limit = rows.number(columns.AMOUNT)
     ahead = rows.number(columns.STOP) - rows.number(columns.START)
@@ -219,13 +222,17 @@ def _sum_charge_offs(rates: PaymentRates, lag: int, rows: ColumnBatch) -> tuple:
 
 def fit_exposure(book: BookAsOf, rates: PaymentRates) -> Fit[CardExposure | None]:
     """From a panel. None if it has too few charge-offs."""
-    summed = yield from through(book.seen, total(_sum_charge_offs, rates, book.lag))
-    if summed is None:
+    fits = {
+        "accounts": through(book.histories, total(lambda rows: _is_failed_card(rows).sum())),
+        "sums": through(book.seen, total(_sum_charge_offs, rates, book.lag)),
+    }
+    accounts, summed = (yield from together(fits)).values()
+    if summed is None or (accounts or 0) < _LEAST_ACCOUNTS:
         return None
     products, (counts, *shapes, actual) = summed
-    if counts.max() < _LEAST_ACCOUNTS:
+    if counts.sum() < _LEAST_ACCOUNTS:
         return None
-    reached = np.flatnonzero(counts >= _LEAST_ACCOUNTS)[-1] + 1
+    reached = (np.cumsum(counts[::-1]) >= _LEAST_ACCOUNTS).sum()
     # A ramp that is longer than the history would go on rising where nothing was seen.
     usable = np.append(np.ones(2 + len(_DECAYS), bool), np.repeat(reached >= np.array(_RAMPS), 2))
     gram = products[:-1, :-1][np.ix_(usable, usable)] / products[0, 0].clip(1e-9)

@@ -69,9 +69,11 @@ class Loans:
     balance: np.ndarray
     """NaN where the schedule stands in for it."""
     lgd: np.ndarray
+    paydown: np.ndarray | None = None
+    """Each revolving account's own payment rate, in place of the rules'."""
 
     def take(self, rows: np.ndarray) -> "Loans":
-        return Loans(*(values[rows] for values in vars(self).values()))
+        return Loans(*(values[rows] for values in vars(self).values() if values is not None))
 
     def owed(self) -> np.ndarray:
         scheduled = self.amount * scheduled_share(self.rate, self.term, self.age)
@@ -104,12 +106,16 @@ class CashRules:
     stated_arrears: float | None = None
     """`arrears` for a stated balance, which already shows how far the loan is from schedule."""
 
+    def _paydown(self, loans: Loans) -> np.ndarray | float:
+        return (self.paydown or 0.0) if loans.paydown is None else loans.paydown
+
     def months_left(self, loans: Loans) -> np.ndarray:
         months = loans.term + self.lag - 1 - loans.age
         months = np.where(months > 0, months, OVERDUE_MONTHS * (loans.balance > 0))
         if self.paydown:
-            life = np.log(_REVOLVING_REMAINDER) / np.log(max(1 - self.paydown, 1e-9)) + self.lag
-            months = np.where(np.isinf(months), min(np.ceil(life), _MOST_REVOLVING_MONTHS), months)
+            left = np.maximum(1 - self._paydown(loans), 1e-9)
+            life = np.ceil(np.log(_REVOLVING_REMAINDER) / np.log(left) + self.lag)
+            months = np.where(np.isinf(months), np.minimum(life, _MOST_REVOLVING_MONTHS), months)
         return months.astype(np.int64)
 
     def _schedule(self, loans: Loans) -> _Schedule:
@@ -125,20 +131,34 @@ class CashRules:
         stated_arrears = self.arrears if self.stated_arrears is None else self.stated_arrears
         return _Schedule(
             opening=np.where(stated, loans.owed(), earlier),
-            growth=np.where(amortises, 1 + loans.rate / 12, 1.0 - revolving * (self.paydown or 0)),
+            growth=np.where(amortises, 1 + loans.rate / 12, 1.0 - revolving * self._paydown(loans)),
             payment=np.where(amortises, payment(amount, loans.rate, loans.term), 0.0),
             waiting=np.where(stated, self.lag - 1.0, np.maximum(-first_age, 0)),
             arrears=np.where(stated, float(stated_arrears), self.arrears),
             arrears_from=stated * self.lag,
         )
 
-    def project(self, loans: Loans, probabilities: np.ndarray) -> Projection:
-        """From causes by loans by months: each one's probability for a loan that is still open."""
+    def project(
+        self,
+        loans: Loans,
+        probabilities: np.ndarray,
+        months: np.ndarray | None = None,
+        lgd: np.ndarray | None = None,
+        exposure: np.ndarray | None = None,
+    ) -> Projection:
+        """From causes by loans by months: each one's probability for a loan that is still open.
+
+        `lgd` and `exposure` are loans by months, in place of the loans' own LGD and of their
+        balances. Where the exposure is NaN, the balance stands.
+        """
         totals = Totals(*np.zeros((len(Totals._fields), len(loans.age))))
         flows = Flows(*np.zeros((len(Flows._fields), *probabilities.shape[1:])))
-        months = np.minimum(self.months_left(loans), probabilities.shape[2])
+        months = self.months_left(loans) if months is None else months
+        months = np.minimum(months, probabilities.shape[2])
+        lgd = np.ascontiguousarray(loans.lgd[:, None] if lgd is None else lgd)
+        exposure = np.zeros((0, 0)) if exposure is None else exposure
         costs = float(self.servicing), self.funding_rate / 12, self.discount_rate / 12
-        terms = self._schedule(loans), loans.rate / 12, loans.lgd, self.lag
+        terms = self._schedule(loans), loans.rate / 12, lgd, exposure, self.lag
         _run_off(probabilities, months, *terms, *costs, totals, flows)
         return Projection(totals, flows)
 
@@ -150,6 +170,7 @@ def _run_off(
     schedule: _Schedule,
     rate: np.ndarray,
     lgd: np.ndarray,
+    given_exposure: np.ndarray,
     lag: int,
     servicing: float,
     funding_rate: float,
@@ -180,7 +201,9 @@ def _run_off(
             if paid and month >= schedule.arrears_from[loan]:
                 principal = (exposure + paid) / growth - exposure
                 exposure = max(exposure + schedule.arrears[loan] * principal, 0.0)
-            loss = default * exposure * lgd[loan]
+            if len(given_exposure) and not np.isnan(given_exposure[loan, month]):
+                exposure = given_exposure[loan, month]
+            loss = default * exposure * lgd[loan, min(month, lgd.shape[1] - 1)]
             owed = balances[month + lag - 1]
             interest = owed * rate[loan] * discount
             earned[month + 1] = earned[month] + interest

@@ -31,7 +31,18 @@ def extended(history: MacroSeries, path: np.ndarray, reversion_months: int) -> M
     mean = history.values.mean(axis=0)
     way = np.arange(1, reversion_months + 1)[:, None] / max(reversion_months, 1)
     reverting = values[-1] + way * (mean - values[-1])
-    return replace(history, values=np.vstack([values, reverting, mean]))
+    later = np.vstack([reverting, mean])
+    for column in map(history.names.index, history.indexes):
+        later[:, column] = _growing(values[:, column], len(history.values), np.append(way, 1))
+    return replace(history, values=np.vstack([values, later]))
+
+
+def _growing(levels: np.ndarray, history_months: int, way: np.ndarray) -> np.ndarray:
+    """An index's next levels, as its last year's growth goes this much of the way to its mean."""
+    growth = np.diff(np.log(levels))
+    recent = growth[-12:].mean() if len(growth) else 0.0
+    usual = growth[: history_months - 1].mean() if history_months > 1 else 0.0
+    return levels[-1] * np.exp(np.cumsum(recent + way * (usual - recent)))
 
 
 def scenarios_of(

@@ -44,7 +44,7 @@ class MonthColumns:
         date = (economy.offsets(spells)[row] + age.astype(int)).clip(0, len(economy.values) - 1)
         # Hiding the age near maturity stops a short term's payoffs being blamed on that age.
         age = np.where(past < -BEFORE_MATURITY, age, self.typical_age)
-        timing = [age, past, *([month] if self.from_snapshots else [])]
+        timing = [age, past, *([month + spells.elapsed[row]] if self.from_snapshots else [])]
         return np.vstack([np.take(spells.x.T, row, axis=1), timing, economy.values[date].T]).T
 
 

@@ -184,8 +184,11 @@ class LogisticHazards(MonthlyModel):
         offsets = economy.offsets(spells)
         dates = (offsets + spells.start.astype(int))[:, None] + ahead
         by_date = np.bincount(dates.ravel(), sensitivity.ravel(), len(economy.values))
+        by_horizon = sensitivity @ horizon_shares(horizons, ahead)
+        if spells.elapsed.any():  # Episodes of a month, each at a horizon of its own.
+            by_horizon = sensitivity * horizon_shares(horizons, spells.elapsed + 1)
         gradient = [
-            ((sensitivity @ horizon_shares(horizons, ahead)).T @ x).ravel(),
+            (by_horizon.T @ x).ravel(),
             by_cell.ravel() @ layout.walks(),
             by_date @ economy.values,
         ]

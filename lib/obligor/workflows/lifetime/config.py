@@ -15,14 +15,23 @@ from pydantic import (
 
 from obligor.core import words
 from obligor.lending.registry import FORECASTERS
-from obligor.settings.base import Fraction, Settings
+from obligor.settings.base import Settings
 from obligor.settings.expressions import is_made_from
 from obligor.settings.features import TreatmentSettings
 from obligor.settings.histories import Month
 from obligor.settings.job import JobConfig
-from obligor.settings.lending import LATE_DAYS, MAX_LGD, Costs, RateUnit
+from obligor.settings.lending import LATE_DAYS, Costs, RateUnit
+from obligor.settings.losses import (
+    Lags,
+    LgdChoice,
+    LgdSettings,
+    MovingFeatureSettings,
+    PaydownChoice,
+    PaydownSettings,
+)
 from obligor.settings.segments import Candidate, distinct_names
 from obligor.settings.sources import Location, Names, Source
+from obligor.workflows.lifetime.loss_rules import loss_mistakes
 
 # Smaller than the estimators' own defaults, since each is fitted again for every back-test.
 DEFAULT_CHALLENGERS = (
@@ -65,8 +74,10 @@ class LoanSettings(Settings):
     """The present arrears. Late loans then lose more, by `roll_rates`."""
     individual_allowance: str | None = None
     """Where it is not blank, the loan was assessed on its own, and this is its allowance."""
-    paydown: Fraction | None = None
-    """The share of a revolving balance that is repaid each month."""
+    paydown: PaydownChoice | None = None
+    """The share of a revolving balance repaid each month: a number, a column, or by segment."""
+    exposure: Literal["learned", "paydown"] = "learned"
+    """What a revolving account owes at charge-off: as in a panel's past, or what paydown leaves."""
     rate_unit: RateUnit = None
     """Needed only if a rate is above 1."""
 
@@ -81,7 +92,12 @@ class LoanSettings(Settings):
     def columns(self) -> list[str]:
         """Those that a forecast needs."""
         terms = self.amount, self.rate, self.term, self.balance
-        return list(filter(None, [*terms, self.days_past_due]))
+        paydown = self.paydown if isinstance(self.paydown, str) else None
+        return list(filter(None, [*terms, self.days_past_due, paydown]))
+
+    @property
+    def by_segment(self) -> PaydownSettings | None:
+        return self.paydown if isinstance(self.paydown, PaydownSettings) else None
 
 
 class StatusLabels(Settings):
@@ -141,14 +157,10 @@ class MacroSettings(Settings):
     """Each series then moves in a line to its historical mean."""
     signs: dict[str, Literal[-1, 1]] = {}
     """Series that may only raise (1) or only lower (-1) charge-offs."""
+    lags: dict[str, Lags] = {}
+    """For a series that acts late, the months by which it does. List 0 to keep the present too."""
     downside: Names | None = None
     """Scenarios that must not cost less than the base. If unset, those named like `adverse`."""
-
-    @model_validator(mode="after")
-    def _signs_name_series(self) -> Self:
-        for name in self.signs.keys() - set(self.columns):
-            raise ValueError(f"signs: {name!r} is not one of `columns`.")
-        return self
 
     @field_validator("weights")
     @classmethod
@@ -227,10 +239,12 @@ class LifetimeConfig(JobConfig):
     """Amount, rate and term."""
     loan_features: bool = True
     """Use amount, rate and term as features too."""
-    lgd: Annotated[float, Field(ge=0, le=MAX_LGD)] | str = Field(union_mode="left_to_right")
-    """Loss given default: a number, a column, or `recoveries` to estimate it."""
+    moving_features: dict[str, MovingFeatureSettings] = {}
+    """Further features that follow the schedule and the scenario, such as loan to value."""
+    lgd: LgdChoice
+    """Loss given default: a number, a column, `recoveries` to estimate it, or a model of it."""
     recovery_months: int = Field(12, ge=0)
-    """With dates, only charge-offs at least this old enter that estimate."""
+    """With dates, how long a workout takes. Younger charge-offs are taken as unfinished."""
     default_lag: int = Field(1, ge=0, le=24)
     """Months from the last payment to charge-off. 0 counts as 1."""
     model: ForecasterChoice = Field("logistic_hazards", validate_default=True)  # type: ignore[assignment]
@@ -303,7 +317,6 @@ class LifetimeConfig(JobConfig):
         enters = self.entry or (dates and dates.entry)
         aged = self.duration or ends or (dates and panel)
         needs_dates = self.macro or self.backtest.dates
-        needs_months = self.macro or self.payoffs == "alive"
         lacks_recoveries = self.lgd == LGD_FROM_RECOVERIES and not self.loan.recovered
         lgd_digits = (self.lgd_column or "").replace(".", "").replace("-", "").rstrip("%")
         tested = self.split.date or self.benchmark
@@ -319,15 +332,16 @@ class LifetimeConfig(JobConfig):
             "a panel's rows say when each loan entered and ended.": panel and (ends or enters),
             "`macro` and `backtest.dates` need `dates` or a panel.": needs_dates and not dated,
             "`snapshot` on one row a loan needs `dates`.": self.snapshot and not dated,
-            "`macro` and `payoffs: alive` need monthly hazards.": needs_months and not monthly,
+            "`payoffs: alive` needs monthly hazards.": self.payoffs == "alive" and not monthly,
             "`lgd: recoveries` needs `loan.recovered`.": lacks_recoveries,
             "a forecaster models both causes, and takes no `cause`.": causes != {1},
             "lgd is a share, such as 0.9.": lgd_digits.isdigit(),
             "this job is tested by `backtest`, and takes no `split.date` or `benchmark`.": tested,
         }
-        if broken := [message for message, is_broken in rules.items() if is_broken]:
+        broken = [message for message, is_broken in rules.items() if is_broken]
+        if broken := [*broken, *loss_mistakes(self)]:
             raise ValueError(" Also, ".join(broken))
-        self.refuse_barred([*self.features, *filter(None, [self.segment])])
+        self.refuse_barred([*self.features, *filter(None, [self.segment]), *self.lgd_features()])
         return self
 
     @property
@@ -359,27 +373,60 @@ class LifetimeConfig(JobConfig):
     def lgd_column(self) -> str | None:
         return self.lgd if isinstance(self.lgd, str) and self.lgd != LGD_FROM_RECOVERIES else None
 
+    @property
+    def lgd_model(self) -> LgdSettings | None:
+        return self.lgd if isinstance(self.lgd, LgdSettings) else None
+
+    @property
+    def index_series(self) -> tuple[str, ...]:
+        indexes = (feature.index for feature in self.moving_features.values())
+        return tuple(dict.fromkeys(filter(None, indexes)))
+
+    def lgd_features(self) -> list[str]:
+        """Those that are columns."""
+        listed = self.lgd_model.features if self.lgd_model else ()
+        return [name for name in listed if name not in self.moving_features]
+
+    def loss_columns(self) -> list[str]:
+        """Those that LGD and payment rates are forecast from, which need not be features."""
+        paydown = self.loan.by_segment.by if self.loan.by_segment else self.loan.paydown
+        return [*self.lgd_features(), *([paydown] if isinstance(paydown, str) else [])]
+
+    def loss_outcomes(self) -> list[str]:
+        """Those that they are learned from."""
+        realised = self.lgd_model.realised if self.lgd_model else None
+        paid = self.loan.by_segment.paid if self.loan.by_segment else None
+        return [] if self.model_from else list(filter(None, [realised, paid]))
+
+    def reserved_columns(self) -> list[str]:
+        """A feature of LGD may be one of the hazards too."""
+        return [name for name in super().reserved_columns() if name not in self.lgd_features()]
+
     def idle_settings(self) -> dict[str, str]:
         idle = super().idle_settings()
         if not self.backtest.enabled:
             idle["backtest.dates"] = "with back-tests turned off"
         if not self.is_panel:
             idle["landmark_months"] = "without a panel"
-        if self.lgd != LGD_FROM_RECOVERIES or not self.is_dated:
-            idle["recovery_months"] = "without `lgd: recoveries` and dates"
+        if not (self.lgd == LGD_FROM_RECOVERIES or self.lgd_model) or not self.is_dated:
+            idle["recovery_months"] = "without `lgd: recoveries` or a model of LGD, and dates"
+        if not self.loan.paydown:
+            idle["loan.exposure"] = "without `loan.paydown`"
         if not self.needs_roll_rates(self.features):
             idle["roll_rates"] = "unless `loan.days_past_due` is set, and is not a feature"
         return idle
 
     def implied_features(self) -> list[str]:
         loan = self.loan
-        return list(filter(None, [loan.amount, loan.rate, loan.term])) if self.loan_features else []
+        terms = [loan.amount, loan.rate, loan.term] if self.loan_features else []
+        return [*filter(None, terms), *(own.column for own in self.moving_features.values())]
 
     def barred(self) -> dict[str, str]:
         """A panel's row is known in its month. On one row a loan, these come from later."""
         if self.model_from:  # Nothing is learned, and a panel's model may measure a tape.
             return {}
         later = [self.loan.individual_allowance, self.loan.charged_off, self.loan.recovered]
+        later.append(self.lgd_model.realised if self.lgd_model else None)
         if not self.is_panel:
             later += [self.status, self.duration, self.loan.balance, self.loan.days_past_due]
             later += [self.dates.end, self.dates.last_payment] if self.dates else []
@@ -398,19 +445,19 @@ class LifetimeConfig(JobConfig):
         needed = origination if self.macro or not self.duration else None
         month = self.snapshot.date if self.snapshot and self.is_panel else None
         others = [self.duration, needed, month, self.lgd_column, self.segment]
-        return [*self.loan.columns(), *filter(None, others)]
+        return [*self.loan.columns(), *filter(None, others), *self.loss_columns()]
 
     def training_columns(self) -> list[str]:
         dates = self.dates.model_dump().values() if self.dates else ()
         own = [self.status, self.entry, self.pool, self.loan.charged_off, self.loan.recovered]
-        own += [self.credit_quality, self.loan.individual_allowance]
+        own += [self.credit_quality, self.loan.individual_allowance, *self.loss_outcomes()]
         shared = [name for name in super().training_columns() if name != self.target]
         return [*shared, *self.forecast_columns(), *filter(None, [*own, *dates])]
 
     def expected_kinds(self) -> dict[str, str]:
         loan = self.loan
         numbers = [*loan.columns(), loan.charged_off, loan.recovered, self.duration, self.entry]
-        numbers.append(loan.individual_allowance)
+        numbers += [loan.individual_allowance, *self.loss_outcomes()]
         kinds = dict.fromkeys([*self.text_columns(), self.status], "text")
         dates = self.dates.model_dump().values() if self.dates else ()
         kinds |= dict.fromkeys(filter(None, dates), "time")

@@ -1,6 +1,7 @@
 """Fits a book's treatments and forecasters with only what was known in one month."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,11 +15,23 @@ from obligor.errors import ObligorError
 from obligor.lending import book as columns
 from obligor.lending.arrears import with_arrears
 from obligor.lending.book import BookAsOf
+from obligor.lending.cards import (
+    CardExposure,
+    PaymentRates,
+    fit_exposure,
+    fit_payment_rates,
+    with_utilisation,
+)
 from obligor.lending.cash_flows import CashRules
 from obligor.lending.forecast import Forecast, fit_forecast
 from obligor.lending.forecasters import HazardFitter
+from obligor.lending.lgd import LgdModel
+from obligor.lending.lgd_fitting import LgdFitter
+from obligor.lending.moving import moving_features
 from obligor.lending.registry import FORECASTERS
 from obligor.lending.scenarios import known_by
+from obligor.lending.series import LaggedSeries, at_lags
+from obligor.settings.losses import LgdSettings
 from obligor.settings.segments import Candidate
 from obligor.workflows.lifetime.config import LGD_FROM_RECOVERIES, LifetimeConfig
 
@@ -81,22 +94,46 @@ class ForecastTrainer:
 
         return through(flagged, fit())
 
+    def _series(self, names: Sequence[str] | None = None) -> tuple[LaggedSeries, ...]:
+        """At their lags. If none is named, all but the indexes."""
+        config = self.config
+        if names is None:
+            names = [name for name in self.history.names if name not in config.index_series]
+        return at_lags(names, config.macro.lags if config.macro else {})
+
+    def _cards(self, book: BookAsOf) -> Fit[tuple[PaymentRates | None, CardExposure | None]]:
+        loan = self.config.loan
+        if not loan.paydown:
+            return None, None
+        rates = yield from fit_payment_rates(book, loan.paydown)
+        if not book.panel or loan.exposure != "learned":
+            return rates, None
+        return rates, (yield from fit_exposure(book, rates))
+
     def forecasts(
         self, book: BookAsOf, treatments: FittedTreatments, contenders: dict[str, Contender]
     ) -> Fit[dict[str, Forecast | str]]:
         """Each one's forecast. A challenger that cannot be fitted gives the reason."""
         config = self.config
-        rules = CashRules(config.lag, config.loan.paydown, **config.costs.model_dump())
+        rates, exposure = yield from self._cards(book)
+        rules = CashRules(config.lag, rates.usual if rates else None, **config.costs.model_dump())
         if config.loan.charged_off:
             rules = yield from with_arrears(book, rules)
         economy = known_by(self.history, book.month)
         month = min(book.month, book.last_month)
+        if rates and book.panel and config.loan_features:
+            treatments = with_utilisation(treatments)
+        moving = moving_features(config.moving_features, treatments.candidates)
+        # Scenarios cost Cox and the forest a further fit, which plain challengers go without.
+        all_follow = moving or not FORECASTERS[config.model.learner].monthly
 
         def fit(name: str, candidate: Candidate, alive: bool) -> Fit[Forecast | str]:
             fitter = HazardFitter(economy, book.panel, bool(config.key), book.lag, month, alive)
             segmented = bool(config.segment)
+            series = self._series() if all_follow or FORECASTERS[candidate.learner].monthly else ()
+            fitting = fit_forecast(treatments, candidate, fitter, rules, segmented, series, moving)
             try:
-                return (yield from fit_forecast(treatments, candidate, fitter, rules, segmented))
+                return replace((yield from fitting), payment_rates=rates, exposure=exposure)
             except ObligorError as failure:
                 if name in self.champion():
                     raise
@@ -105,9 +142,20 @@ class ForecastTrainer:
         fits = {name: fit(name, *contender) for name, contender in contenders.items()}
         return (yield from through(book.seen, together(fits)))
 
-    def lgd(self, book: BookAsOf) -> Fit[float | None]:
+    def lgd(self, book: BookAsOf) -> Fit[float | LgdModel | None]:
         """None where each row has its own."""
         config = self.config
+        if isinstance(config.lgd, LgdSettings):
+            fitter = LgdFitter(
+                settings=config.lgd,
+                moving=config.moving_features,
+                treatments=config.treatments,
+                series=self._series(config.lgd.series),
+                recovery_months=config.recovery_months,
+                book=book,
+                economy=known_by(self.history, book.month),
+            )
+            return (yield from fitter.fit())
         if config.lgd != LGD_FROM_RECOVERIES:
             return None if isinstance(config.lgd, str) else config.lgd
         if book.month < book.last_month and not book.panel:

@@ -87,16 +87,18 @@ class LossSpread:
         economy = part.economy
         weight = part.scenario.weight
         expected = part.totals.expected_loss
-        losses = flows.charge_off * share(expected, flows.charge_off.sum(axis=1))[:, None]
+        losses = flows.charge_off * part.lgd
         later = expected[:, None] - np.cumsum(losses, axis=1)
         gradients = {}
         for cause, model in logistic_models(self.forecast).items():
-            hazard = model.conditional(cause, spells, losses.shape[1], economy)
+            hazard = model.conditional(cause, spells, losses.size // len(spells), economy)
+            hazard = hazard.reshape(losses.shape)
             own = losses * (1 - hazard) if cause == EVENT else 0
-            gradients[cause] = weight * model.gradient(cause, spells, own - hazard * later, economy)
+            by_log_odds = (own - hazard * later).reshape(len(spells), -1)
+            gradients[cause] = weight * model.gradient(cause, spells, by_log_odds, economy)
         sensitivity = weight * (losses - flows.defaults * later)
         months = np.arange(losses.shape[1]).clip(0, MAX_MONTHS)
-        ages = spells.start.astype(int).clip(0, MAX_MONTHS)
+        ages = part.loans.age.astype(int).clip(0, MAX_MONTHS)
         is_scenario = np.array([scenario is part.scenario for scenario in self.scenarios])
         exposures = _Exposures(
             by_scenario=expected.sum() * is_scenario,

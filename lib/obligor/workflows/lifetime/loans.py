@@ -16,6 +16,7 @@ from obligor.data.loan_terms import Fault, number, unless
 from obligor.engine.frames import col, key_hash, readable, with_columns
 from obligor.errors import ObligorError
 from obligor.lending import book
+from obligor.lending.lgd_fitting import REALISED
 from obligor.settings.lending import MAX_LGD
 from obligor.workflows.lifetime.config import LifetimeConfig, StatusLabels
 from obligor.workflows.lifetime.model import LoanColumns, whole_month
@@ -221,6 +222,8 @@ class LoanReader:
             book.RECOVERED: number(frame, config.loan.recovered),
             AFTER_END: F.lit(False),
         }
+        if config.lgd_model and not config.model_from:
+            columns[REALISED] = number(frame, config.lgd_model.realised)
         month = F.lit(min(self.book(self.as_of).month, self.last_month))
         refusals = {never_at_risk: (start < 0) | (start > stop) | ((start == stop) & ended)}
         return _Timeline(frame, columns, col(book.STOP), month, faults, refusals)
@@ -285,6 +288,9 @@ class LoanReader:
             book.RECOVERED: recovered,
             AFTER_END: F.coalesce(month > ended, F.lit(False)),
         }
+        if config.lgd_model and not config.model_from:
+            known = F.when(month <= F.lit(self.as_of), number(frame, config.lgd_model.realised))
+            columns[REALISED] = F.last(F.when(month >= ended, known), ignorenulls=True).over(whole)
         faults = [Fault("no key", F.coalesce(*(key.cast("string") for key in keys)).isNull())]
         repeated = "share their key and month with another. Exclude them or correct the data"
         refusals = {repeated: following == month}

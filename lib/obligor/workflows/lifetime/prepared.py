@@ -43,7 +43,9 @@ class PreparedBook:
         population = self.population
         unread = LEFT_OUT, EXCLUDED, AFTER_END
         carried = [name for name in population.carried if name not in unread]
-        return [*population.features, *carried, HASH, PART]
+        config = self.config
+        names = [*population.features, *config.loss_columns(), *config.loss_outcomes()]
+        return [*dict.fromkeys(names), *carried, HASH, PART]
 
 
 def read_book(spark: SparkSession, config: LifetimeConfig, scratch: StoragePath) -> PreparedBook:

@@ -144,6 +144,7 @@ class PreviousRun:
         return (
             set(old.numbers) <= set(inputs.numbers)
             and set(old.levels) <= set(inputs.levels)
+            and self.model.forecast.loss_columns() <= {*inputs.names, *new.forecast.loss_columns()}
             and self.model.columns.segment in (None, new.columns.segment)
             and self.model.columns.lgd in (None, new.columns.lgd)
             and self.model.columns.revolving >= new.columns.revolving

@@ -116,10 +116,11 @@ class Valuation:
         }
 
     def _monthly_flows(self, loans: ColumnBatch, is_open: np.ndarray) -> dict[str, list]:
-        months = self.model.forecast.rules.months_left(loans_of(loans, 1.0))
+        forecast = self.model.forecast
+        months = forecast.months_left(forecast.loans(loans))
         row_of_loan = np.flatnonzero(is_open)
         flows: list[np.ndarray | None] = [None] * len(is_open)
-        for part in self.model.forecast.parts(loans, self.model.scenarios):
+        for part in forecast.parts(loans, self.model.scenarios):
             weighted = part.scenario.weight * np.stack(part.flows, axis=1)
             for loan, its_flows in zip(part.rows, weighted, strict=True):
                 row = row_of_loan[loan]

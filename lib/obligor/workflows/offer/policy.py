@@ -10,7 +10,7 @@ from scipy.special import logit
 
 from obligor.algorithms.learners.fitted import LinearFit
 from obligor.algorithms.learners.stages import Stage, Staged
-from obligor.algorithms.preprocessing.design import Design, sources
+from obligor.algorithms.preprocessing.design import Design
 from obligor.core.passes import Fit, through
 from obligor.data.loan_terms import per_unit
 from obligor.data.population import TEST, Population, SampleFilter
@@ -73,7 +73,7 @@ def lifetime_hazards(config: OfferConfig) -> LifetimeHazards | None:
 
 
 def check_lifetime_inputs(money: LifetimeHazards, population: Population) -> None:
-    needed = {name for term in money.forecast.design.terms for name in sources(term)}
+    needed = money.forecast.raw_columns()
     needed |= set(filter(None, [money.segment]))
     if missing := ", ".join(sorted(needed - {*money.own_names, *population.features})):
         raise ObligorError(f"lifetime: that run also needs {missing}. Add them to `features`.")

@@ -142,7 +142,7 @@ def _unfollowed(back_test: pd.DataFrame, test_loans: float) -> tuple[str, ...]:
 
 
 def _lgd(money: MoneyModel) -> float:
-    return money.lgd if isinstance(money, FlatHazard) else money.forecast.lgd or 0.0
+    return money.lgd if isinstance(money, FlatHazard) else money.forecast.mean_lgd or 0.0
 
 
 def _pricing_results(policy: Policy, hurdles: pd.DataFrame) -> dict[str, Any]:
