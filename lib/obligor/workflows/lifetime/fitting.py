@@ -9,6 +9,7 @@ import numpy as np
 from obligor.algorithms.preprocessing.profile import Roles, profile_data
 from obligor.algorithms.preprocessing.treatments import FittedTreatments, fit_treatments
 from obligor.algorithms.survival.months import MacroSeries
+from obligor.core.calendar import month_index
 from obligor.core.columns import ColumnBatch
 from obligor.core.passes import Fit, through, together, total
 from obligor.errors import ObligorError
@@ -34,6 +35,7 @@ from obligor.lending.series import LaggedSeries, at_lags
 from obligor.settings.losses import LgdSettings
 from obligor.settings.segments import Candidate
 from obligor.workflows.lifetime.config import LGD_FROM_RECOVERIES, LifetimeConfig
+from obligor.workflows.lifetime.periods import in_months
 
 CHARGE_OFF_FLAG = "_obligor_charged_off"
 LOG_MONTHS = "_obligor_log_months"
@@ -158,7 +160,11 @@ class ForecastTrainer:
             return (yield from fitter.fit())
         if config.lgd != LGD_FROM_RECOVERIES:
             return None if isinstance(config.lgd, str) else config.lgd
-        if book.month < book.last_month and not book.panel:
+        # A back-test takes the recoveries on old charge-offs as complete, but an allowance may not.
+        as_of = (
+            np.inf if config.as_of is None else in_months(month_index(config.as_of), config.step)
+        )
+        if as_of < book.last_month and config.is_dated and not book.panel:
             raise ObligorError(
                 "lgd: the data runs past `as_of`, so its recoveries come from the future. "
                 "Give a number."
