@@ -36,7 +36,8 @@ class LgdColumns:
 
     @property
     def names(self) -> list[str]:
-        return [*self.design.names, *(term.name for term in (*self.moving, *self.series))]
+        moving = (feature.name for feature in self.moving)
+        return [*self.design.names, *moving, *(term.name for term in self.series)]
 
     @property
     def raw(self) -> set[str]:

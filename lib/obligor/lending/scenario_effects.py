@@ -48,7 +48,7 @@ class EffectColumns:
     @property
     def names(self) -> list[str]:
         """Those of the first columns. The others are corrections."""
-        return [term.name for term in (*self.series, *self.moving)]
+        return [term.name for term in self.series] + [feature.name for feature in self.moving]
 
     def each(
         self, rows: ColumnBatch, spells: Spells, months: int, economy: MacroSeries

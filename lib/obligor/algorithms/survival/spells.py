@@ -33,8 +33,9 @@ class Spells:
     @staticmethod
     def of(x: np.ndarray, **given: Any) -> "Spells":
         """Any field may be one number, or left out."""
-        defaults = {"start": -np.inf, "stop": np.inf, "status": 0, "weight": 1.0, "offset": 0.0}
-        defaults |= {"stratum": 0, "term": np.inf, "origin": np.nan, "elapsed": np.int16(0)}
+        defaults: dict[str, Any] = {"start": -np.inf, "stop": np.inf, "status": 0, "weight": 1.0}
+        defaults |= {"offset": 0.0, "stratum": 0, "term": np.inf, "origin": np.nan}
+        defaults["elapsed"] = np.int16(0)  # Narrow, since nearly every fit carries it unused.
         key = given.pop("key", None)
         arrays: dict[str, Any] = {
             name: values if np.ndim(values) else np.full(len(x), values)

@@ -86,6 +86,7 @@ class ApprovedRun:
     def _conflicts(self, config: LifetimeConfig) -> list[str]:
         stated = _model_settings(config.model_dump(mode="json", exclude_unset=True))
         approved = self.settings
+        inputs = self.model.treatments.inputs.names
         conflicts = [
             f"`{name}` is {value!r} here, and {approved.get(name)!r} there"
             for name, value in stated.items()
@@ -99,14 +100,17 @@ class ApprovedRun:
         ]
         conflicts += [
             f"`features` lacks {name!r}"
-            for name in self.model.treatments.inputs.names
+            for name in inputs
             if listed and not matches(name, config.features)
         ]
         needed = {
             "macro": self.model.scenarios[0].economy.names and not config.macro,
+            "moving_features": approved.get("moving_features") and not config.moving_features,
             "loan.days_past_due": self.model.forecast.roll_rates and not config.loan.days_past_due,
             "loan.paydown": self.model.columns.revolving and not config.loan.paydown,
         }
+        unread = self.model.forecast.loss_columns() - {*config.loss_columns(), *inputs}
+        conflicts += [f"`lgd` or `loan.paydown` lacks {name!r}" for name in sorted(unread)]
         return conflicts + [f"the model needs `{name}`" for name, lacks in needed.items() if lacks]
 
     def _considered(self) -> list[str]:

@@ -23,6 +23,7 @@ output: runs/lifetime
 # roll_rates: {30: 0.2, 60: 0.5, 90: 0.9}   # with loan.days_past_due
 
 # model: boosted_hazards         # or logistic_hazards, cox, fine_gray, survival_forest
+# lgd: {realised: lgd_so_far, features: [product]}   # in place of a number: learn it
 # segment: product               # a model for each value
 # macro:
 #   history: economy.csv
