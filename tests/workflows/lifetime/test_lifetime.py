@@ -54,7 +54,16 @@ def test_the_notebook(spark, tmp_path):
     events = tables["backtest"].groupby("model")[["forecast_events", "actual_events"]].sum()
     assert_allclose(events["forecast_events"], events["actual_events"], rtol=0.12)
     assert done.scores["expected_loss"].sum() == pytest.approx(results["expected_loss"], rel=1e-5)
-    assert "Back-test" in done.page
+    assert results["allowance_low"] < results["allowance"] < results["allowance_high"]
+    checks = tables["backtest_checks"].set_index("date")
+    champion = tables["backtest"].query("model == 'logistic_hazards'").set_index("date")
+    assert_allclose(checks["ratio"], champion["ratio"])
+    assert checks["ratio_on_real_path"].notna().all()
+    assert checks["net_months"].fillna(0).tolist() == [21, 11, 0]
+    by_pool = tables["backtest_pools"].groupby("date")[["forecast_principal", "actual_principal"]]
+    assert_allclose(by_pool.sum(), champion[["forecast_principal", "actual_principal"]])
+    assert tables["backtest_retraining"]["months_old"].max() == 22
+    assert "What retraining gains" in done.page
 
 
 def test_the_least_config_and_scores_from_each_rows_age(spark, tmp_path):
@@ -63,6 +72,9 @@ def test_the_least_config_and_scores_from_each_rows_age(spark, tmp_path):
     settings = TAPE | {"segment": "product", "cash_flows": True, "execution": "spark"}
     run = obligor.run(config(loans, tmp_path, **settings), spark)
     assert run.tables["backtest"]["date"].unique().tolist() == ["held-out loans"]
+    assert "held-out loans of the same period" in run.results["summary"]
+    assert "back-test" not in run.results["summary"]
+    assert any("no back-test at a past date" in finding for finding in run.results["findings"])
     assert run.tables["segments"]["fit"].tolist() == ["in one task"] * 3
     valued = scores(run).query("status == 'open'")
     assert_allclose(

@@ -6,6 +6,7 @@ Every trial fits its own treatments and models. No trial chooses anything.
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -88,7 +89,7 @@ class BacktestTrial:
         return Spells.of(
             self.book.principal_lost(rows)[:, None],
             stop=rows.number(columns.STOP) - rows.number(columns.AGE),
-            status=np.minimum(rows.number(columns.STATUS), columns.SOLD).astype(int) % columns.SOLD,
+            status=columns.observed_status(rows).astype(int),
         )
 
     def horizon(self) -> Fit[int]:
@@ -99,8 +100,27 @@ class BacktestTrial:
         return int(max(months.max(initial=0), 0))
 
 
-def back_test(fitter: ForecastTrainer, trial: BacktestTrial) -> Fit[dict[str, pd.DataFrame] | str]:
-    """The trial's tables, or the reason that it could not be run."""
+class TestedTrial(NamedTuple):
+    trial: BacktestTrial
+    forecast: Forecast
+    """The champion's, as fitted in the trial."""
+    horizon: int
+    tables: dict[str, pd.DataFrame]
+
+
+def scenarios_at(fitter: ForecastTrainer, month: float) -> tuple[Scenario, ...]:
+    """The real macro path up to this month, and reversion from then on."""
+    if not (macro := fitter.config.macro):
+        return NO_SCENARIOS
+    return without_foresight(known_by(fitter.history, month), macro.reversion_months)
+
+
+def stacked(tables: list[dict[str, pd.DataFrame]]) -> dict[str, pd.DataFrame]:
+    return {name: pd.concat(own[name] for own in tables) for name in (tables[0] if tables else ())}
+
+
+def back_test(fitter: ForecastTrainer, trial: BacktestTrial) -> Fit[TestedTrial | str]:
+    """The trial's results, or the reason that it could not be run."""
     horizon = yield from through(trial.followed, trial.horizon())
     if not horizon:
         return "no open loan was followed for a month"
@@ -111,10 +131,7 @@ def back_test(fitter: ForecastTrainer, trial: BacktestTrial) -> Fit[dict[str, pd
     except ObligorError as failure:
         return str(failure)
     forecasts = {name: result for name, result in fitted.items() if isinstance(result, Forecast)}
-    scenarios = NO_SCENARIOS
-    if macro := fitter.config.macro:
-        history = known_by(fitter.history, trial.book.month)
-        scenarios = without_foresight(history, macro.reversion_months)
+    scenarios = scenarios_at(fitter, trial.book.month)
 
     def forecast(rows: ColumnBatch) -> tuple[Stack, np.ndarray]:
         by_loan = np.zeros((len(forecasts), 2, len(rows)))
@@ -130,20 +147,19 @@ def back_test(fitter: ForecastTrainer, trial: BacktestTrial) -> Fit[dict[str, pd
 
     stack, by_month = yield from through(trial.followed, total(forecast))
     tables = _judge(Spells(*stack.arrays()), list(forecasts), by_month, horizon)
-    return {name: table.assign(date=trial.name) for name, table in tables.items()}
+    tables = {name: table.assign(date=trial.name) for name, table in tables.items()}
+    (champion,) = fitter.champion()
+    return TestedTrial(trial, forecasts[champion], horizon, tables)
 
 
 def back_test_all(
     fitter: ForecastTrainer, trials: list[BacktestTrial]
-) -> Fit[tuple[dict[str, pd.DataFrame], list[str]]]:
-    """The trials' tables, stacked, and a note on each trial that could not be run."""
+) -> Fit[tuple[list[TestedTrial], list[str]]]:
+    """The trials that could be run, and a note on each of the others."""
     results = yield from together({trial.name: back_test(fitter, trial) for trial in trials})
-    done = [tables for tables in results.values() if isinstance(tables, dict)]
-    stacked = {
-        name: pd.concat(tables[name] for tables in done) for name in (done[0] if done else ())
-    }
+    done = [result for result in results.values() if isinstance(result, TestedTrial)]
     failed = {name: why for name, why in results.items() if isinstance(why, str)}
-    return stacked, [f"No back-test on {name}: {why}" for name, why in failed.items()]
+    return done, [f"No back-test on {name}: {why}" for name, why in failed.items()]
 
 
 def _judge(

@@ -11,10 +11,10 @@ from obligor.report.charts import BLUE, GREY, ORANGE, chart
 from obligor.report.layout import THREE, WHOLE, Format, Section, folded, heading, table
 from obligor.report.sections import Tables
 from obligor.workflows.lifetime import charts
+from obligor.workflows.lifetime.backtest import HELD_OUT
 
 Columns = dict[str, tuple[str, Format]]
 
-_HELD_OUT = "held-out loans"
 _MODELS: Columns = {
     "model": ("Model", str),
     "forecast_events": ("Forecast charge-offs", WHOLE),
@@ -62,7 +62,7 @@ def tests_section(results: Mapping[str, Any], tables: Tables, config: Mapping[st
         "Each back-test fits every model afresh on what was known at a past date, and follows the "
         "loans that were then open."
     )
-    if (tables["backtest"]["date"] == _HELD_OUT).all():
+    if (tables["backtest"]["date"] == HELD_OUT).all():
         kind = (
             "This is a holdout, not a back-test. Its loans are of the same months as those that "
             "the models learned from, so it tests their fit and not their foresight."
@@ -110,7 +110,7 @@ def _retraining(lines: pd.DataFrame) -> Section:
     errors = np.log(lines["ratio"]).abs().groupby(lines["date"])
     text = (
         f"A model retrained every month is always the fresh one, whose mean absolute log error was "
-        f"{errors.first().mean():.3f} here. The model of {lines['fitted'].iloc[-1]}, left as it "
+        f"{errors.first().mean():.3f} here. The oldest model at each date, left as it "
         f"was, had {errors.last().mean():.3f} on the same loans and months."
     )
     return [heading("What retraining gains"), text, table(lines, _RETRAINING)]

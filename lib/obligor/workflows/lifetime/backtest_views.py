@@ -18,6 +18,8 @@ from obligor.workflows.lifetime.backtest import HELD_OUT, TestedTrial, scenarios
 from obligor.workflows.lifetime.fitting import ForecastTrainer
 from obligor.workflows.lifetime.interval import LossSpread, count_charge_offs, interval
 
+_MOST_EARLIER = 12  # Models tried at each date: with monthly dates, those up to a year old.
+
 
 def _ratio(forecast: float, actual: float) -> float:
     return forecast / (actual or np.nan)
@@ -149,8 +151,9 @@ def _by_pool(loans: pd.DataFrame) -> pd.DataFrame:
     )
     return pools.reset_index(drop=True).assign(
         pool=lambda table: table["pool"].replace("", "(none)" if len(table) > 1 else "all"),
-        ratio=lambda table: table["forecast_principal"]
-        / table["actual_principal"].replace(0, np.nan),
+        ratio=lambda table: (
+            table["forecast_principal"] / table["actual_principal"].replace(0, np.nan)
+        ),
     )
 
 
@@ -159,7 +162,7 @@ def further_tests(
 ) -> Fit[dict[str, pd.DataFrame]]:
     """`tested` is in order of date."""
     fits = {
-        index: _Views(fitter, trial, tested[:index]).tables(as_of)
+        index: _Views(fitter, trial, tested[:index][-_MOST_EARLIER:]).tables(as_of)
         for index, trial in enumerate(tested)
     }
     return stacked(list((yield from together(fits)).values()))

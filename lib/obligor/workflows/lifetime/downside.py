@@ -15,7 +15,7 @@ from obligor.lending.forecast import Forecast
 from obligor.lending.scenarios import Scenario
 from obligor.report.layout import listing
 
-_DOWNSIDE = re.compile(r"advers|down|sever|stress|recess|depress|pessimis|wors|crisis|\bbad\b", re.I)
+_DOWNSIDE = re.compile(r"advers|down|sever|stress|recess|depress|pessimis|wors|crisis|^bad", re.I)
 _BASE = re.compile(r"base|central|consensus", re.I)
 _ROUNDING = 1e-9  # Scenarios that the model cannot tell apart differ by no more than this share.
 

@@ -110,7 +110,7 @@ def _far_challengers(results: Mapping[str, Any], tables: Tables) -> Iterator[str
     rates = tables["challengers"].set_index("model")["loss_rate"]
     ratios = rates / rates[results["model"]]
     if far := [f"{ratio:.2f} for {name}" for name, ratio in ratios[_is_far(ratios)].items()]:
-        yield f"The challengers are far apart. As a multiple of the model's, the loss is {listing(far)}."
+        yield f"The challengers are far apart: their loss over the model's is {listing(far)}."
 
 
 def _idle_series(model: LifetimeModel) -> Iterator[str]:
@@ -128,5 +128,5 @@ def model_findings(model: LifetimeModel, results: Mapping[str, Any], tables: Tab
     """Those of a run that fitted its model."""
     findings = [*_failed_tests(results, tables), *_far_challengers(results, tables)]
     if (beyond := results["share_beyond_observed_ages"]) > _MATERIAL:
-        findings.append(f"{beyond:.0%} of the loss is at ages that no loan of that term has reached.")
+        findings.append(f"{beyond:.0%} of the loss is at ages that its term has never reached.")
     return [*findings, *_idle_series(model)]

@@ -1,5 +1,7 @@
 """Reads the small tables of economic history and scenarios."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from pyspark.sql import SparkSession
@@ -66,6 +68,15 @@ def _monthly(
     return filled.to_numpy()
 
 
+def _continued(history: MacroSeries, past: pd.DataFrame) -> MacroSeries:
+    """With the later months that the table has, up to its first gap. Only back-tests read them."""
+    months = np.arange(history.first, past.index.max() + 1)
+    filled = past.filter(like="series_").reindex(months).ffill(limit=_WIDEST_GAP - 1)
+    later = filled.to_numpy()[len(history.values) :]
+    unbroken = np.isfinite(later).all(axis=1).cumprod().astype(bool)
+    return replace(history, values=np.vstack([history.values, later[unbroken]]))
+
+
 def read_macro(
     spark: SparkSession,
     macro: MacroSettings,
@@ -74,7 +85,7 @@ def read_macro(
     step: int,
     scratch: StoragePath,
 ) -> tuple[MacroSeries, tuple[Scenario, ...], list[dict]]:
-    """The history up to `as_of`, the scenarios, and the two tables' versions."""
+    """The history, which may run past `as_of`, the scenarios, and the two tables' versions."""
     past, past_version = _read(spark, macro.history, macro, [], step, scratch)
     past = from_period_starts(past, as_of, step)
     first = min(first + 1, past.dropna().index.min())
@@ -97,4 +108,4 @@ def read_macro(
         last = as_of + macro.supportable_months
         paths[name] = _monthly(rows, as_of + 1, last, macro, f"{label}, scenario {name!r},")
     scenarios = scenarios_of(history, paths, weights, macro.reversion_months)
-    return history, scenarios, [past_version, version]
+    return _continued(history, past), scenarios, [past_version, version]

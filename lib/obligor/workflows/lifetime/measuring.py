@@ -16,6 +16,8 @@ from obligor.workflows.common.exhibits import baseline_table
 from obligor.workflows.common.scored_rows import keep_scores
 from obligor.workflows.lifetime.allowance import add_up, reserve_unscorable, sum_cells
 from obligor.workflows.lifetime.disclosures import disclosure_tables
+from obligor.workflows.lifetime.downside import refuse_cheaper_downside
+from obligor.workflows.lifetime.interval import interval, loss_spread
 from obligor.workflows.lifetime.loans import EXCLUDED, LoanReader
 from obligor.workflows.lifetime.model import LifetimeModel
 from obligor.workflows.lifetime.overlays import allocated
@@ -52,11 +54,15 @@ def measure(
     fits = {
         "outlook": valuation.outlook(oldest_ages),
         "counts": through(book.followed, total(bins.count)),
+        "spread": loss_spread(model.forecast, book, model.scenarios, prepared.rows.count),
     }
     if baseline.columns:  # Only an approved model has one yet.
         fits["inputs"] = total(baseline.count)
     answers = table.run(together(fits))
     outlook = answers["outlook"]
+    if config.macro:
+        losses = outlook.scenarios, config.macro.downside
+        table.run(refuse_cheaper_downside(model.forecast, book, model.scenarios, *losses))
     breaks = [] if answers.get("inputs") is None else baseline.breaks(answers["inputs"])
     findings = [f"The book is unlike the approved model's. {fault.message}" for fault in breaks]
     results, tables = _book_allowance(valuation, prepared, built, scratch)
@@ -68,7 +74,10 @@ def measure(
     if model.forecast.roll_rates:
         tables["roll_rates"] = model.forecast.roll_rates.summary()
         findings += _assumed_rates(tables["roll_rates"], book.lag)
+    low, high = interval(results["modelled_allowance"], answers["spread"])
     results |= _dating(prepared.reader) | {
+        "allowance_low": round(low + results["overlays"], 2),
+        "allowance_high": round(high + results["overlays"], 2),
         "share_beyond_observed_ages": outlook.share_beyond_observed_ages,
         "overdue_loans": outlook.overdue_loans,
         "previous_run": previous and previous.run.path.name,

@@ -10,7 +10,6 @@ from obligor.report.charts import chart
 from obligor.report.layout import (
     PERCENT,
     RATE,
-    THREE,
     WHOLE,
     Element,
     Format,
@@ -26,6 +25,7 @@ from obligor.report.layout import (
 )
 from obligor.report.sections import Tables
 from obligor.workflows.lifetime import charts, filing
+from obligor.workflows.lifetime.backtest_report import tests_section, time_effects
 
 _CENTS: Format = "{:,.2f}".format
 _BOOK: dict[str, tuple[str, Format]] = {
@@ -41,7 +41,7 @@ _BOOK: dict[str, tuple[str, Format]] = {
 }
 _TERMS: dict[str, tuple[str, Format]] = {
     "cause": ("Hazard", str),
-    "from_month": ("From month ahead", WHOLE),
+    "from_month": ("Months ahead", WHOLE),
     "term": ("Term", str),
     "coefficient": ("Coefficient", general),
     "std_error": ("Standard error", general),
@@ -66,8 +66,8 @@ def page(results: Mapping[str, Any], tables: Tables, config: Mapping[str, Any]) 
         "Allowance": _allowance(results, tables, config),
         "Filing tables": filing.section(tables),
         "Use and limits": _limits(results, config),
-        "Back-test": _backtest(results, tables) if fitted else _approval(results),
-        "Curves": _curves(tables) if fitted else [],
+        "Back-test": tests_section(results, tables, config) if fitted else _approval(results),
+        "Curves": _curves(tables) + time_effects(tables) if fitted else [],
         "Scenarios": _scenarios(tables, config),
         "Data": [*sections.data(results, tables), _statuses(results)],
         "Variables": sections.variables(tables),
@@ -155,7 +155,7 @@ def _limits(results: Mapping[str, Any], config: Mapping[str, Any]) -> Section:
         f"Loss given default is {lgd}. Exposure is the balance {max(config['default_lag'], 1)} "
         f"months before charge-off, plus {arrears}.",
         "Past the ages that the data has reached, a term borrows the other terms' hazards, "
-        f"and past those the last level holds. {beyond} of the loss rests on this.",
+        f"and past those their last trend dies away. {beyond} of the loss rests on this.",
     ]
     if results["overdue_loans"]:
         limits.append(
@@ -163,38 +163,6 @@ def _limits(results: Mapping[str, Any], config: Mapping[str, Any]) -> Section:
             "Those with a stated balance stay at risk for six months; the rest owe nothing."
         )
     return [bullets([*limits, *results["notes"]])]
-
-
-def _backtest(results: Mapping[str, Any], tables: Tables) -> Section:
-    if "backtest" not in tables:
-        return ["None could be run: see the limits above."]
-    columns: dict[str, tuple[str, Format]] = {
-        "model": ("Model", str),
-        "forecast_events": ("Forecast charge-offs", WHOLE),
-        "actual_events": ("Actual", WHOLE),
-        "forecast_principal": ("Forecast principal", WHOLE),
-        "actual_principal": ("Actual", WHOLE),
-        "ratio": ("Ratio", THREE),
-        "auc": ("AUC", THREE),
-        "concordance": ("Concordance", THREE),
-        "brier": ("Brier", "{:.4f}".format),
-    }
-    parts: Section = [
-        "Each test fits every model afresh, without the outcomes that it is judged on. Amounts are "
-        "principal, before recoveries. Actual figures are weighted up for loans that left unseen."
-    ]
-    paths = tables["backtest_paths"]
-    bands = tables["backtest_calibration"]
-    for date, rows in tables["backtest"].groupby("date", sort=False):
-        champion = bands[(bands["date"] == date) & (bands["model"] == results["model"])]
-        drawing = charts.draw_backtest, paths[paths["date"] == date], champion
-        first = rows.iloc[0]
-        parts += [
-            heading(f"{date}: {first['loans']:,} loans over {first['months']} months"),
-            table(rows, columns),
-            chart("Forecast and actual charge-offs", *drawing, panels=2, height=2.8),
-        ]
-    return parts
 
 
 def _curves(tables: Tables) -> Section:
@@ -227,8 +195,8 @@ def _scenarios(tables: Tables, config: Mapping[str, Any]) -> Section:
     paths = tables["macro_paths"].groupby("series", sort=False)
     return [
         f"Each path is followed for {macro['supportable_months']} months, and reverts to the "
-        f"historical mean over {macro['reversion_months']} more. Back-tests know no scenario, and "
-        "revert at once.",
+        f"historical mean over {macro['reversion_months']} more. Back-tests know no scenario: they "
+        "revert at once, and are repeated on the path that really followed.",
         table(tables["scenarios"], columns),
         *(chart(title, charts.draw_macro, name, rows, height=2.5) for name, rows in paths),
     ]

@@ -16,6 +16,7 @@ from obligor.workflows.job import TrainingResult
 from obligor.workflows.lifetime import filing
 from obligor.workflows.lifetime.approved import ApprovedRun
 from obligor.workflows.lifetime.config import LifetimeConfig
+from obligor.workflows.lifetime.findings import assurance, model_findings
 from obligor.workflows.lifetime.fitting import CHARGE_OFF_FLAG, LOG_MONTHS, as_counts
 from obligor.workflows.lifetime.measuring import measure
 from obligor.workflows.lifetime.model import LifetimeModel
@@ -74,6 +75,8 @@ def train(
         "notes": [*notes, *fitted.notes, *_notes(prepared, model), *test_notes],
         "inputs": prepared.inputs,
     }
+    if not approved:
+        results["findings"] += [*model_findings(model, results, tables), *fitted.findings]
     results = {"summary": _summary(results, tables)} | results
     return TrainingResult(model, results, tables, population)
 
@@ -135,10 +138,4 @@ def _summary(results: dict[str, Any], tables: dict[str, pd.DataFrame]) -> str:
         text += f" A further balance of {results['excluded_balance']:,.0f} is excluded."
     if "model_run" in results:
         text += f" Nothing was fitted: the model is that of run {results['model_run']}."
-    if "backtest" in tables:
-        tested = tables["backtest"]
-        ratios = tested.loc[tested["model"] == results["model"], "ratio"].dropna()
-        if len(ratios):
-            listed = ", ".join(f"{ratio:.2f}" for ratio in ratios)
-            text += f" In back-tests the forecast was {listed} times the principal lost."
-    return text
+    return text + assurance(results, tables)

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
 import pandas as pd
 from pyspark.sql import DataFrame
 
 from obligor.algorithms.preprocessing.treatments import FittedTreatments
+from obligor.algorithms.survival.hazard_model import CAUSES, LogisticHazards
 from obligor.core.passes import together
 from obligor.core.paths import StoragePath
 from obligor.data.population import materialised
@@ -15,10 +17,15 @@ from obligor.engine.table import Table, open_table
 from obligor.lending.forecast import Forecast, oldest_ages
 from obligor.lending.roll_rates import RollRates, learn_roll_rates
 from obligor.workflows.lifetime import backtest
+from obligor.workflows.lifetime.backtest_views import further_tests
 from obligor.workflows.lifetime.curves import book_curves
+from obligor.workflows.lifetime.findings import thin_history
 from obligor.workflows.lifetime.fitting import ForecastTrainer
+from obligor.workflows.lifetime.interval import logistic_models
 from obligor.workflows.lifetime.model import LifetimeModel, LoanColumns
 from obligor.workflows.lifetime.prepared import PreparedBook
+
+_MONTHS_SHOWN = 36  # Of the forecast effects of time, which have by then mostly reverted.
 
 
 @dataclass(frozen=True)
@@ -29,6 +36,7 @@ class FittedModel:
     """For each term, the greatest age that the model has seen."""
     tables: dict[str, pd.DataFrame]
     notes: tuple[str, ...]
+    findings: tuple[str, ...] = ()
 
 
 def _trainer(prepared: PreparedBook) -> ForecastTrainer:
@@ -44,18 +52,46 @@ def fit_model(table: Table, prepared: PreparedBook) -> FittedModel:
         "lgd": fitter.lgd(book),
         "oldest": oldest_ages(book),
         "curves": book_curves(book, prepared.rows.vintages),
+        "thin": thin_history(book, prepared.reader.first_month),
     }
     if book.panel and prepared.config.needs_roll_rates(prepared.population.features):
         first["roll_rates"] = learn_roll_rates(book)
     answers = table.run(together(first))
     roll_rates = answers.pop("roll_rates", None)
+    findings = answers.pop("thin")
     treatments, lgd, oldest, tables = answers.values()
     fitting = fitter.forecasts(book, treatments, fitter.champion())
     ((name, forecast),) = table.run(fitting).items()
     assert isinstance(forecast, Forecast)  # Only a challenger fails without an error.
     model = model_of(prepared, treatments, replace(forecast, lgd=lgd, roll_rates=roll_rates))
     notes = (*treatments.notes, *forecast.grouped.pooled.notes, *_notes(prepared))
-    return FittedModel(model, name, oldest, tables, notes)
+    model = _without_segments_uncertainty(model)
+    tables["time_effects"] = _time_effects(forecast, min(book.month, book.last_month))
+    return FittedModel(model, name, oldest, tables, notes, tuple(findings))
+
+
+def _without_segments_uncertainty(model: LifetimeModel) -> LifetimeModel:
+    """Only the pooled model's is used, and each is large."""
+    grouped = model.forecast.grouped
+    segments = tuple(
+        replace(hazards, uncertainty={}) if isinstance(hazards, LogisticHazards) else hazards
+        for hazards in grouped.models
+    )
+    forecast = replace(model.forecast, grouped=replace(grouped, models=segments))
+    return replace(model, forecast=forecast)
+
+
+def _time_effects(forecast: Forecast, month: float) -> pd.DataFrame:
+    lines = [
+        (kind, CAUSES[cause], knot - month, np.exp(value), knot > path.last_seen)
+        for cause, hazards in logistic_models(forecast).items()
+        for kind, paths in (("vintage", hazards.vintage), ("calendar", hazards.calendar))
+        if (path := paths.get(cause))
+        for knot, value in zip(path.knots, path.values, strict=True)
+        if knot <= month + _MONTHS_SHOWN
+    ]
+    columns = ["effect", "cause", "months_ahead", "odds_ratio", "forecast"]
+    return pd.DataFrame(lines, columns=columns)
 
 
 def model_of(
@@ -84,7 +120,7 @@ def _notes(prepared: PreparedBook) -> list[str]:
             config.selection
         ),
         "Without dates there can be no back-test at past dates, so loans were held out.": (
-            not config.is_dated
+            not config.is_dated and config.backtest.enabled
         ),
     }
     return [note for note, holds in applies.items() if holds]
@@ -99,12 +135,16 @@ def back_test_model(
     book = prepared.book
     share = min(config.backtest.max_rows / prepared.rows.count, 1)
     trials = [backtest.BacktestTrial.at(prepared.reader.book(at)) for at in prepared.test_months]
+    if config.backtest.enabled and not trials:
+        trials = [backtest.BacktestTrial.held_out(book)]
     sample = _sampled(prepared.rows.measured, share, scratch)
     with open_table(sample, prepared.columns, config.execution) as table:
-        testing = backtest.back_test_all(fitter, trials or [backtest.BacktestTrial.held_out(book)])
-        tables, notes = table.run(testing)
+        tested, notes = table.run(backtest.back_test_all(fitter, trials))
+        tables = backtest.stacked([trial.tables for trial in tested])
         comparing = backtest.compare_today(fitter, book, prepared.scenarios, model.forecast.lgd)
-        tables |= table.run(comparing)
+        fits = {"further": further_tests(fitter, tested, book.month), "today": comparing}
+        for more in table.run(together(fits)).values():
+            tables |= more
     if share < 1:
         sampled = f"Back-tests and challengers use a sample of {share:.1%} of the loans."
         notes = [f"{sampled} The allowance uses all.", *notes]
