@@ -26,6 +26,7 @@ from obligor.lending import book as columns
 from obligor.lending.book import BookAsOf, loans_of, spells_of
 from obligor.lending.forecast import Forecast
 from obligor.lending.forecasters import before_maturity
+from obligor.lending.lgd import LgdModel
 from obligor.lending.registry import FORECASTERS
 from obligor.lending.scenarios import NO_SCENARIOS, Scenario, known_by, without_foresight
 from obligor.workflows.lifetime.fitting import ForecastTrainer
@@ -202,7 +203,10 @@ def _judge(
 
 
 def compare_today(
-    fitter: ForecastTrainer, book: BookAsOf, scenarios: tuple[Scenario, ...], lgd: float | None
+    fitter: ForecastTrainer,
+    book: BookAsOf,
+    scenarios: tuple[Scenario, ...],
+    lgd: float | LgdModel | None,
 ) -> Fit[dict[str, pd.DataFrame]]:
     """Every model's loss on today's loans, its terms, and the test of proportional hazards."""
     contenders = fitter.everyone()
@@ -216,7 +220,7 @@ def compare_today(
     def sums(rows: ColumnBatch) -> tuple[np.ndarray, np.ndarray]:
         by_model = (forecast.totals(rows, scenarios) for forecast in forecasts.values())
         losses = [[sums["lifetime_pd"].sum(), sums["expected_loss"].sum()] for sums in by_model]
-        return np.array(losses), np.array([len(rows), loans_of(rows, lgd).owed().sum()])
+        return np.array(losses), np.array([len(rows), loans_of(rows, 1.0).owed().sum()])
 
     summed = yield from through(book.followed, total(sums))
     rates = share(*summed) if summed else np.full((len(forecasts), 2), np.nan)

@@ -80,6 +80,7 @@ def _continued(history: MacroSeries, past: pd.DataFrame) -> MacroSeries:
 def read_macro(
     spark: SparkSession,
     macro: MacroSettings,
+    indexes: tuple[str, ...],
     first: float,
     as_of: float,
     step: int,
@@ -90,7 +91,7 @@ def read_macro(
     past = from_period_starts(past, as_of, step)
     first = min(first + 1, past.dropna().index.min())
     values = _monthly(past, first, as_of, macro, macro.history.label)
-    history = MacroSeries(macro.columns, int(first), values, dict(macro.signs))
+    history = MacroSeries(macro.columns, int(first), values, dict(macro.signs), indexes)
 
     future, version = _read(spark, macro.scenarios, macro, ["scenario"], step, scratch)
     future = from_period_starts(future, as_of, step)
@@ -107,5 +108,12 @@ def read_macro(
         rows = pd.concat([past.loc[:as_of], path[path.index > as_of]])
         last = as_of + macro.supportable_months
         paths[name] = _monthly(rows, as_of + 1, last, macro, f"{label}, scenario {name!r},")
+    for name in indexes:
+        column = macro.columns.index(name)
+        if any((levels[:, column] <= 0).any() for levels in (history.values, *paths.values())):
+            raise ObligorError(
+                f"macro: {name!r} is 0 or less in some month. A moving feature's index must be a "
+                "price level, such as 104.2, and not a rate of change."
+            )
     scenarios = scenarios_of(history, paths, weights, macro.reversion_months)
     return _continued(history, past), scenarios, [past_version, version]

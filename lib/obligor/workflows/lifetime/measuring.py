@@ -17,6 +17,7 @@ from obligor.workflows.common.scored_rows import keep_scores
 from obligor.workflows.lifetime.allowance import add_up, reserve_unscorable, sum_cells
 from obligor.workflows.lifetime.disclosures import disclosure_tables
 from obligor.workflows.lifetime.downside import refuse_cheaper_downside
+from obligor.workflows.lifetime.drawing import drawing_finding
 from obligor.workflows.lifetime.interval import interval, loss_spread
 from obligor.workflows.lifetime.loans import EXCLUDED, LoanReader
 from obligor.workflows.lifetime.model import LifetimeModel
@@ -58,6 +59,8 @@ def measure(
     }
     if baseline.columns:  # Only an approved model has one yet.
         fits["inputs"] = total(baseline.count)
+    if model.forecast.exposure:
+        fits["drawing"] = drawing_finding(model, book)
     answers = table.run(together(fits))
     outlook = answers["outlook"]
     if config.macro:
@@ -65,6 +68,7 @@ def measure(
         table.run(refuse_cheaper_downside(model.forecast, book, model.scenarios, *losses))
     breaks = [] if answers.get("inputs") is None else baseline.breaks(answers["inputs"])
     findings = [f"The book is unlike the approved model's. {fault.message}" for fault in breaks]
+    findings += answers.get("drawing", [])
     results, tables = _book_allowance(valuation, prepared, built, scratch)
     tables |= {
         "projection": outlook.projection,

@@ -65,7 +65,9 @@ def read_book(spark: SparkSession, config: LifetimeConfig, scratch: StoragePath)
     inputs = population.assembled.inputs
     if config.macro:
         months = reader.first_month, book.month, config.step
-        history, scenarios, versions = read_macro(spark, config.macro, *months, scratch)
+        history, scenarios, versions = read_macro(
+            spark, config.macro, config.index_series, *months, scratch
+        )
         inputs = [*inputs, *versions]
     population = replace(population, frame=rows.measured)
     return PreparedBook(

@@ -26,6 +26,7 @@ from obligor.report.layout import (
 from obligor.report.sections import Tables
 from obligor.workflows.lifetime import charts, filing
 from obligor.workflows.lifetime.backtest_report import tests_section, time_effects
+from obligor.workflows.lifetime.losses_report import losses
 
 _CENTS: Format = "{:,.2f}".format
 _BOOK: dict[str, tuple[str, Format]] = {
@@ -69,6 +70,7 @@ def page(results: Mapping[str, Any], tables: Tables, config: Mapping[str, Any]) 
         "Back-test": tests_section(results, tables, config) if fitted else _approval(results),
         "Curves": _curves(tables) + time_effects(tables) if fitted else [],
         "Scenarios": _scenarios(tables, config),
+        "LGD, exposure and scenario effects": losses(tables, config),
         "Data": [*sections.data(results, tables), _statuses(results)],
         "Variables": sections.variables(tables),
         "Models": _models(results, tables),
@@ -144,6 +146,7 @@ def _allowance(results: Mapping[str, Any], tables: Tables, config: Mapping[str, 
 
 def _limits(results: Mapping[str, Any], config: Mapping[str, Any]) -> Section:
     lgd = f"each loan's {config['lgd']}" if results["lgd"] is None else f"{results['lgd']:.1%}"
+    lgd = f"modelled, and was {lgd} on past charge-offs" if isinstance(config["lgd"], dict) else lgd
     beyond = shown(results["share_beyond_observed_ages"], PERCENT)
     arrears = f"{results['arrears_months']:.2f} months of arrears"
     if config["loan"]["balance"] and results["stated_arrears_months"] is not None:

@@ -18,6 +18,7 @@ from obligor.workflows.lifetime.approved import ApprovedRun
 from obligor.workflows.lifetime.config import LifetimeConfig
 from obligor.workflows.lifetime.findings import assurance, model_findings
 from obligor.workflows.lifetime.fitting import CHARGE_OFF_FLAG, LOG_MONTHS, as_counts
+from obligor.workflows.lifetime.losses_report import loss_tables
 from obligor.workflows.lifetime.measuring import measure
 from obligor.workflows.lifetime.model import LifetimeModel
 from obligor.workflows.lifetime.prepared import PreparedBook, read_book
@@ -64,12 +65,12 @@ def train(
     (built / filing.WORKBOOK).write_bytes(filing.workbook(results, tables))
 
     tables |= fitted.tables | tested | selected
-    tables |= population_tables(population) | _model_tables(model)
+    tables |= population_tables(population) | _model_tables(model) | loss_tables(model.forecast)
     del tables["samples"]  # The model learns from all of them.
     results |= {
         "selected": population.features,
         "model": fitted.name,
-        "lgd": model.forecast.lgd,
+        "lgd": model.forecast.mean_lgd,
         "arrears_months": model.forecast.rules.arrears,
         "stated_arrears_months": model.forecast.rules.stated_arrears,
         "notes": [*notes, *fitted.notes, *_notes(prepared, model), *test_notes],
