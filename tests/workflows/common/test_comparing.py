@@ -105,6 +105,7 @@ def test_a_broken_month_exits_with_a_sentence_for_each_alert(spark, runs, tmp_pa
         ["scorable_rate", "auc", "actual_to_expected"],
     )
     assert all(message in done.stderr for message in results["alert_messages"].values())
+    assert "The commonest reason is: no bureau score." in done.stderr
     assert obligor.monitor(runs[1], NEW[:30], spark)["alerts"] == []
 
 

@@ -44,6 +44,8 @@ class Drift:
     figures: dict[str, Any]
     alerts: list[tuple[str, str]]
     """The name and message of each."""
+    unscorable: dict[str, int]
+    """The watched rows with each reason."""
 
 
 def feature_column(name: str) -> str:
@@ -93,7 +95,8 @@ def measure_drift(
         name = line["column"]
         before = baseline.loc[baseline["column"] == name, "rows"].to_numpy()
         shifts.append(Shift(name, repr(name), line["psi"], before, sums["bins"][name]))
-    return Drift(figures, psi_alerts(shifts, sums["weight"] ** 2 / sums["squared_weight"], limit))
+    alerts = psi_alerts(shifts, sums["weight"] ** 2 / sums["squared_weight"], limit)
+    return Drift(figures, alerts, sums["unscorable"])
 
 
 def psi_alerts(shifts: Sequence[Shift], rows: float, limit: float) -> list[tuple[str, str]]:
@@ -136,7 +139,9 @@ def _batch_sums(
 ) -> dict[str, Any]:
     bins = model.treatments.bins
     names = model.treatments.inputs.names
-    scored = rows.take(rows.text(REASON).among([""]))
+    reasons = rows.text(REASON)
+    by_reason = zip(reasons.levels, np.bincount(reasons.codes), strict=False)
+    scored = rows.take(reasons.among([""]))
     weight = scored.number(SAMPLE_WEIGHT)
     features = ColumnBatch.of(
         {name: scored.arrow(feature_column(name)) for name in names} | {_WEIGHT: weight}
@@ -144,6 +149,7 @@ def _batch_sums(
     return {
         "rows": len(rows),
         "scored": len(scored),
+        "unscorable": {reason: count for reason, count in by_reason if reason and count},
         "weight": weight.sum(),
         "squared_weight": weight @ weight,
         "score": np.nansum(weight * scored.number(score)),

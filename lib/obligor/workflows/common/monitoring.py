@@ -138,7 +138,7 @@ def _measure(
     scorable = scorable_check(
         _usually_scorable(run, model),
         Share(drift.figures["scored"] / drift.figures["rows"], drift.figures["rows"]),
-        batch.counts["unscorable"],
+        drift.unscorable,
     )
     checks = [scorable, *accuracy.checks]
     alerts = [
