@@ -61,14 +61,21 @@ def _across(
     return table.assign(total=table.sum(axis=1).astype("int64"))
 
 
-def _by_year(
-    cells: pd.DataFrame, rows: list[str], amount: str, vintages: Sequence[str]
-) -> pd.DataFrame:
-    """The latest year comes first."""
-    year_of = {name: name.partition(" Q")[0] for name in vintages or ["all"]}
-    years = list(dict.fromkeys(reversed(year_of.values())))
+def _year(vintage: str) -> str:
+    return vintage.partition(" Q")[0]
+
+
+def _years(vintages: Sequence[str], as_of: str | None) -> list[str]:
+    """The latest first. Calendar years run to the filing's, even if nothing was lent in it."""
+    years = list(dict.fromkeys(map(_year, reversed(vintages or ["all"]))))
+    if as_of and years[0].isdigit():
+        return list(map(str, range(int(as_of[:4]), int(years[-1]) - 1, -1)))
+    return years
+
+
+def _by_year(cells: pd.DataFrame, rows: list[str], amount: str, years: list[str]) -> pd.DataFrame:
     shown = years[:_YEARS] + ["prior"] * (len(years) > _YEARS)
-    columns = cells["vintage"].map(year_of)
+    columns = cells["vintage"].map(_year)
     columns = columns.where(columns.isin(shown), "prior")
     if "revolving" in cells:
         columns = columns.mask(cells["revolving"].astype(bool), "revolving")
@@ -147,11 +154,12 @@ def disclosure_tables(
     cents = {"allowance": _allowance(open_cells, overlays)}
     if movements:
         cents |= _roll_forward(movements.by_pool)
-    graded = _by_year(open_cells, ["pool", GRADE, "credit_quality"], "balance", vintages)
+    years = _years(vintages, results["as_of"])
+    graded = _by_year(open_cells, ["pool", GRADE, "credit_quality"], "balance", years)
     cents["credit_quality"] = graded.droplevel(GRADE)
     if results["write_offs"] is not None:
         written_off = movements.write_offs if movements else cells
-        cents["write_offs"] = _by_year(written_off, ["pool"], "write_offs", vintages)
+        cents["write_offs"] = _by_year(written_off, ["pool"], "write_offs", years)
     if AGEING in cells:
         cents["past_due"] = _past_due(open_cells)
     cents["overlays"] = overlays.set_index(["overlay", "pool"])
