@@ -13,7 +13,6 @@ from obligor.settings.base import matches
 from obligor.workflows.lifetime.config import BacktestSettings, LifetimeConfig
 from obligor.workflows.lifetime.model import LifetimeModel
 from obligor.workflows.lifetime.prepared import PreparedBook
-from obligor.workflows.lifetime.roll_forward import fitted_by
 from obligor.workflows.lifetime.training import FittedModel, model_of
 
 _ADOPTED = ("default_lag", "segment", "discounted", "payoffs")
@@ -48,6 +47,11 @@ def _differs(stated: Any, approved: Any) -> bool:
         shared = (stated.keys() & approved.keys()) - set(_SPELLED_OUT)
         return any(_differs(stated[name], approved[name]) for name in shared)
     return stated != approved and bool(stated or approved)
+
+
+def fitted_by(run: Run) -> str:
+    """The name of the run that fitted this one's model."""
+    return run.results.get("model_run") or run.results["run"]
 
 
 def _named_run(location: str) -> Run:
@@ -150,13 +154,19 @@ class ApprovedRun:
         }
         return FittedModel(model, self.run.results["model"], oldest_ages, {}, ())
 
-    def record(self) -> dict[str, Any]:
-        """What the new run's results say of its model."""
+    def record(self, findings: list[str]) -> dict[str, Any]:
+        """What the new run's results say of its model, with one more of its own `findings`."""
         results = self.run.results
+        raised = results.get("model_findings", results.get("findings", []))
+        raised = [finding for finding in raised if finding not in findings]
+        recalled = f"When the model was fitted, {len(raised)} findings were raised: see Back-test."
+        if len(raised) == 1:
+            recalled = f"When the model was fitted: {raised[0]}"
         return {
+            "findings": [*findings, recalled] if raised else findings,
             "model_run": fitted_by(self.run),
             "model_as_of": results.get("model_as_of", results["as_of"]),
             "model_settings": self.settings,
             "model_features": list(dict.fromkeys(self._considered())),
-            "model_findings": results.get("model_findings", results.get("findings", [])),
+            "model_findings": raised,
         }

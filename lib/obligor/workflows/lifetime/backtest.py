@@ -17,7 +17,6 @@ from obligor.algorithms.survival.cox import check_proportional_hazards
 from obligor.algorithms.survival.grid import risk_table, share
 from obligor.algorithms.survival.months import MAX_MONTHS
 from obligor.algorithms.survival.spells import Spells
-from obligor.core.calendar import month_name
 from obligor.core.columns import ColumnBatch
 from obligor.core.passes import Fit, Stack, run, through, together, total
 from obligor.data.population import PART, TEST
@@ -31,6 +30,7 @@ from obligor.lending.registry import FORECASTERS
 from obligor.lending.scenarios import NO_SCENARIOS, Scenario, known_by, without_foresight
 from obligor.workflows.lifetime.fitting import ForecastTrainer
 from obligor.workflows.lifetime.loans import LoanReader
+from obligor.workflows.lifetime.periods import period_name
 
 HELD_OUT = "held-out loans"
 _DATES = 3  # Each refits every model, and three show whether an error persists.
@@ -48,9 +48,10 @@ def past_months(reader: LoanReader) -> list[float]:
         months = sorted({reader.month_of(date) for date in config.backtest.dates})
         for month in months:
             if not reader.first_month < month < reader.last_month:
+                indexes = month, reader.first_month, reader.last_month
+                date, first, last = (period_name(index, config.step) for index in indexes)
                 raise ObligorError(
-                    f"backtest.dates: {month_name(month)} is not between the data's "
-                    f"{month_name(reader.first_month)} and {month_name(reader.last_month)}."
+                    f"backtest.dates: {date} is not between the data's {first} and {last}."
                 )
             if config.is_panel:
                 reader.require_period("backtest.dates", month)
@@ -69,8 +70,8 @@ class BacktestTrial:
     followed: Callable[[ColumnBatch], ColumnBatch]
 
     @staticmethod
-    def at(book: BookAsOf) -> "BacktestTrial":
-        return BacktestTrial(month_name(book.month), book, lambda rows: rows, book.followed)
+    def at(book: BookAsOf, step: int) -> "BacktestTrial":
+        return BacktestTrial(period_name(book.month, step), book, lambda rows: rows, book.followed)
 
     @staticmethod
     def held_out(book: BookAsOf) -> "BacktestTrial":

@@ -8,7 +8,6 @@ from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
 from obligor.algorithms.survival.months import MacroSeries
-from obligor.core.calendar import month_name
 from obligor.core.columns import category_key
 from obligor.core.paths import StoragePath
 from obligor.data.columns import assign_columns
@@ -22,7 +21,7 @@ from obligor.lending.scenarios import Scenario, scenarios_of
 from obligor.settings.sources import Source
 from obligor.workflows.lifetime.config import MacroSettings
 from obligor.workflows.lifetime.model import whole_month
-from obligor.workflows.lifetime.periods import from_period_starts
+from obligor.workflows.lifetime.periods import from_period_starts, period_name
 
 _MOST_ROWS = 100_000  # Far more than a century of months for each of 50 scenarios.
 _WIDEST_GAP = 3  # Months, so that a quarterly series will do.
@@ -55,15 +54,16 @@ def _read(
 
 
 def _monthly(
-    rows: pd.DataFrame, first: float, last: float, macro: MacroSettings, label: str
+    rows: pd.DataFrame, first: float, last: float, step: int, macro: MacroSettings, label: str
 ) -> np.ndarray:
     """A quarterly value holds for its next two months."""
     months = np.arange(first - _WIDEST_GAP, last + 1)
     filled = rows.filter(like="series_").reindex(months).ffill(limit=_WIDEST_GAP - 1).loc[first:]
     for row, column in np.argwhere(filled.isna().to_numpy()):
+        absent, start, end = (period_name(at, step) for at in (filled.index[row], first, last))
         raise ObligorError(
-            f"{label} has no {macro.columns[column]!r} for {month_name(filled.index[row])}. "
-            f"It must run from {month_name(first)} to {month_name(last)}."
+            f"{label} has no {macro.columns[column]!r} for {absent}. "
+            f"It must run from {start} to {end}."
         )
     return filled.to_numpy()
 
@@ -90,7 +90,7 @@ def read_macro(
     past, past_version = _read(spark, macro.history, macro, [], step, scratch)
     past = from_period_starts(past, as_of, step)
     first = min(first + 1, past.dropna().index.min())
-    values = _monthly(past, first, as_of, macro, macro.history.label)
+    values = _monthly(past, first, as_of, step, macro, macro.history.label)
     history = MacroSeries(macro.columns, int(first), values, dict(macro.signs), indexes)
 
     future, version = _read(spark, macro.scenarios, macro, ["scenario"], step, scratch)
@@ -107,7 +107,7 @@ def read_macro(
         path = future[future["scenario"] == category_key(name)]
         rows = pd.concat([past.loc[:as_of], path[path.index > as_of]])
         last = as_of + macro.supportable_months
-        paths[name] = _monthly(rows, as_of + 1, last, macro, f"{label}, scenario {name!r},")
+        paths[name] = _monthly(rows, as_of + 1, last, step, macro, f"{label}, scenario {name!r},")
     for name in indexes:
         column = macro.columns.index(name)
         if any((levels[:, column] <= 0).any() for levels in (history.values, *paths.values())):

@@ -79,7 +79,7 @@ def measure(
         tables["roll_rates"] = model.forecast.roll_rates.summary()
         findings += _assumed_rates(tables["roll_rates"], book.lag)
     low, high = interval(results["modelled_allowance"], answers["spread"])
-    results |= _dating(prepared.reader) | {
+    results |= {
         "allowance_low": round(low + results["overlays"], 2),
         "allowance_high": round(high + results["overlays"], 2),
         "share_beyond_observed_ages": outlook.share_beyond_observed_ages,
@@ -110,6 +110,7 @@ def _book_allowance(
         scores = scores.unionByName(reserved, allowMissingColumns=True)
     cells = sum_cells(scores, config)
     results, tables = add_up(cells, excluded, config)
+    results |= _dating(prepared.reader)
     pools = tables["pools"]
     overlays = allocated(tables["overlays"], pools)
     movements = None

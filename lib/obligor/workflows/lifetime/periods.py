@@ -20,7 +20,7 @@ def column_in_months(index: Column, step: int) -> Column:
 
 def period_name(month: float, step: int) -> str:
     """As the user would write it."""
-    return month_name(month if month >= FIRST_DATED else month / step)
+    return month_name(month if month >= FIRST_DATED else np.ceil(month / step))
 
 
 def month_of_ending(

@@ -101,8 +101,13 @@ def _allowance(results: Mapping[str, Any], tables: Tables, config: Mapping[str, 
     parts: Section = [
         f"The modelled allowance is {results['modelled_allowance']:,.2f}, {basis}. Overlays add "
         f"{results['overlays']:,.2f}.",
-        table(tables["pools"], _BOOK),
     ]
+    if results.get("individual_loans"):
+        parts.append(
+            f"{results['individual_loans']:,} loans were assessed individually. Their allowance "
+            f"of {results['individual_allowance']:,.2f} takes the place of the model's."
+        )
+    parts.append(table(tables["pools"], _BOOK))
     if len(tables["vintages"]) > 1:
         parts.append(table(tables["vintages"], _BOOK))
         if len(tables["pools"]) > 1:
@@ -123,11 +128,6 @@ def _allowance(results: Mapping[str, Any], tables: Tables, config: Mapping[str, 
             "approved_by": ("Approved by", str),
         }
         parts += [heading("Overlays"), table(tables["overlays"], columns)]
-    if results.get("individual_loans"):
-        parts.append(
-            f"{results['individual_loans']:,} loans were assessed individually. Their allowance "
-            f"of {results['individual_allowance']:,.2f} takes the place of the model's."
-        )
     if "roll_rates" in tables:
         columns = {
             "from_days": ("From days past due", WHOLE),

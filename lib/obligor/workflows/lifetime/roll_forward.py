@@ -9,19 +9,20 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from obligor.core.columns import ColumnBatch, category_key
-from obligor.core.paths import storage_path
 from obligor.core.stored import encode
+from obligor.data.loan_terms import unless
 from obligor.data.scoring_inputs import REASON
 from obligor.engine.compat import collected
 from obligor.engine.frames import col
 from obligor.errors import ObligorError
 from obligor.lending.scenarios import Scenario
-from obligor.runs.folder import Run, finished_runs, load_run
+from obligor.runs.folder import Run
 from obligor.runs.writing import read_model
 from obligor.workflows.common.scored_rows import read_scores
 from obligor.workflows.lifetime.allowance import cents, pool_name
 from obligor.workflows.lifetime.config import LifetimeConfig
 from obligor.workflows.lifetime.model import LifetimeModel
+from obligor.workflows.lifetime.opening import opening_run
 from obligor.workflows.lifetime.overlays import allocated
 from obligor.workflows.lifetime.valuation import (
     ASSESSED,
@@ -33,49 +34,6 @@ from obligor.workflows.lifetime.valuation import (
 
 MOVEMENTS = ("opening", "charge-offs", "recoveries", "transfers", "closing")
 """The lines that are not part of the provision."""
-
-
-def fitted_by(run: Run) -> str:
-    """The name of the run that fitted this one's model."""
-    return run.results.get("model_run") or run.results["run"]
-
-
-def _opening_run(runs: list[Run], config: LifetimeConfig, as_of: float | None) -> Run | None:
-    """That of the latest earlier date. If several disagree, only the user knows the booked one."""
-    earlier = [
-        run
-        for run in runs
-        if run.results.get("key") == list(config.key)
-        and not run.results.get("what_if")
-        and run.results.get("as_of_month") is not None
-        and as_of is not None
-        and run.results["as_of_month"] < as_of
-    ]
-    if not earlier:
-        return None
-    month = max(run.results["as_of_month"] for run in earlier)
-    latest = [run for run in earlier if run.results["as_of_month"] == month]
-    if len({run.results["allowance"] for run in latest}) > 1:
-        listed = "".join(f"\n  {run.path}: {run.results['allowance']:,.2f}" for run in latest)
-        raise ObligorError(
-            f"previous: the runs as of {latest[0].results['as_of']} have different allowances. Set "
-            f"`previous` to the one that was booked, and give trials `what_if: true`.{listed}"
-        )
-    return latest[-1]
-
-
-def _named_run(location: str, config: LifetimeConfig, as_of: float | None) -> Run:
-    runs = finished_runs(storage_path(location))
-    run = _opening_run(runs, config, as_of) or load_run(location)
-    same_key = config.key and run.results.get("key") == list(config.key)
-    if run.results["job"] != "lifetime" or not same_key:
-        raise ObligorError(f"previous: {run.path} is not a lifetime run with this `key`.")
-    if run.results.get("what_if") and not config.what_if:
-        raise ObligorError(f"previous: {run.path} is a what-if run. Name the one that was booked.")
-    then = run.results["as_of_month"]
-    if then is not None and as_of is not None and then > as_of:
-        raise ObligorError(f"previous: {run.path} is as of a later date, {run.results['as_of']}.")
-    return run
 
 
 @dataclass(frozen=True)
@@ -131,11 +89,7 @@ class PreviousRun:
 
     @staticmethod
     def find(config: LifetimeConfig, as_of: float | None) -> "PreviousRun | None":
-        run = None
-        if config.previous:
-            run = _named_run(config.previous, config, as_of)
-        elif config.key:
-            run = _opening_run(finished_runs(storage_path(config.output.path)), config, as_of)
+        run = opening_run(config, as_of)
         return run and PreviousRun(run, read_model(run))
 
     def can_score(self, new: LifetimeModel) -> bool:
@@ -183,31 +137,40 @@ class PreviousRun:
         )
 
     def _loans(
-        self, scores: DataFrame, excluded: DataFrame | None, config: LifetimeConfig
+        self,
+        scores: DataFrame,
+        excluded: DataFrame | None,
+        config: LifetimeConfig,
+        as_of: float | None,
     ) -> DataFrame:
         """Each loan as it `was` and is `now`, and whether it is now `excluded`."""
         keys = {f"key_{index}": col(name).cast("string") for index, name in enumerate(config.key)}
 
         def side(frame: DataFrame, name: str, *more: str) -> DataFrame:
-            def has(column: str) -> Column:
-                return F.col(column).isNotNull() if column in frame.columns else F.lit(False)
+            def optional(column: str, kind: str) -> Column:
+                """An older run's scores, or those of another config, may lack it."""
+                return (F.col(column) if column in frame.columns else F.lit(None)).cast(kind)
 
             amounts = ["allowance", "charged_off", "recovered", *more]
             loan = F.struct(
                 "status",
                 "vintage",
                 pool_name(config).alias("pool"),
-                (F.col("revolving") if "revolving" in frame.columns else F.lit(False)).alias(
-                    "revolving"
-                ),
-                has(REASON).alias("unscorable"),
-                has(ASSESSED).alias("assessed"),
+                optional("revolving", "boolean").alias("revolving"),
+                optional("months_since_end", "double").alias("months_since_end"),
+                optional(REASON, "string").isNotNull().alias("unscorable"),
+                optional(ASSESSED, "double").isNotNull().alias("assessed"),
                 *(cents(amount).alias(amount) for amount in amounts),
             )
             return frame.withColumns(keys | {name: loan}).select(*keys, name)
 
         before = side(read_scores(scores.sparkSession, self.run), "was")
         loans = before.join(side(scores, "now", *STAGES), list(keys), "full")
+        opened = self.run.results["as_of_month"]
+        if opened is not None and as_of is not None:
+            # One that had ended by the opening date, and was not in that run, is not this period's.
+            ended_before = F.col("now.months_since_end") >= as_of - opened
+            loans = loans.where(unless(F.col("was").isNull() & ended_before))
         if excluded is None:
             return loans.withColumn("excluded", F.lit(False))
         marked = excluded.withColumns(keys | {"excluded": F.lit(True)}).select(*keys, "excluded")
@@ -225,7 +188,7 @@ class PreviousRun:
     ) -> Movements:
         """`overlays` are today's, as allocated to today's table of `pools`."""
         lines = _lines(self._has_hazards_of(model))
-        grouped = self._loans(scores, excluded, config).groupBy(
+        grouped = self._loans(scores, excluded, config, model.as_of).groupBy(
             F.coalesce("was.pool", "now.pool").alias("was_pool"),
             F.coalesce("now.pool", "was.pool").alias("pool"),
             *(F.col(f"now.{name}").alias(name) for name in ("vintage", "revolving")),
@@ -241,8 +204,8 @@ class PreviousRun:
         def spelling(names: pd.Series) -> pd.Series:
             return names.map(lambda name: spelled[name.lower()])
 
-        def by_pool(amounts: pd.Series, pools: pd.Series) -> pd.Series:
-            return amounts.groupby(spelling(pools)).sum().reindex(index, fill_value=0)
+        def by_pool(amounts: pd.Series, names: pd.Series) -> pd.Series:
+            return amounts.groupby(spelling(names)).sum().reindex(index, fill_value=0)
 
         moves = pd.DataFrame({name: by_pool(cells[name], cells["pool"]) for name in lines})
         opening = by_pool(cells["opening"], cells["was_pool"])

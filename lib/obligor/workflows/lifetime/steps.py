@@ -58,7 +58,7 @@ def train(
     tested: dict[str, pd.DataFrame] = {}
     test_notes: list[str] = []
     if approved:
-        results |= approved.record()
+        results |= approved.record(results["findings"])
     else:
         with steps("Back-testing"):
             tested, test_notes = back_test_model(prepared, model, scratch)

@@ -134,7 +134,8 @@ def back_test_model(
     fitter = _trainer(prepared)
     book = prepared.book
     share = min(config.backtest.max_rows / prepared.rows.count, 1)
-    trials = [backtest.BacktestTrial.at(prepared.reader.book(at)) for at in prepared.test_months]
+    past_books = map(prepared.reader.book, prepared.test_months)
+    trials = [backtest.BacktestTrial.at(past, config.step) for past in past_books]
     if config.backtest.enabled and not trials:
         trials = [backtest.BacktestTrial.held_out(book)]
     sample = _sampled(prepared.rows.measured, share, scratch)
