@@ -1,5 +1,7 @@
 """The charts of a risk score."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -76,7 +78,9 @@ def draw_vintages(rates: Axes, ranking: Axes, vintages: pd.DataFrame) -> None:
         if sample == "in_time":  # Its few rows would only clutter the chart.
             continue
         positions = rows["vintage"].map(names.index)
-        style = {"marker": "o", "markerfacecolor": "white" if sample == "development" else None}
+        style: dict[str, Any] = {"marker": "o"}
+        if sample == "development":
+            style["markerfacecolor"] = "white"
         label = words(sample)
         rates.plot(positions, rows["bad_rate"], color=ORANGE, label=f"Bad rate, {label}", **style)
         rates.plot(positions, rows["mean_pd"], color=BLUE, label=f"Mean PD, {label}", **style)

@@ -230,6 +230,6 @@ TERMS: Columns = {
 
 def settings(config: Mapping[str, Any]) -> Section:
     text = yaml.safe_dump(
-        dict(config), sort_keys=False, allow_unicode=True, default_flow_style=None, width=60
+        dict(config), sort_keys=False, allow_unicode=True, default_flow_style=None, width=90
     )
     return [folded("The config, with every default", code(text))]

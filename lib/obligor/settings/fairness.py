@@ -69,7 +69,7 @@ def _by_name(given: Any) -> Any:
     """A name by itself takes the defaults."""
     if not isinstance(given, str | dict | list | tuple):
         return given
-    attributes = {}
+    attributes: dict[str, Any] = {}
     for item in given if isinstance(given, list | tuple) else [given]:
         attributes |= item if isinstance(item, dict) else {str(item): None}
     return {name: {} if settings is None else settings for name, settings in attributes.items()}

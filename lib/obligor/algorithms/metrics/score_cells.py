@@ -22,6 +22,8 @@ _MOST_BANDS = 16
 _MOST_VINTAGES = 16
 """Either table then fits half a page."""
 _MOST_BARS = 40
+"""Enough to show a second hump, and few enough to be smooth."""
+_DECILES = [tenths / 10 for tenths in range(1, 10)]
 _KEYS = ["sample", "month", "score"]
 
 
@@ -135,7 +137,7 @@ def distribution(cells: pd.DataFrame, width: float, samples: Sequence[str]) -> p
 
 def by_decile(cells: pd.DataFrame, reference: str) -> pd.DataFrame:
     """Each sample's weight in the deciles of the reference sample's score."""
-    cuts = np.unique(_quantiles(cells[cells["sample"] == reference], np.arange(1, 10) / 10))
+    cuts = np.unique(_quantiles(cells[cells["sample"] == reference], _DECILES))
     starts = np.append(-np.inf, cuts)[np.searchsorted(cuts, cells["score"], side="right")]
     return cells.groupby([starts, "sample"])["weight"].sum().unstack(fill_value=0.0)
 

@@ -159,9 +159,13 @@ def _alternatives(tables: Tables, max_auc_loss: float) -> Section:
     ]
     counts = models.groupby("column", sort=False)["auc"].transform("size")
     parts += [
-        f"For {column}, no model within {max_auc_loss:g} of the AUC had a clearly higher ratio."
+        f"For {column}, the training rows show no clear gap that a model within {max_auc_loss:g} "
+        "of the AUC narrows."
         for column in models["column"][counts == 1]
     ]
+    present = models.groupby("column", sort=False)["approval_ratio"].transform("first")
+    if failed := list(dict.fromkeys(models["column"][models["approval_ratio"] < present])):
+        parts.append(f"For {listing(failed)}, a gain on training rows did not hold on test rows.")
     return parts + in_threes("Parity against AUC", _draw_frontier, models[counts > 1], "column")
 
 
