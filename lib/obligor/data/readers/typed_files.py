@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from pandas.io.sas.sas7bdat import SAS7BDATReader
 
 _BATCH_ROWS = 65_536  # Enough for a good row group, and little memory even for a wide file.
+_SAS_ENCODINGS = {"wlatin1": "cp1252", "wlatin2": "cp1250", "wcyrillic": "cp1251"}
+"""pandas 1.5 reports these by SAS's names, which Python does not know."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,8 @@ def sas_file(file: DataFile, encoding: str) -> TypedFile:
     """The file's header names its encoding, unless the source states one other than UTF-8."""
     if encoding == "utf-8":
         with _sas_reader(file, "latin-1") as reader:  # pandas 1.5 cannot `infer` it.
-            encoding = vars(reader).get("inferred_encoding") or reader.file_encoding
+            named = vars(reader).get("inferred_encoding") or reader.file_encoding
+        encoding = _SAS_ENCODINGS.get(named, named)
     with _sas_reader(file, encoding) as reader:
         first = reader.read(1)
         types = {"f": pa.float64(), "M": pa.timestamp("us")}
