@@ -84,7 +84,7 @@ def cash_profit(loans: pd.DataFrame, funding_rate: float) -> pd.Series:
 
 
 def lending_club_prices(spark: SparkSession, folder: Path, output: dict) -> None:
-    """Seed 0 is the shipped config as it stands. One split's realised profit is good to 6%."""
+    """Seed 0 is the shipped config as it stands. One split's realised profit is good to 7%."""
     config = yaml.safe_load(CONFIG.read_text()) | {"data": folder / LOANS, "output": output}
     loans = pd.read_csv(folder / LOANS, low_memory=False)
     lines = []

@@ -2,7 +2,7 @@
 # MAGIC %md
 # MAGIC # Offers of amount, term and rate
 # MAGIC Install obligor's wheel on the cluster, and set `folder` to a volume that you can write to.
-# MAGIC The notebook simulates filtered applicants, models their risk, and chooses their offers.
+# MAGIC The notebook simulates filtered applicants, models their risk, and prices their offers.
 
 # COMMAND ----------
 

@@ -16,7 +16,7 @@ _Z = 1.959964  # Standard errors in half of a 95% interval.
 _FEW_OFFERED = 0.5  # A policy that declines most applicants is seldom what was meant.
 _UPPER_BOUND = (
     "Profit is an upper bound: nobody is taken to pay early, and defaults are spread evenly over "
-    "the term. Give `outcomes` or `lifetime` to price with prepayment and the real timing."
+    "the term. Set outcomes or lifetime to price with prepayment and the real timing."
 )
 
 
@@ -74,7 +74,7 @@ def findings(results: Mapping[str, Any], tables: Tables) -> Iterator[str]:
                 f"{means['pd_at_booked_rate']:.1%} at the rates that the same borrowers had. If "
                 "those rates only reflected risk that the features do not show, the higher figure "
                 "holds and the offers earn less than forecast. Add what the old prices were set "
-                "by, such as a bureau score, to `features`."
+                "by, such as a bureau score, to the features."
             )
     if len(profit := tables.get("profit", pd.DataFrame())):
         whole = profit.iloc[-1]
@@ -138,7 +138,7 @@ def _draw_hurdles(volume: Axes, money: Axes, hurdles: pd.DataFrame, chosen: floa
     money.legend()
     for axes in (volume, money):
         axes.axvline(chosen, color=GREY, linestyle="--")
-        axes.set(xlabel="Hurdle rate (dashed: this run's)", ylim=(0, None))
+        axes.set(xlabel="Hurdle rate (dashed: this run's)", ylim=(0, 1.05 * axes.get_ylim()[1]))
         in_percent(axes.xaxis)
         in_thousands(axes.yaxis)
 
@@ -169,10 +169,17 @@ def offers(results: Mapping[str, Any], tables: Tables, config: Mapping[str, Any]
     if results["has_take_up"]:
         by_band["best_take_up"] = ("Take-up", PERCENT)
         take_up = "They allow for offers that are not taken."
+    rule = [rule_in_words(results, config)]
+    if config["lifetime"] or results["recipe"] != "joint":
+        rule.append(
+            "The model that values offers is not the one that ranks applicants, so those of one "
+            "personal PD differ in value. Their rate is set for most of them, and one who does not "
+            "clear the hurdle at that rate does not get that offer."
+        )
     hurdles = tables["hurdles"]
     chosen = results["pricing"]["hurdle_rate"]
     return [
-        rule_in_words(results, config),
+        " ".join(rule),
         heading("The offers made to the test sample"),
         table(tables["choices"], by_band),
         heading("The rate card"),
@@ -199,7 +206,7 @@ def _draw_profit(axes: Axes, bands: pd.DataFrame) -> None:
 def realised_profit(tables: Tables, config: Mapping[str, Any]) -> Section:
     outcomes = config["outcomes"]
     if not outcomes:
-        return ["The run has no `outcomes`, so what the test loans earned is not known."]
+        return ["The run sets no outcomes, so what the test loans earned is not known."]
     if not len(profit := tables.get("profit", pd.DataFrame())):
         return ["Too few test loans have a duration and a status to show what they earned."]
     whole = profit.iloc[-1]

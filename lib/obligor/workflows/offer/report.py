@@ -75,7 +75,7 @@ def _result(results: Mapping[str, Any], tables: Tables) -> Section:
         table(tables["recipes"], {"model": ("Model", str)} | _FIGURES),
         f"On booked loans of the test sample. The saved PD is the {results['recipe']} "
         "model's. "
-        "The literal recipe is the source's: least squares on residuals of +-18.42.",
+        "The literal recipe is least squares on residuals of +-18.42.",
         folded("Each stage's terms", table(tables["stages"], columns)),
     ]
 
