@@ -112,8 +112,10 @@ class Pricer:
         take_up = self.take_up.personal(rows) if self.take_up else np.zeros(len(rows))
         outcome = self.outcome.personal(rows) if self.outcome else risk
         for number, offer in enumerate(map(Offer._make, self.grid.tolist())):
-            bins = (self.support.bins(axis, np.array(part)) for axis, part in enumerate(offer, 1))
-            inside = supported[(slice(None), *bins)][band]
+            amount, term, rate = (
+                self.support.bins(axis, np.array(part)) for axis, part in enumerate(offer, 1)
+            )
+            inside = supported[:, amount, term, rate][band]
             on_card = self.card.lists(number, personal) if self.card else np.ones(len(rows), bool)
             small_enough = offer.amount <= largest
             priced = inside & on_card & small_enough if only == "available" else inside | (not only)

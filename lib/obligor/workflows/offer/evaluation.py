@@ -113,7 +113,7 @@ def responses(fitted: OfferFits, correction: str) -> dict[str, pd.DataFrame]:
                 changes, errors = joint.contrast(index, x, median)
                 stage = fitted.recipes["staged"].stages[index]
                 one_pass = stage.effect(x) - stage.effect(median)
-                effect["one_pass"] = stage.effect(high) - stage.effect(low)
+                effect["one_pass"] = np.diff(stage.effect(np.array([low, high]))).item()
                 curve = {"stage": part, "value": x, "joint": changes, "staged": one_pass}
                 curves.append(pd.DataFrame(curve | _interval(changes, errors)))
             effects.append(effect | _interval(change, error))
