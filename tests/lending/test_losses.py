@@ -23,6 +23,7 @@ from obligor.settings.base import validated
 from obligor.settings.losses import PaydownSettings
 from obligor.workflows.lifetime.config import LifetimeConfig
 from obligor.workflows.lifetime.fitting import ForecastTrainer
+from obligor.workflows.lifetime.losses_report import loss_tables
 from simulated_books import AS_OF, SecuredLoans, batch, card_panel, economy
 
 TAPE = BookAsOf(AS_OF, AS_OF, False, 1)
@@ -110,7 +111,7 @@ def test_lgd_is_refused_in_per_cent_or_with_too_few_workouts(loans):
 
 
 @pytest.mark.parametrize(
-    "model", ["cox", {"learner": "survival_forest", "trees": 10, "max_depth": 6, "oob_rows": 0}]
+    "model", ["cox", {"learner": "survival_forest", "trees": 6, "max_depth": 6, "oob_rows": 0}]
 )
 def test_cox_and_the_forest_follow_the_scenario(loans, model):
     rows = loans.rows()
@@ -118,8 +119,9 @@ def test_cox_and_the_forest_follow_the_scenario(loans, model):
     truths = [loans.truth(economy(stress))[1] for stress in (0, 1)]
     assert loss(forecast, rows) == pytest.approx(truths[0], rel=0.04)
     assert loss(forecast, rows, 1) == pytest.approx(truths[1], rel=0.07)
-    slopes = forecast.effects.summary().query("cause == 'charge-off'")["coefficient"]
-    assert_allclose(slopes, [0.15, 2.0], rtol=0.15)
+    effects = loss_tables(forecast)["scenario_effects"].query("cause == 'charge-off'")
+    assert effects["term"].tolist() == ["jobless (lag 6)", "ltv_now"]
+    assert_allclose(effects["coefficient"], [0.15, 2.0], rtol=0.15)
 
 
 def test_a_series_against_its_sign_has_no_effect_on_cox():

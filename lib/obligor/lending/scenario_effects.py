@@ -95,11 +95,16 @@ class ScenarioEffects:
         return np.array([charge_off, (1 - charge_off) * payoff])
 
     def summary(self) -> pd.DataFrame:
-        terms = pd.Index(self.columns.names, name="term")
+        terms = self.columns.names
         shown = slice(len(terms))
         return pd.concat(
             pd.DataFrame(
-                {"cause": cause, "coefficient": slopes[shown], "std_error": errors[shown]}, terms
+                {
+                    "cause": cause,
+                    "term": terms,
+                    "coefficient": slopes[shown],
+                    "std_error": errors[shown],
+                }
             )
             for cause, slopes, errors in zip(
                 CAUSES.values(), self.slopes, self.standard_errors, strict=True

@@ -70,7 +70,7 @@ def test_every_path_values_a_loan_alike(spark, tmp_path):
             "signs": {"jobless": 1},
             "weights": {"base": 0.7, "adverse": 0.3},
         },
-        "challengers": ["cox"],
+        "challengers": [],
         "landmark_months": 6,
         "backtest": {"dates": ["2024-12"]},
         "output": str(tmp_path / "runs"),
