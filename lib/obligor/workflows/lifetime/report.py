@@ -18,6 +18,7 @@ from obligor.report.layout import (
     folded,
     general,
     heading,
+    listing,
     p_value,
     render,
     shown,
@@ -66,7 +67,7 @@ def page(results: Mapping[str, Any], tables: Tables, config: Mapping[str, Any]) 
     parts = {
         "Allowance": _allowance(results, tables, config),
         "Filing tables": filing.section(tables),
-        "Use and limits": _limits(results, config),
+        "Use and limits": _limits(results, tables, config),
         "Back-test": tests_section(results, tables, config) if fitted else _approval(results),
         "Curves": _curves(tables) + time_effects(tables) if fitted else [],
         "Scenarios": _scenarios(tables, config),
@@ -144,7 +145,7 @@ def _allowance(results: Mapping[str, Any], tables: Tables, config: Mapping[str, 
     return parts
 
 
-def _limits(results: Mapping[str, Any], config: Mapping[str, Any]) -> Section:
+def _limits(results: Mapping[str, Any], tables: Tables, config: Mapping[str, Any]) -> Section:
     lgd = f"each loan's {config['lgd']}" if results["lgd"] is None else f"{results['lgd']:.1%}"
     lgd = f"modelled, and was {lgd} on past charge-offs" if isinstance(config["lgd"], dict) else lgd
     beyond = shown(results["share_beyond_observed_ages"], PERCENT)
@@ -152,13 +153,18 @@ def _limits(results: Mapping[str, Any], config: Mapping[str, Any]) -> Section:
     if config["loan"]["balance"] and results["stated_arrears_months"] is not None:
         arrears += f", or {results['stated_arrears_months']:.2f} on a stated balance"
     fitted = f"by run {results['model_run']}" if "model_run" in results else "on everything known"
+    moving = config.get("moving_features")
+    but = f", but for {listing(list(moving))}" if moving else ""
+    exposure = "An instalment loan's exposure" if "card_exposure" in tables else "Exposure"
+    tail = "the hazards are carried on from those that it has seen"
+    if config["model"]["learner"] == "logistic_hazards":
+        tail = "a term borrows the other terms' hazards, and past those their last trend dies away"
     limits = [
         f"The model is {results['model']}, fitted {fitted}. It forecasts each open loan "
-        "from its present age, with its features as last seen.",
-        f"Loss given default is {lgd}. Exposure is the balance {max(config['default_lag'], 1)} "
+        f"from its present age, with its features as last seen{but}.",
+        f"Loss given default is {lgd}. {exposure} is the balance {max(config['default_lag'], 1)} "
         f"months before charge-off, plus {arrears}.",
-        "Past the ages that the data has reached, a term borrows the other terms' hazards, "
-        f"and past those their last trend dies away. {beyond} of the loss rests on this.",
+        f"Past the ages that the data has reached, {tail}. {beyond} of the loss rests on this.",
     ]
     if results["overdue_loans"]:
         limits.append(
@@ -166,6 +172,21 @@ def _limits(results: Mapping[str, Any], config: Mapping[str, Any]) -> Section:
             "Those with a stated balance stay at risk for six months; the rest owe nothing."
         )
     return [bullets([*limits, *results["notes"]])]
+
+
+def _payoffs_in_words(treatments: pd.DataFrame) -> str:
+    """The last treatment is the competing risk."""
+    *others, competing = treatments.to_dict("records")
+    if pd.isna(competing["default_rate"]):
+        return "Too few loans are at risk to compare the treatments."
+    gaps = [
+        f"{100 * (row['default_rate'] - competing['default_rate']):+.2f} when {row['payoffs']}"
+        for row in others
+    ]
+    return (
+        f"With payoffs as a competing risk, {competing['default_rate']:.2%} of loans are charged "
+        f"off by age {competing['age']:.0f}. In points, that moves by {listing(gaps)}."
+    )
 
 
 def _curves(tables: Tables) -> Section:
@@ -179,8 +200,7 @@ def _curves(tables: Tables) -> Section:
         "Kaplan-Meier and Aalen-Johansen estimates, while at least 20 loans are at risk.",
         chart(title, charts.draw_curves, tables["curves"], panels=2, height=3.4),
         heading("The treatment of payoffs"),
-        "Censoring payoffs overstates defaults. Keeping them alive for ever understates them in a "
-        "growing book, and keeping them until the snapshot does so where loans are sold.",
+        _payoffs_in_words(tables["payoff_treatments"]),
         table(tables["payoff_treatments"], columns),
     ]
 
@@ -196,10 +216,17 @@ def _scenarios(tables: Tables, config: Mapping[str, Any]) -> Section:
     }
     title = "A series under each scenario"
     paths = tables["macro_paths"].groupby("series", sort=False)
-    return [
+    text = (
         f"Each path is followed for {macro['supportable_months']} months, and reverts to the "
-        f"historical mean over {macro['reversion_months']} more. Back-tests know no scenario: they "
-        "revert at once, and are repeated on the path that really followed.",
+        f"historical mean over {macro['reversion_months']} more."
+    )
+    if "ratio_on_real_path" in tables.get("backtest_checks", ()):
+        text += (
+            " Back-tests know no scenario: they revert at once, and are repeated on the path that "
+            "really followed."
+        )
+    return [
+        text,
         table(tables["scenarios"], columns),
         *(chart(title, charts.draw_macro, name, rows, height=2.5) for name, rows in paths),
     ]
