@@ -1,4 +1,4 @@
-"""The survival forest beside scikit-survival's, and the forecast on LendingClub's loans.
+"""The survival forest beside scikit-survival's, and forecasts of real and simulated books.
 
 python benchmarks/lifetime_accuracy.py FOLDER
 """
@@ -18,6 +18,7 @@ from sksurv.metrics import concordance_index_censored
 from sksurv.util import Surv
 
 import obligor
+from lifetime_cycles import cycles
 from obligor import models
 
 CONFIG = Path(__file__).parents[1] / "conf" / "lifetime_lending_club.yaml"
@@ -49,19 +50,18 @@ def forests(spark: SparkSession) -> None:
 
 
 def lending_club(spark: SparkSession, folder: Path, output: str) -> None:
-    months = pd.period_range("2012-06", "2013-12", freq="M")
-    shared = [
+    """The whole job's back-tests at each half-year end."""
+    months = pd.period_range("2010-12", "2013-12", freq="M")[::6]
+    settings = [
         f"data={folder / 'lendingclub_2007_2011.csv.gz'}",
         f"output={{path: {output}, format: parquet}}",
+        "challengers=[]",
+        f"backtest.dates=[{', '.join(map(str, months))}]",
     ]
-    shared += ["challengers=[]", f"backtest.dates=[{', '.join(map(str, months))}]"]
-    for features in (
-        "annual_inc, inq_last_6mths, revol_util, pub_rec, purpose",
-        "grade, annual_inc",
-    ):
-        tested = obligor.run(CONFIG, spark, [*shared, f"features=[{features}]"]).tables["backtest"]
-        ratios = tested[tested["model"] == "logistic_hazards"].set_index("date")["ratio"]
-        print(features, ratios.round(3).to_dict())
+    checks = obligor.run(CONFIG, spark, settings).tables["backtest_checks"]
+    held = checks["actual_principal"].between(checks["low"], checks["high"])
+    print(checks.assign(held=held).round(3).to_string(index=False))
+    print(f"Mean absolute log ratio {np.log(checks['ratio']).abs().mean():.3f}; held {held.sum()}")
 
 
 if __name__ == "__main__":
@@ -70,3 +70,4 @@ if __name__ == "__main__":
     forests(session)
     with tempfile.TemporaryDirectory() as runs:
         lending_club(session, Path(sys.argv[1]).resolve(), runs)
+    cycles(Path(sys.argv[1]))

@@ -156,10 +156,12 @@ def summary(results: pd.DataFrame) -> pd.DataFrame:
     return figures.groupby("book", sort=False)[shown].mean().round(3)
 
 
-if __name__ == "__main__":
-    data = Path(sys.argv[1])
-    count = int(sys.argv[2]) if len(sys.argv) > 2 else 100
+def cycles(folder: Path, books: int = 30) -> None:
+    """With the effects of vintage and calendar month, and then without."""
     for effects in (True, False):
         switches = {"vintage_effects": effects, "calendar_effects": effects}
-        table = pd.DataFrame(trials(data, count, **switches))
-        print(switches, table.query("book == 'LendingClub'").round(3), summary(table), sep="\n")
+        print(switches, summary(pd.DataFrame(trials(folder, books, **switches))), sep="\n")
+
+
+if __name__ == "__main__":
+    cycles(Path(sys.argv[1]), *map(int, sys.argv[2:]))

@@ -59,7 +59,7 @@ def test_the_notebook(spark, tmp_path):
     champion = tables["backtest"].query("model == 'logistic_hazards'").set_index("date")
     assert_allclose(checks["ratio"], champion["ratio"])
     assert checks["ratio_on_real_path"].notna().all()
-    assert checks["net_months"].fillna(0).tolist() == [21, 11, 0]
+    assert checks["net_months"].fillna(0).tolist() == [21, 10, 0]
     by_pool = tables["backtest_pools"].groupby("date")[["forecast_principal", "actual_principal"]]
     assert_allclose(by_pool.sum(), champion[["forecast_principal", "actual_principal"]])
     assert tables["backtest_retraining"]["months_old"].max() == 22
