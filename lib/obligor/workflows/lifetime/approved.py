@@ -17,10 +17,10 @@ from obligor.workflows.lifetime.training import FittedModel, model_of
 
 _ADOPTED = ("default_lag", "segment", "discounted", "payoffs")
 """The model's settings by which a book is also read and valued."""
-_OF_MODEL = (*_ADOPTED, "model", "treatments", "selection", "loan_features", "landmark_months")
-_OF_MODEL += ("lgd", "recovery_months", "loan.paydown", "loan.exposure", "moving_features")
-_OF_QUARTER = ("history", "scenarios", "date", "weights", "downside")
-_OF_QUARTER += ("supportable_months", "reversion_months")
+_OF_MODEL = {*_ADOPTED, "model", "treatments", "selection", "loan_features", "landmark_months"}
+_OF_MODEL |= {"lgd", "recovery_months", "loan.paydown", "loan.exposure", "moving_features"}
+_OF_QUARTER = {"history", "scenarios", "date", "weights", "downside"}
+_OF_QUARTER |= {"supportable_months", "reversion_months"}
 """The keys of `macro` that describe the scenarios. Its others are part of the model."""
 _SPELLED_OUT = ("special_codes", "categorical")
 """A run has by now replaced the patterns in these, so they cannot be compared as written."""

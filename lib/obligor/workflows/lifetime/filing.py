@@ -99,7 +99,7 @@ def section(tables: Tables) -> Section:
     for name, exhibit, rows in _exhibits(tables):
         columns = {column: (_heading(column), _format(column)) for column in rows}
         labels = {column: rows[column].fillna("") for column in rows if column in _TEXTS}
-        shown = [exhibit.note, table(rows.assign(**labels), columns)]
+        shown: Section = [exhibit.note, table(rows.assign(**labels), columns)]
         parts += (
             [folded(exhibit.title, *shown)] if name in _FOLDED else [heading(exhibit.title), *shown]
         )

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 from pyspark.sql import functions as F
 
-from obligor.core.passes import through, together, total
+from obligor.core.passes import Fit, through, together, total
 from obligor.core.paths import StoragePath, spark_address
 from obligor.engine.table import Table
 from obligor.lending.forecast import oldest_ages as find_oldest_ages
@@ -52,7 +52,7 @@ def measure(
     # A run of format 1 did not record them, so today's book stands in.
     oldest_ages = oldest_ages or table.run(find_oldest_ages(book)) or {float("inf"): 0.0}
     baseline = model.input_baseline.only(model.treatments.inputs.names)
-    fits = {
+    fits: dict[str, Fit[Any]] = {
         "outlook": valuation.outlook(oldest_ages),
         "counts": through(book.followed, total(bins.count)),
         "spread": loss_spread(model.forecast, book, model.scenarios, prepared.rows.count),

@@ -90,7 +90,7 @@ class PreviousRun:
     @staticmethod
     def find(config: LifetimeConfig, as_of: float | None) -> "PreviousRun | None":
         run = opening_run(config, as_of)
-        return run and PreviousRun(run, read_model(run))
+        return PreviousRun(run, read_model(run)) if run else None
 
     def can_score(self, new: LifetimeModel) -> bool:
         old = self.model.treatments.inputs

@@ -1,6 +1,7 @@
 """Fits the model that sets the allowance, and tests it. A run with `model_from` does neither."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ from pyspark.sql import DataFrame
 
 from obligor.algorithms.preprocessing.treatments import FittedTreatments
 from obligor.algorithms.survival.hazard_model import CAUSES, LogisticHazards
-from obligor.core.passes import together
+from obligor.core.passes import Fit, together
 from obligor.core.paths import StoragePath
 from obligor.data.population import materialised
 from obligor.data.samples import draw
@@ -47,7 +48,7 @@ def _trainer(prepared: PreparedBook) -> ForecastTrainer:
 def fit_model(table: Table, prepared: PreparedBook) -> FittedModel:
     fitter = _trainer(prepared)
     book = prepared.book
-    first = {
+    first: dict[str, Fit[Any]] = {
         "treatments": fitter.treat(book),
         "lgd": fitter.lgd(book),
         "oldest": oldest_ages(book),
