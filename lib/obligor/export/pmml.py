@@ -1,8 +1,10 @@
 """A points model as a PMML 4.4 Scorecard."""
 
+import re
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from xml.etree.ElementTree import Element, indent, tostring
+from xml.sax.saxutils import unescape
 
 from obligor import __version__
 from obligor.algorithms.preprocessing.value_tests import ValueTest
@@ -22,6 +24,7 @@ from obligor.export.points import APPROVE, DECLINE, Policy
 from obligor.settings.expressions import parsed
 
 _OPERATORS = {"in": "equal", "<": "lessThan", ">=": "greaterOrEqual", ">": "greaterThan"}
+_DECLARATION = '<?xml version="1.0" encoding="UTF-8"?>\n'
 _UNSCORABLE = "unscorable_reason"
 
 
@@ -204,5 +207,12 @@ def scorecard_pmml(policy: Policy, fields: Fields, unscorable: Mapping[str, str]
         version="4.4",
     )
     indent(document)
-    # In ASCII, so that a terminal's encoding cannot spoil a file that is redirected from it.
-    return tostring(document, "us-ascii", xml_declaration=True).decode()
+    text = tostring(document, "unicode")
+    return _DECLARATION + re.sub(r">([^<>\n]+)</", _in_one_piece, text)
+
+
+def _in_one_piece(match: re.Match[str]) -> str:
+    """A parser may hand over plain text in pieces, and PMML4S keeps only a constant's last."""
+    text = unescape(match[1])
+    is_number = re.fullmatch(r"[-+.\de]+|true|false", text)
+    return match[0] if is_number or "]]>" in text else f"><![CDATA[{text}]]></"

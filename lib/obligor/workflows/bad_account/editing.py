@@ -18,6 +18,7 @@ from obligor.data.features import with_listed_features
 from obligor.data.population import PREPARED, SampleFilter, prepare
 from obligor.data.readers.listing import is_delta, is_small
 from obligor.data.samples import DEVELOPMENT, HASH, IN_TIME, drawn_share
+from obligor.engine.preflight import check_scratch
 from obligor.engine.session import session_for, translate_spark_errors
 from obligor.engine.table import open_table
 from obligor.errors import ObligorError
@@ -86,6 +87,7 @@ def edit(
         translate_spark_errors(config.data.label),
         scratch_folder(run.path.parent, PREPARED) as scratch,
     ):
+        check_scratch(session, scratch)
         refitter = _read_rows(session, config, saved_model(run).treatments, rows, scratch)
     own = (each for each in bin_edits(config.model) if isinstance(each, ScorecardSettings))
     settings = next(own, ScorecardSettings()).only(table.names)

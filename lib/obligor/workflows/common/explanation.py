@@ -17,6 +17,7 @@ from obligor.data.readers.tables import ROW
 from obligor.data.scoring_inputs import REASON
 from obligor.data.writers.target import ROW_NUMBER
 from obligor.engine.frames import col, field
+from obligor.engine.preflight import check_scratch
 from obligor.engine.session import session_for, translate_spark_errors
 from obligor.engine.table import open_table
 from obligor.errors import ObligorError
@@ -83,6 +84,7 @@ def explain(
         if not 0 < len(values) <= len(names):
             raise ObligorError(f"Give the key as a value of {', then of '.join(titles)}.")
         with scratch_folder(run.path.parent) as scratch:
+            check_scratch(session, scratch)
             frame = inputs.apply(session, source, sources, scratch, model.optional).frame
             matched = _explained(
                 _with_key(frame, dict(zip(names, values, strict=False))), run, model
