@@ -5,6 +5,7 @@ python benchmarks/accuracy.py DATA_FOLDER [CASE ...]
 
 import sys
 import tempfile
+from functools import cache
 from pathlib import Path
 
 import lightgbm
@@ -14,8 +15,15 @@ import yaml
 from pyspark.sql import SparkSession
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import train_test_split
 
 import obligor
+from obligor import models
+
+
+@cache
+def spark() -> SparkSession:
+    return obligor.start_spark(delta=False)
 
 
 def tuned_lightgbm(x: pd.DataFrame, y: pd.Series, objective: str) -> lightgbm.Booster:
@@ -34,7 +42,7 @@ def tuned_lightgbm(x: pd.DataFrame, y: pd.Series, objective: str) -> lightgbm.Bo
     return lightgbm.train(settings, lightgbm.Dataset(x, y), rounds)
 
 
-def income(spark: SparkSession, data: Path, output: dict) -> None:
+def income(data: Path, output: dict) -> None:
     conf = yaml.safe_load(Path(__file__).with_name("lending_club_income.yaml").read_text())
     path = data / conf["data"]
     rows = pd.read_csv(path, low_memory=False, parse_dates=["issue_d", "earliest_cr_line"])
@@ -52,13 +60,13 @@ def income(spark: SparkSession, data: Path, output: dict) -> None:
     ):
         peer = tuned_lightgbm(rows[~late][features], np.log(rows[~late]["annual_inc"]), "l2")
         ratio = np.exp(peer.predict(rows[late][features])) / rows[late]["annual_inc"]
-        run = obligor.run(conf | {"data": path, "features": features, "output": output}, spark)
+        run = obligor.run(conf | {"data": path, "features": features, "output": output}, spark())
         ours = run.results["metrics"]["out_of_time"]
         close = (abs(ratio - 1) <= 0.2).mean()
         print(f"| {title} | {ours['wpe_20']:.2%} | {close:.2%} | {ours['interval_coverage']:.1%} |")
 
 
-def bad_account(spark: SparkSession, data: Path, output: dict) -> None:
+def bad_account(data: Path, output: dict) -> None:
     """The default config on the raw columns, and each peer on the rows that are not its test."""
     from optbinning import BinningProcess, Scorecard
 
@@ -74,7 +82,7 @@ def bad_account(spark: SparkSession, data: Path, output: dict) -> None:
     }
     lines = []
     for seed in range(5):
-        run = obligor.run(conf | {"split": {"test": 0.3, "seed": seed}, "output": output}, spark)
+        run = obligor.run(conf | {"split": {"test": 0.3, "seed": seed}, "output": output}, spark())
         tested = rows.index.isin(
             pd.read_parquet(run.path / "scores").query("sample == 'test'")["ID"]
         )
@@ -100,10 +108,30 @@ def bad_account(spark: SparkSession, data: Path, output: dict) -> None:
     print(pd.concat([table, table.mean().to_frame("mean").T]).round(4).to_string())
 
 
-CASES = {"income": income, "bad_account": bad_account}
+def scorecard(data: Path, output: dict) -> None:
+    """Both libraries' defaults on the same rows of ten splits, in pandas."""
+    from optbinning import BinningProcess, Scorecard
+
+    rows = pd.read_csv(data / "taiwan_card_default.csv.gz", header=1)
+    features = [name for name in rows if name.startswith(("LIMIT", "PAY", "BILL"))]
+    lines = []
+    for seed in range(10):
+        train, test = train_test_split(rows, test_size=0.3, random_state=seed)
+        ours = models.Scorecard(features_col=features, label_col="DEFAULT").fit(train)
+        peer = Scorecard(BinningProcess(features), LogisticRegression(max_iter=1000))
+        peer.fit(train[features], train["DEFAULT"])
+        pds = {
+            "scorecard": ours.transform(test)["pd"],
+            "optbinning": peer.predict_proba(test[features])[:, 1],
+        }
+        lines.append({name: roc_auc_score(test["DEFAULT"], own) for name, own in pds.items()})
+    table = pd.DataFrame(lines).rename_axis("seed")
+    print(pd.concat([table, table.mean().to_frame("mean").T]).round(4).to_string())
+
+
+CASES = {"income": income, "bad_account": bad_account, "scorecard": scorecard}
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        session = obligor.start_spark(delta=False)
         for name in sys.argv[2:] or CASES:
-            CASES[name](session, Path(sys.argv[1]), {"path": folder, "format": "parquet"})
+            CASES[name](Path(sys.argv[1]), {"path": folder, "format": "parquet"})

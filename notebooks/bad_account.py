@@ -37,6 +37,23 @@ print(obligor.export_sql(run, table="main.default.accounts", challenger="scoreca
 
 # COMMAND ----------
 
+# MAGIC %md
+# MAGIC Edit that scorecard. The rows are read once, and each change refits in memory.
+
+# COMMAND ----------
+
+editor = obligor.edit(run, spark=spark)
+column = editor.table.groupby("column")["iv"].sum().idxmax()
+display(editor.plot(column))
+
+# COMMAND ----------
+
+print(editor.edit(column, monotone="peak"))
+print(editor.set(max_p_value=0.01, max_characteristics=12, round=True))
+print(editor.yaml())  # obligor.run(editor.config(), spark=spark) trains and saves it.
+
+# COMMAND ----------
+
 accounts = spark.read.parquet(str(folder / "accounts"))
 print(obligor.score(run, accounts, folder / "scores", spark=spark))
 display(spark.read.format("delta").load(str(folder / "scores")))

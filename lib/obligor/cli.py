@@ -247,7 +247,7 @@ def export(
         if to == ExportFormat.SQL:
             typer.echo(export_sql(run, dialect, table, challenger))
         elif (dialect, table) == ("spark", "input"):
-            typer.echo(export_pmml(run, challenger))
+            typer.echo(export_pmml(run, challenger).encode())  # UTF-8, whatever the terminal's.
         else:
             raise ObligorError("--dialect and --table are for SQL, and mean nothing to PMML.")
 

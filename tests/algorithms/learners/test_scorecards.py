@@ -1,3 +1,4 @@
+import re
 from functools import partial
 from itertools import combinations, pairwise
 
@@ -13,10 +14,11 @@ from sklearn.metrics import roc_auc_score
 
 from helpers import column_blocks
 from obligor.algorithms.learners.registry import fit_learner
-from obligor.algorithms.preprocessing.binning import woe_and_iv
+from obligor.algorithms.preprocessing.binning import Bins, woe_and_iv
 from obligor.algorithms.preprocessing.profile import Roles, profile_data
 from obligor.algorithms.preprocessing.treatments import common_levels
 from obligor.algorithms.preprocessing.trends import best_groups
+from obligor.algorithms.preprocessing.value_tests import first_rule
 from obligor.core.passes import run, through
 from obligor.errors import ObligorError
 from obligor.settings.learners import BoostedScorecardSettings, ScorecardSettings
@@ -51,7 +53,10 @@ def accounts(seed, rows=8000, cross=0.0):
 
 
 @given(
-    st.integers(0, 10**6), st.sampled_from([1, -1, 0]), st.integers(2, 5), st.sampled_from([0, 40])
+    st.integers(0, 10**6),
+    st.sampled_from([1, -1, 0, "peak", "valley"]),
+    st.integers(2, 5),
+    st.sampled_from([0, 40]),
 )
 def test_binning_is_optimal_by_brute_force(seed, direction, most, least):
     counts = np.random.default_rng(seed).integers(0, 25, (8, 2)) + np.eye(8, 2) * 5.0
@@ -59,7 +64,11 @@ def test_binning_is_optimal_by_brute_force(seed, direction, most, least):
     def value(starts):
         merged = np.add.reduceat(counts, starts)
         rates = merged[:, 1] / merged.sum(axis=1).clip(1)
-        ordered = not direction or (direction * np.diff(rates) > 1e-12).all()
+        steps = "".join(
+            np.array(["-", "0", "+"])[np.sign(np.diff(rates).round(12)).astype(int) + 1]
+        )
+        shapes = {1: "[+]*", -1: "-*", 0: ".*", "peak": "[+]*-*", "valley": "-*[+]*"}
+        ordered = re.fullmatch(shapes[direction], steps)
         return (
             woe_and_iv(merged).iv.sum()
             if ordered and merged.all() and merged.sum(axis=1).min() >= least
@@ -152,3 +161,34 @@ def test_a_monotone_column_with_cuts_is_monotone(check_signs):
     assert scores[0] > scores[-1]
     assert model.characteristics[0].bins[0].cuts == (-1, 0, 1)
     assert model.notes == ("Some of the cuts of b were merged, so that its trend is monotone.",)
+
+
+@given(st.lists(st.integers(-3, 3), unique=True), st.booleans(), st.sampled_from([None, -8.0, 0.5]))
+def test_the_rules_that_exports_write_are_the_bins(cuts, has_range, stand_in):
+    merged = ((-9.0, stand_in),) if stand_in is None else ((-9.0, stand_in), (None, 2.0))
+    bins = Bins(
+        "x", tuple(sorted(cuts)), (-8.0,), scored_as=merged, valid=(-4, 4) if has_range else None
+    )
+    values = np.append(np.arange(-10, 6, 0.5), np.nan)
+    (rows,) = column_blocks(pd.DataFrame({"x": values}))
+    rules = bins.rules()
+    assert [rules[own].target for own in first_rule(rules, rows)] == bins.index(values).tolist()
+
+
+def test_limits_on_bads_p_values_and_characteristics_are_met():
+    rows = accounts(0)
+    model, _ = card(rows, ScorecardSettings(min_bin_bads=200, min_iv=0, cuts={"c": [-1, 0, 1]}))
+    assert model.summary().loc[["a", "b"]].query("rows > 0")["bads"].min() >= 200
+    assert model.regression.summary().loc["c", "p_value"] > 0.01
+    strict, _ = card(rows, ScorecardSettings(max_p_value=0.01, cuts={"c": [-1, 0, 1]}))
+    assert list(strict.dropped) == ["c"]
+    short, _ = card(rows, ScorecardSettings(max_characteristics=1))
+    assert [each.name for each in short.characteristics] == ["a"]
+
+
+def test_a_few_blanks_are_neutral_and_cuts_are_short():
+    rows = accounts(0)
+    rows.loc[:2, ["a", "y"]] = [np.nan, True]
+    model, _ = card(rows, ScorecardSettings())
+    assert model.summary().loc["a"].iloc[-1][["bin", "points"]].tolist() == ["Missing", 0]
+    assert all(float(f"{cut:.7g}") == cut for cut in model.characteristics[0].bins[0].cuts)

@@ -177,7 +177,9 @@ class FinalPoints:
                         worded.setdefault(attribute.cell, {})[attribute.reason] = None
             table = bin_table(characteristic.name, characteristic.labels(), self.counts[index])
             if len(characteristic.bins) == 1:
-                table = table.join(characteristic.bins[0].extents())
+                (bins,) = characteristic.bins
+                table = table.join(bins.extents())
+                table["woe"] = bins.scorecard_woe(self.counts[index])
             table["points"] = self.points[index]
             table = table.loc[sorted(worded)]
             given = [worded[cell] for cell in table.index]

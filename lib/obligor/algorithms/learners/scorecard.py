@@ -102,7 +102,7 @@ def _trends(bins: Bins, counts: np.ndarray, settings: BinningSettings) -> list[B
 def _as_woe(binned: Mapping[int, Binned], block: Block) -> Block:
     x = np.empty((len(block), len(binned)), order="F")
     for index, (column, (bins, counts)) in enumerate(binned.items()):
-        x[:, index] = bins.woe(counts)[bins.index(block.x[:, column])]
+        x[:, index] = bins.scorecard_woe(counts)[bins.index(block.x[:, column])]
     return block.with_x(x)
 
 
@@ -167,12 +167,12 @@ def fit_points(
         if not leaving:
             break
         for column, name in zip(list(kept), names, strict=True):
-            if name in reversed_names - turned and len(trends[column]) > 1:
+            others = [own for own in trends[column][1:] if own.bins.ordinary > 1]
+            if name in reversed_names - turned and others:
                 turned.add(name)
-                kept[column] = trends[column][1]  # Given the rest, this trend may hold.
+                kept[column] = others[0]  # Given the rest, this trend may hold.
             elif name in leaving:
-                has_no_trend = name in turned and name in regression.dropped
-                dropped[name] = _WRONG_SIGN if has_no_trend else leaving[name]
+                dropped[name] = leaving[name]
                 del kept[column]
 
     merged = [
@@ -181,16 +181,22 @@ def fit_points(
         for bins, _ in kept.values()
         if set(settings.cuts.get(bins.column, ())) - set(bins.cuts)
     ]
+    reversals = [
+        f"{name} follows the weaker of its two trends, since that is the one that holds given the "
+        "other columns. Check that its direction makes sense."
+        for name in names
+        if name in turned
+    ]
     return PointsTable(
         names=schema.names,
         dropped=dropped,
-        notes=(*regression.notes, *merged),
+        notes=(*regression.notes, *merged, *reversals),
         intercept=regression.intercept,
         characteristics=tuple(
             Characteristic((column,), (bins,)) for column, (bins, _) in kept.items()
         ),
         log_odds=tuple(
-            slope * bins.woe(counts)
+            slope * bins.scorecard_woe(counts)
             for slope, (bins, counts) in zip(regression.slopes, kept.values(), strict=True)
         ),
         counts=tuple(counts for _, counts in kept.values()),

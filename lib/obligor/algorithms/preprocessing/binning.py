@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from decimal import ROUND_FLOOR, Context, Decimal
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -29,6 +30,9 @@ from obligor.core.sql import cases, number
 from obligor.core.stored import stored
 from obligor.errors import ObligorError, suggest
 from obligor.settings.learners import BinEdits
+
+_CUT_DIGITS = range(4, 17)  # Significant ones. A cut of up to four is easy to read as it is.
+_LEAST_SCORED_ROWS = 20  # Fewer blanks or codes would earn their points by chance.
 
 
 @stored("bins")
@@ -147,6 +151,12 @@ class Bins:
         """The weight of evidence by which each bin is scored."""
         return np.where(self.neutral(counts), 0.0, woe_and_iv(counts).woe)
 
+    def scorecard_woe(self, counts: np.ndarray) -> np.ndarray:
+        """The same, but a handful of blanks, codes or invalid values is neutral too."""
+        is_thin = counts.sum(axis=1) < _LEAST_SCORED_ROWS
+        is_thin[: self.ordinary] = False
+        return np.where(is_thin, 0.0, self.woe(counts))
+
     def _edges(self) -> tuple[float, ...]:
         low, high = self.valid or (-np.inf, np.inf)
         return (low, *self.cuts, high)
@@ -226,9 +236,22 @@ def cut_columns(
             cuts = edits.cuts.get(term.column) if edits else None
             if cuts is None:
                 is_amount = (uncut.index(values) == 0) & ~np.isin(values, uncut.codes)
-                cuts = find_cuts(np.where(is_amount, values, np.nan), rows.weight, count).tolist()
+                amounts = np.where(is_amount, values, np.nan)
+                cuts = find_cuts(amounts, rows.weight, count).tolist()
+                cuts = _shortened(cuts, amounts) if edits else cuts
             bins.append(replace(uncut, cuts=tuple(sorted(set(cuts)))))
     return bins
+
+
+def _shortened(cuts: Sequence[float], values: np.ndarray) -> list[float]:
+    """Each cut with as few digits as divide these values in the same way."""
+    ordered = np.sort(values)
+    shortened = []
+    for cut, below in zip(cuts, ordered[np.searchsorted(ordered, cuts) - 1], strict=True):
+        exact = Decimal(repr(cut))
+        rounded = (float(Context(digits, ROUND_FLOOR).plus(exact)) for digits in _CUT_DIGITS)
+        shortened.append(next((own for own in rounded if own > below), cut))
+    return shortened
 
 
 def _category_bins(term: LevelNumber, edits: BinEdits) -> Bins:

@@ -155,6 +155,7 @@ class ScorecardEditor:
         """One column's bins, with their points if it is in the model."""
         bins, counts = self._binned(column)
         table = bin_table(column, bins.labels(), counts)[_BINS_SHOWN]
+        table = table.assign(woe=bins.scorecard_woe(counts))
         card = self._now.card
         if column in card.names:
             table = table.assign(points=card.points[card.names.index(column)])

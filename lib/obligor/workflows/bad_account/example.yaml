@@ -35,5 +35,12 @@ output: runs/bad_account       # or {path: ..., format: parquet}
 #     - {learner: boosted_trees, monotone: {utilisation: 1}}
 #     - spark_gbt
 
-# points: {base_score: 600, base_odds: 50, pdo: 20}
-# reasons: {utilisation*: Balance is high against the credit limit}
+# points: {base_score: 600, base_odds: 50, pdo: 20, round: true}
+# cut_off: 620                 # scores then come with a decision
+# bins_from: runs/last_year    # keeps that run's bins for the columns not edited here
+# reasons:
+#   utilisation*:
+#     code: R1
+#     text: Balance is high against the credit limit
+#     bins: {missing: {code: R2, text: No revolving accounts}}
+# adverse_action: {reference: mean, inquiries: [inquiries]}

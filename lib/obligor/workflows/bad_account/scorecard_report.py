@@ -70,7 +70,7 @@ def points(results: Mapping[str, Any], tables: Tables) -> Section:
     is_pair &= bins["values"].isna()
     parts: Section = [
         "This table is the saved model. A row takes the points of one bin of each characteristic, "
-        f"and their sum is its score.{digits} A bin with no rows is neutral. "
+        f"and their sum is its score.{digits} A bin with too few rows has a WoE of 0. "
         f"The counts are of {rows}.",
         table(bins.assign(column=bins["column"].mask(bins["column"].duplicated(), "")), lines),
         heading("Characteristics"),
