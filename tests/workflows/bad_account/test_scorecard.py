@@ -238,7 +238,7 @@ def test_a_refitted_table_is_the_saved_one_and_keeps_earlier_bins(spark, run, tm
     second = obligor.run(config(tmp_path, **settings), spark)
     old, new = (saved_table(each).groupby("column")["bin"].agg(list) for each in (run, second))
     assert old.drop("late").to_dict() == new.drop("late").to_dict()
-    assert new["late"] == ["[-inf, 1), Special -9", "[1, inf)"] + ["Missing"]
+    assert new["late"] == ["[-inf, 1), Special -9", "[1, inf)", "Missing"]
 
     rows = later[:1500].assign(utilisation=later["used"] / later["limit"])
     points = look_up(saved_table(second), rows)
