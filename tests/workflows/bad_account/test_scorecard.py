@@ -203,7 +203,14 @@ def test_the_csv_file_is_the_model_and_the_figures_are_its_own(run):
 
 
 def test_reasons_are_the_points_lost_against_the_best_bins(run):
-    best = {"used": 400.0, "limit": 1e3, "late": 0.0, "age": 50.0, "inquiries": 0.0, "tenure": 199.0}
+    best = {
+        "used": 400.0,
+        "limit": 1e3,
+        "late": 0.0,
+        "age": 50.0,
+        "inquiries": 0.0,
+        "tenure": 199.0,
+    }
     changes = [{"used": 5e3}, {"used": np.nan}, {"late": 2.0}, {"late": 7.0}, {"tenure": -7.0}]
     rows = pd.DataFrame([best | {"home": "family"} | changed for changed in [{}, *changes]])
     given = obligor.load_model(run).predict(rows)[REASONS].apply(lambda row: set(row.dropna()), 1)

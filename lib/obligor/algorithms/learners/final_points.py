@@ -13,6 +13,7 @@ from obligor.algorithms.ensemble.calibration import Calibration
 from obligor.algorithms.learners.points import Characteristic, PointsScale, PointsTable
 from obligor.algorithms.preprocessing.binning import bin_table
 from obligor.algorithms.preprocessing.design import Design
+from obligor.algorithms.preprocessing.unseen import LEAST_LEVEL_ROWS
 from obligor.algorithms.preprocessing.value_tests import ValueTest, first_rule, witnesses
 from obligor.algorithms.reasons import Reasons
 from obligor.core.columns import ColumnBatch
@@ -190,4 +191,6 @@ class FinalPoints:
         order += ["reason_code"] if reasons.codes else []
         order += ["rows", "bads", "bad_rate", "woe", "iv", "flag"]
         table = pd.concat(tables, ignore_index=True).reindex(columns=order)
+        is_few = table["rows"].between(0, LEAST_LEVEL_ROWS, "neither")
+        table.loc[is_few, ["bads", "bad_rate", "iv"]] = np.nan  # They could point to a borrower.
         return table.astype({"points": int}) if (table["points"] % 1 == 0).all() else table
