@@ -8,7 +8,7 @@ stages and functions. `datasets` has a small table to try them on.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Imported on first use, so that `obligor show` and Spark's workers start quickly.
 _HOMES = {

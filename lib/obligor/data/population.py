@@ -157,7 +157,8 @@ def keep_features(
     frame = kept.frame
     present = (F.when(is_present(frame, name), True) for name in kept.features)
     is_blank = col(SCORABLE) & F.coalesce(*present).isNull()
-    by_part = dict(frame.where(is_blank).groupBy(PART).count().collect())
+    counts = frame.where(is_blank).groupBy(PART).count().collect()
+    by_part = {row[PART]: row["count"] for row in counts}
     if not by_part:
         return kept
     lost = np.array([by_part.get(part, 0) for part in (DEVELOPMENT, IN_TIME, TEST)])

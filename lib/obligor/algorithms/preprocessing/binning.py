@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from obligor.algorithms.metrics.ranking import auc_of_counts
 from obligor.algorithms.preprocessing.bins import CUT_SAMPLE_ROWS, bin_values, find_cuts
 from obligor.algorithms.preprocessing.codes import likely_codes
 from obligor.algorithms.preprocessing.design import LevelNumber, Number
@@ -237,8 +238,8 @@ def cut_columns(
             if cuts is None:
                 is_amount = (uncut.index(values) == 0) & ~np.isin(values, uncut.codes)
                 amounts = np.where(is_amount, values, np.nan)
-                cuts = find_cuts(amounts, rows.weight, count).tolist()
-                cuts = _shortened(cuts, amounts) if edits else cuts
+                quantiles = find_cuts(amounts, rows.weight, count).tolist()
+                cuts = tuple(_shortened(quantiles, amounts) if edits else quantiles)
             bins.append(replace(uncut, cuts=tuple(sorted(set(cuts)))))
     return bins
 
@@ -326,7 +327,7 @@ def woe_and_iv(counts: np.ndarray) -> BinStatistics:
 def lone_auc(counts: np.ndarray) -> float:
     """Of a column by itself, with its bins put in order of risk."""
     goods, bads = counts[np.argsort(-woe_and_iv(counts).woe, kind="stable")].T
-    return float(bads @ (np.cumsum(goods) - goods / 2) / (goods.sum() * bads.sum() or np.nan))
+    return auc_of_counts(goods, bads)
 
 
 def risk_order(bins: Bins, counts: np.ndarray) -> np.ndarray:

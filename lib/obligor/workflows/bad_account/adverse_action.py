@@ -63,7 +63,7 @@ def _reference(model: BadAccountModel, kind: str) -> Fit[np.ndarray]:
         return merits.max(axis=0)
     ordered = np.sort(scores)
     near = max(int(_NEAR_SHARE * len(scores)), 1)
-    first = min(np.searchsorted(ordered, model.cut_off or 0), len(scores) - near)
+    first = min(int(np.searchsorted(ordered, model.cut_off or 0)), len(scores) - near)
     is_near = (scores >= ordered[first]) & (scores <= ordered[first + near - 1])
     return np.average(merits[is_near], axis=0, weights=weights[is_near])
 

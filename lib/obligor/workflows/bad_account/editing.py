@@ -71,7 +71,7 @@ def edit(
     run = load_run(run)
     tables = points_tables(run)
     table = next((own for own in tables if own.regression), tables[0])
-    stated = run.config | {"bins_from": str(run.path)}
+    stated: dict[str, Any] = run.config | {"bins_from": str(run.path)}
     stated["selection"] = stated["selection"] or False
     if stated["label"]:
         del stated["target"]

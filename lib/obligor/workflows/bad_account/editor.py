@@ -193,7 +193,9 @@ class ScorecardEditor:
         state = self._now.state
         given = {"cuts": cuts, "groups": groups, "monotone": monotone}
         others = {"codes": codes, "merge": merge, "valid": valid}
-        shapes = {name: value for name, value in given.items() if value is not None}
+        shapes: dict[str, object] = {
+            name: value for name, value in given.items() if value is not None
+        }
         stated = shapes | {name: value for name, value in others.items() if value is not None}
         if not stated and points is None:
             shapes = stated = {"monotone": "auto"}

@@ -147,7 +147,9 @@ class BadAccountModel(EnsembleModel):
         }
 
     def policy(self) -> Policy | None:
-        return self.scorecard and Policy(self.scorecard, self.reasons, self.baselines, self.cut_off)
+        if self.scorecard is None:
+            return None
+        return Policy(self.scorecard, self.reasons, self.baselines, self.cut_off)
 
     def sql(self, columns: RawColumns) -> dict[str, str]:
         policy = self.policy()

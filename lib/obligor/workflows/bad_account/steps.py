@@ -62,7 +62,9 @@ def train(
         learners = config.model
         if earlier:
             learners = edits.with_bins_from(earlier, learners, population.features)
-        naming = partial(edits.naming_groups, *map(edits.bin_edits, (config.model, learners)))
+        naming = partial(
+            edits.naming_groups, edits.bin_edits(config.model), edits.bin_edits(learners)
+        )
         trainer = ModelTrainer(
             config,
             learners,

@@ -10,7 +10,8 @@ from obligor.errors import ObligorError
 from obligor.runs.folder import Run, finished_runs, load_run
 from obligor.runs.writing import read_model
 from obligor.settings.base import matches
-from obligor.workflows.lifetime.config import BacktestSettings, LifetimeConfig
+from obligor.settings.loan_book import BacktestSettings
+from obligor.workflows.lifetime.config import LifetimeConfig
 from obligor.workflows.lifetime.model import LifetimeModel
 from obligor.workflows.lifetime.prepared import PreparedBook
 from obligor.workflows.lifetime.training import FittedModel, model_of

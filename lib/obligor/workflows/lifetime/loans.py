@@ -18,7 +18,8 @@ from obligor.errors import ObligorError
 from obligor.lending import book
 from obligor.lending.lgd_fitting import REALISED
 from obligor.settings.lending import MAX_LGD
-from obligor.workflows.lifetime.config import LifetimeConfig, StatusLabels
+from obligor.settings.loan_book import StatusLabels
+from obligor.workflows.lifetime.config import LifetimeConfig
 from obligor.workflows.lifetime.model import LoanColumns, whole_month
 from obligor.workflows.lifetime.periods import (
     column_in_months,

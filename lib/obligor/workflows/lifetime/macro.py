@@ -18,8 +18,8 @@ from obligor.engine.compat import collected
 from obligor.engine.frames import col
 from obligor.errors import ObligorError, suggest
 from obligor.lending.scenarios import Scenario, scenarios_of
+from obligor.settings.loan_book import MacroSettings
 from obligor.settings.sources import Source
-from obligor.workflows.lifetime.config import MacroSettings
 from obligor.workflows.lifetime.model import whole_month
 from obligor.workflows.lifetime.periods import from_period_starts, period_name
 

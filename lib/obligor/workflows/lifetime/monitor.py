@@ -15,9 +15,9 @@ from obligor.engine.frames import col
 from obligor.lending import book
 from obligor.runs.folder import Run
 from obligor.runs.writing import read_model
+from obligor.settings.loan_book import StatusLabels
 from obligor.workflows.common import alerts
 from obligor.workflows.common.alerts import Accuracy, Check
-from obligor.workflows.lifetime.config import StatusLabels
 from obligor.workflows.lifetime.loans import status_code
 from obligor.workflows.lifetime.model import whole_month
 from obligor.workflows.lifetime.periods import in_months

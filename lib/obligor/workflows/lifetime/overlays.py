@@ -7,7 +7,7 @@ import pandas as pd
 
 from obligor.core.columns import category_key
 from obligor.errors import ObligorError, suggest
-from obligor.workflows.lifetime.config import Overlay
+from obligor.settings.loan_book import Overlay
 
 NO_POOL = "(none)"
 

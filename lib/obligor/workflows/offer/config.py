@@ -8,9 +8,9 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 from obligor.settings.base import Settings, Share, require_matches
 from obligor.settings.job import JobConfig
 from obligor.settings.lending import MAX_LGD, PARTS, Costs, OfferPart, RateUnit, StageSettings
+from obligor.settings.loan_book import DateColumns, StatusLabels
 from obligor.settings.reasons import AdverseActionSettings, ColumnReason
 from obligor.settings.sources import Location, Names
-from obligor.workflows.lifetime.config import DateColumns, StatusLabels
 
 MAX_OFFERS = 10_000  # Each is priced for every applicant.
 USUAL_GRID = (12, 4, 20)
