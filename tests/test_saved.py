@@ -22,7 +22,7 @@ def stage_outputs(model, frame):
     return [np.array(row[0]).tolist() for row in scored.select(column).collect()]
 
 
-@pytest.fixture(scope="module", params=["format-1"])
+@pytest.fixture(scope="module", params=["format-1", "format-2"])
 def saved(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("saved")
     shutil.unpack_archive(SAVED / f"{request.param}.zip", folder)
