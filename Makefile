@@ -46,6 +46,11 @@ bench: $(VENV)/.bench $(VENV)/comprisk
 	$(BIN)/python benchmarks/speed.py --data $(DATA) --chart docs/speed.svg
 	$(BIN)/python benchmarks/commands.py $(DATA)
 	$(BIN)/python benchmarks/workers.py
+	$(BIN)/python benchmarks/remote.py
+	$(BIN)/python benchmarks/editing.py
+	$(BIN)/python benchmarks/scale.py income --rows 2000000
+	$(BIN)/python benchmarks/scale.py income
+	$(BIN)/python benchmarks/scale.py bad_account --accounts --score applications
 
 docs: $(VENV)/.dev
 	$(BIN)/python docs/reference.py
@@ -59,7 +64,7 @@ demo/borrowers.csv: | $(VENV)/.demo
 $(VENV)/.demo: EXTRAS := local,demo
 $(VENV)/.dev: EXTRAS := local,demo,dev
 $(VENV)/.platforms: EXTRAS := local,demo,dev,platforms
-$(VENV)/.bench: EXTRAS := local,demo,dev,bench
+$(VENV)/.bench: EXTRAS := local,demo,dev,platforms,bench
 $(VENV)/.demo $(VENV)/.dev $(VENV)/.platforms $(VENV)/.bench: pyproject.toml constraints.txt | $(BIN)/python java
 	$(INSTALL) ".[$(EXTRAS)]"
 	$(BIN)/python -c "from obligor.engine.delta_jars import main; main()"

@@ -49,7 +49,7 @@ def boosting(bench: Bench) -> None:
     if bench.name != "connect":  # xgboost.spark runs there only from XGBoost 3.3.
         peer = SparkXGBClassifier(n_estimators=20, num_workers=2, verbose=False, **shared)
         bench.time_spark_ml(work, "xgboost.spark", quality, peer, impute=False)
-    if bench.name in ("delta", "real"):
+    if bench.name == "real":  # On the long table it needs over a minute.
         # Its first tree takes a whole step, and its margin is half the log odds.
         trees = classification.GBTClassifier(labelCol="bad", maxIter=20, maxDepth=6, stepSize=0.3)
         bench.time_spark_ml(work, "Spark ML", quality, trees)

@@ -15,6 +15,15 @@ import psutil
 
 from peers import OBLIGOR
 
+_ACCOUNTS = """
+job: bad_account
+data: applications
+key: application_id
+target: would_be_bad
+features: [bureau_score, income, utilisation, inquiries, home, amount, term, rate]
+output: runs
+"""
+
 
 def resident_bytes(process: psutil.Process) -> int:
     try:
@@ -48,14 +57,22 @@ def main() -> None:
     parser.add_argument("--folder", type=Path, help="keeps the tables here, and reuses them")
     parser.add_argument("--panel", action="store_true", help="the monthly panel, for lifetime")
     parser.add_argument("--score", metavar="TABLE", help="also times scoring this table")
+    parser.add_argument(
+        "--accounts",
+        action="store_true",
+        help="for bad_account: a row for each account with its label, in place of statements",
+    )
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         folder = arguments.folder or Path(temporary)
         config = folder / f"{arguments.job}{'_panel' * arguments.panel}.yaml"
         if not config.exists():
-            simulate = ["simulate", arguments.job, str(folder), "--rows", str(arguments.rows)]
+            simulated = "offer" if arguments.accounts else arguments.job
+            simulate = ["simulate", simulated, str(folder), "--rows", str(arguments.rows)]
             simulate += ["--columns", arguments.columns] if arguments.columns else []
             subprocess.run([*OBLIGOR, *simulate], check=True)
+            if arguments.accounts:
+                config.write_text(_ACCOUNTS)
         measured = watch([*OBLIGOR, "run", str(config)])
         runs = str(folder / ("panel-runs" if arguments.panel else "runs"))
         measured |= {

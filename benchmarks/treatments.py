@@ -1,6 +1,9 @@
 """Treatments, binning and scoring a whole chain, beside their peers."""
 
+from collections.abc import Callable
+from itertools import count
 from typing import Any
+from uuid import uuid4
 
 import numpy as np
 from optbinning import BinningProcess
@@ -9,6 +12,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from sklearn.metrics import roc_auc_score
 
+import obligor
 from harness import Bench
 from obligor import features, models
 
@@ -100,6 +104,33 @@ def scoring(bench: Bench) -> None:
                 lambda chain=chain: (_error(chain, bench.table()), chain),
                 lambda done: f"MSE {_error(done[1], bench.test_table):.4f}",
             )
+    _score_command(bench, trees, chains["Spark ML PipelineModel"])
+
+
+def _score_command(bench: Bench, trees: dict[str, Any], peer: Any) -> None:
+    """Both write a key and the estimates to Delta. Ours adds input checks and intervals."""
+
+    def keyed(rows: DataFrame) -> DataFrame:
+        return rows.withColumns({"id": F.xxhash64("label"), "income": F.exp("label")})
+
+    def time(who: str, score: Callable[[str], Any]) -> None:
+        outputs = (str(bench.folder / f"scores-{uuid4().hex}") for _ in count())
+        bench.time("obligor score, 50 trees", who, lambda: score(next(outputs)), lambda _: "")
+
+    config = {
+        "job": "income",
+        "data": keyed(bench.table(_CHAIN_ROWS)),
+        "key": "id",
+        "target": "income",
+        "features": bench.shape.features,
+        "treatments": _PLAIN,
+        "model": {"candidates": [trees], "first_layer": 1, "second_layer": 1},
+        "output": str(bench.folder / "runs"),
+    }
+    run = obligor.run(config, bench.spark)
+    time("obligor", lambda output: obligor.score(run, keyed(bench.table()), output, bench.spark))
+    scored = peer.transform(keyed(bench.table())).select("id", "prediction")
+    time("Spark ML PipelineModel", scored.write.format("delta").save)
 
 
 def _error(chain: Any, rows: DataFrame) -> float:

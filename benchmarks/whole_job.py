@@ -19,20 +19,27 @@ _CANDIDATES = [
 ]
 
 
-def income_job(bench: Bench) -> None:
-    work, rows = "The income job, by spark-submit", bench.shape.rows // 2
-    folder = bench.folder / f"income-{rows}"
-    if not folder.exists():
-        obligor.simulate("income", folder, rows, spark=bench.spark)
+def write_config(folder: Path) -> Path:
+    """For the simulated tables in the folder."""
     config = yaml.safe_load((folder / "income.yaml").read_text())
     config |= {
         "model": {"candidates": _CANDIDATES},
         "output": {"path": "runs", "format": "parquet"},
     }
-    (folder / "same.yaml").write_text(yaml.safe_dump(config))
+    path = folder / "same.yaml"
+    path.write_text(yaml.safe_dump(config))
+    return path
+
+
+def income_job(bench: Bench) -> None:
+    work, rows = "The income job, by spark-submit", bench.shape.rows // 2
+    folder = bench.folder / f"income-{rows}"
+    if not folder.exists():
+        obligor.simulate("income", folder, rows, spark=bench.spark)
+    config = write_config(folder)
 
     def submit(program: Path) -> bytes:
-        command = [*SUBMIT, program, folder / "same.yaml"]
+        command = [*SUBMIT, program, config]
         return subprocess.run(command, check=True, capture_output=True).stdout
 
     def our_quality(_: bytes) -> str:
