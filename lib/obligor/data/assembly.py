@@ -1,6 +1,6 @@
 """Joins the sources and derives columns, in the same way for training and for scoring."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -56,6 +56,7 @@ def assemble(
     label: Label | None = None,
     features: Sequence[str] = (),
     trained: Schema | None = None,
+    unread_by_sql: Collection[str] = (),
 ) -> Assembled:
     """A frame with `names`, raw or derived. `expected` gives some columns' kind, or `time`.
 
@@ -70,6 +71,7 @@ def assemble(
         set(map(str.lower, features)),
         trained,
         Schema(months_end=trained.months_end),
+        unread_by_sql,
     )
     opened = [open_source(spark, join, hints(join, needs.raw)) for join in plan.joins]
     headers = [source.names for source in (main, *opened)]

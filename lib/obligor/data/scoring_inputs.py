@@ -130,6 +130,14 @@ class ScoringInputs:
                 f"--source {name}=PATH. {gone}"
             ) from None
 
+    def _unread_by_sql(self, names: Sequence[str], plan: Plan) -> list[str]:
+        expressions = chain(
+            plan.derive.values(), self.unscorable.values(), *plan.wide_history.columns.values()
+        )
+        read = chain(self.identifiers, plan.linking, *map(columns_in, expressions))
+        lowered = set(map(str.lower, read))
+        return [name for name in names if name.lower() not in lowered]
+
     def apply(
         self,
         spark: SparkSession,
@@ -138,12 +146,13 @@ class ScoringInputs:
         scratch: StoragePath,
         optional: Sequence[str] = (),
         also: Sequence[str] = (),
+        numbers: Sequence[str] = (),
     ) -> Assembled:
         """The identifiers, the features, what they are made from, and why a row cannot be scored.
 
         A table is read only if the input lacks its columns, from `sources` or from where it was.
         An `optional` column that the input cannot give is missing. Those in `also` are read if the
-        input has them.
+        input has them. The caller reads `numbers` only in NumPy.
         """
         titles = [table["name"] for table in self.tables]
         for name in sources.keys() - set(titles):
@@ -172,7 +181,18 @@ class ScoringInputs:
         ]
         present = [name for name in self.features if name not in absent]
         columns = _columns(self.identifiers, [*present, *filter(main.has, also)], self.unscorable)
-        assembled = assemble(spark, main, plan, columns, {}, scratch, label, present, self.schema)
+        assembled = assemble(
+            spark,
+            main,
+            plan,
+            columns,
+            {},
+            scratch,
+            label,
+            present,
+            self.schema,
+            self._unread_by_sql(numbers, plan),
+        )
         attributes = [] if self.scores_blank_rows else list(self.features)
         reason = first_that_holds(unscorable_rules(assembled, attributes, self.unscorable))
         added = {name: F.lit(None).cast("double") for name in absent} | {REASON: reason}

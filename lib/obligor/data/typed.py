@@ -49,6 +49,9 @@ class ValueReader:
     trained: Schema = field(default_factory=Schema)
     schema: Schema = field(default_factory=Schema)
     """Of what has been read so far."""
+    unread_by_sql: Collection[str] = ()
+    """Only NumPy reads these, and it knows NaN for missing. Left as they are, tasks can take them
+    straight from the files."""
 
     def read(
         self,
@@ -112,8 +115,15 @@ class ValueReader:
         raw = list(columns.values())
         census = _take_census(plain, sql, {cells[name]: columns[name] for name in columns}, source)
         schemas = dict(zip(columns, Settler(source, raw, census).schemas(), strict=True))
+        as_stored = {
+            name
+            for name, schema in schemas.items()
+            if name in self.unread_by_sql
+            and (schema.kind, schema.storage) == ("number", "double")
+            and not schema.grain
+        }
         values = [
-            parsed(sql, cell, schemas[name]) if name in schemas else cell
+            parsed(sql, cell, schemas[name]) if name in schemas and name not in as_stored else cell
             for name, cell in cells.items()
         ]
         return plain.selectExpr(*values).toDF(*cells), schemas
@@ -149,8 +159,10 @@ def _take_census(
     formats = stated_formats(source, list(columns.values()))
     rows = (
         frame.selectExpr(f"stack({len(cells)}, {stacked}) AS (name, cell)")
+        .groupBy("name", "cell")  # So that the patterns see a repeated cell only once.
+        .count()
         .groupBy("name", *keys)
-        .agg(F.min("cell").alias("example"), F.count("*").alias("rows"))
+        .agg(F.min("cell").alias("example"), F.sum("count").alias("rows"))
         .groupBy("name", F.expr(second_sort(sql, may_be_compact, formats)).alias("spelling"))
         .agg(F.min("example"), F.sum("rows"), F.count("*"))
         .collect()

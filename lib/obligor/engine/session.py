@@ -120,6 +120,8 @@ def _local_settings() -> dict[str, str]:
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
         "spark.sql.shuffle.partitions": str(16 * cores),
+        # Joins then hash a partition that is small enough, in place of sorting its wide rows.
+        "spark.sql.adaptive.maxShuffledHashJoinLocalMapThreshold": "256m",
         "spark.task.maxDirectResultSize": "120m",
         "spark.databricks.delta.snapshotPartitions": "1",
         # Over loopback TCP, a task that streams large batches both ways can block for ever.

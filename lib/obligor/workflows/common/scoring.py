@@ -108,7 +108,14 @@ def score(
         with scratch_folder(beside.parent) as scratch:
             check_scratch(session, scratch, isinstance(target, DeltaScores))
             log.info("Scoring")
-            inputs = model.preparation.apply(session, source, sources, scratch, model.optional)
+            inputs = model.preparation.apply(
+                session,
+                source,
+                sources,
+                scratch,
+                model.optional,
+                numbers=model.treatments.inputs.numbers,
+            )
             batch = score_batch(inputs, run, model, scratch, numbering)
             if batch.breaks and not accept:
                 raise ObligorError(refusal(source.label, batch.breaks, "--accept"))
