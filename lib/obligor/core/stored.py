@@ -28,7 +28,8 @@ def stored(tag: str, from_format_1: Migration | None = None) -> Callable[[C], C]
         _MIGRATIONS[tag] = from_format_1
 
     def register(kind: C) -> C:
-        _CLASSES[tag], _TAGS[kind] = kind, tag
+        _CLASSES[tag] = kind
+        _TAGS[kind] = tag
         return kind
 
     return register

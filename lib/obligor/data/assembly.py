@@ -197,7 +197,8 @@ def unscorable_rules(
     assembled: Assembled, attributes: Sequence[str], rules: Mapping[str, str]
 ) -> list[tuple[str, Column]]:
     """A row must have one of the `attributes`, if any are named."""
-    frame, plan = assembled.frame, assembled.plan
+    frame = assembled.frame
+    plan = assembled.plan
     undated = [("no snapshot date", col(SNAPSHOT).isNull())] if plan.snapshot else []
     unmatched = [
         (f"no match in {join.title}", ~col(match_flag(index)))

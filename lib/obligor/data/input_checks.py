@@ -110,7 +110,8 @@ class InputColumn:
     def breaks(self, now: Counts) -> Iterator[Break]:
         then = Counts(**self.training)
         is_join = self.kind == "join"
-        filled_then, filled_now = _share(then.filled, then.rows), _share(now.filled, now.rows)
+        filled_then = _share(then.filled, then.rows)
+        filled_now = _share(now.filled, now.rows)
         if not self.optional and _collapsed(filled_then, filled_now, now.rows, is_join):
             what = "table {!r} matches" if is_join else "{!r} has a value in"
             yield Break(self.name, _against(what.format(self.name), filled_now, filled_then))

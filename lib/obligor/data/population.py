@@ -231,7 +231,8 @@ def _population(
 
 
 def _assembled(spark: SparkSession, config: JobConfig, scratch: StoragePath) -> Assembled:
-    names, plan = config.training_columns(), config.plan()
+    names = config.training_columns()
+    plan = config.plan()
     main = open_source(spark, config.data, plan.needs(names).raw, numbered=not config.key)
     return assemble(
         spark,

@@ -93,7 +93,8 @@ def _run_in_step(
     work: Work, request: AggregateRequest, workers: int, tracker: dict[str, Any] | None
 ) -> Any:
     """Without a `tracker`, in a barrier stage whose first task starts one."""
-    read, jointly = work.read, request.jointly
+    read = work.read
+    jointly = request.jointly
     assert jointly
 
     def own_sum(batches: Iterator[pa.RecordBatch]) -> Any:
@@ -128,7 +129,8 @@ def _run_in_step(
 
 
 def _meet_at_barrier(context: BarrierTaskContext) -> dict[str, Any]:
-    tasks, address = context.getTaskInfos(), {}
+    tasks = context.getTaskInfos()
+    address = {}
     if context.partitionId() == 0:
         host = tasks[0].address.rpartition(":")[0] or tasks[0].address
         address = _start_tracker(host, len(tasks))

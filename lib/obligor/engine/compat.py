@@ -158,7 +158,8 @@ def _parquet_origin(execution: Any) -> ParquetOrigin | None:
     relation = scan.relation()
     if not _class_of(relation).endswith(".HadoopFsRelation"):
         return None
-    file_format, index = relation.fileFormat(), relation.location()
+    file_format = relation.fileFormat()
+    index = relation.location()
     is_whole = all(step.nodeName() != "Filter" for step in above)
     if _class_of(file_format) == _DELTA:
         if file_format.metadata().columnMappingMode().name() != "none":

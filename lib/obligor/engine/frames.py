@@ -42,8 +42,8 @@ def field(frame: DataFrame, name: str) -> T.StructField:
     return matches[0]
 
 
-def kind_of(found: T.StructField) -> Kind:
-    data_type = found.dataType
+def kind_of(column: T.StructField) -> Kind:
+    data_type = column.dataType
     if isinstance(data_type, T.NumericType | T.BooleanType | T.NullType):
         return "number"
     if isinstance(data_type, T.StringType | T.VarcharType | T.CharType):
@@ -53,7 +53,7 @@ def kind_of(found: T.StructField) -> Kind:
     if data_type.simpleString() in ("vector", "array<double>", "array<float>"):
         return "vector"
     raise ObligorError(
-        f"Column {found.name!r} is of type {data_type.simpleString()}. "
+        f"Column {column.name!r} is of type {data_type.simpleString()}. "
         "Only numbers, text, dates and vectors can be used."
     )
 
@@ -72,14 +72,14 @@ def require_numbers(frame: DataFrame, names: Iterable[str]) -> None:
 
 def readable(frame: DataFrame, name: str) -> Column:
     """The column in a form that Arrow carries to NumPy. A date is its days since 1970."""
-    found = field(frame, name)
-    if isinstance(found.dataType, T.TimestampType):  # In UTC, whatever the session's time zone.
+    column = field(frame, name)
+    if isinstance(column.dataType, T.TimestampType):  # In UTC, whatever the session's time zone.
         return F.floor(F.unix_micros(col(name)) / _MICROSECONDS_A_DAY).cast("int")
-    if kind_of(found) == "date":
+    if kind_of(column) == "date":
         return F.unix_date(col(name).cast("date"))
-    if isinstance(found.dataType, T.DecimalType | T.NullType):
+    if isinstance(column.dataType, T.DecimalType | T.NullType):
         return col(name).cast("double")
-    if found.dataType.simpleString() == "vector":
+    if column.dataType.simpleString() == "vector":
         from pyspark.ml.functions import vector_to_array
 
         return F.when(col(name).isNotNull(), vector_to_array(col(name)))

@@ -115,7 +115,8 @@ class RowReader:
                 self._seek(address, int(places[0]))
             while places[0] >= self._end:
                 self._window = next(self._windows)
-                self._first, self._end = self._end, self._end + len(self._window)
+                self._first = self._end
+                self._end = self._end + len(self._window)
             inside, places = np.split(places, [np.searchsorted(places, self._end)])
             if inside[-1] - inside[0] + 1 == len(inside):
                 yield self._window.slice(inside[0] - self._first, len(inside))
@@ -129,7 +130,8 @@ class RowReader:
         sizes = [footer.row_group(number).num_rows for number in range(footer.num_row_groups)]
         ends = np.cumsum(sizes)
         group = int(np.searchsorted(ends, place, side="right"))
-        self._address, self._group_end = address, int(ends[group])
+        self._address = address
+        self._group_end = int(ends[group])
         self._first = self._end = self._group_end - sizes[group]
         self._windows = self._decode(path, footer, group)
 

@@ -32,7 +32,9 @@ def with_outputs(
     fields = to_arrow_schema(schema)
 
     if not inputs:  # A model of no columns still needs to know how many rows there are.
-        sent, unpacker, inputs = [F.lit(0).alias("row")], Unpacker({}, [], [0], {}), [""]
+        sent = [F.lit(0).alias("row")]
+        unpacker = Unpacker({}, [], [0], {})
+        inputs = [""]
     else:  # pandas would make an object of each packed row.
         sent, unpacker = Transfer(frame, inputs).crossing(pack=HAS_ARROW_UDF)
 
@@ -76,7 +78,8 @@ def with_several(
 
     def expand(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for batch in batches:
-            keys, values = batch.columns[: len(kept)], batch.columns[len(kept) :]
+            keys = batch.columns[: len(kept)]
+            values = batch.columns[len(kept) :]
             for made in derivation(ColumnBatch.of(dict(zip(inputs, values, strict=True)))):
                 yield pa.record_batch(
                     [*keys, *(as_arrow(made[name]) for name in outputs)], schema.names

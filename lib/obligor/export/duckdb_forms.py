@@ -24,8 +24,10 @@ class Form:
     """Judges the arguments that must be literals. The others are None."""
 
 
-_X, _Y = "CAST({0} AS DOUBLE)", "CAST({1} AS DOUBLE)"
-_DAY, _OTHER_DAY = "CAST({0} AS DATE)", "CAST({1} AS DATE)"
+_X = "CAST({0} AS DOUBLE)"
+_Y = "CAST({1} AS DOUBLE)"
+_DAY = "CAST({0} AS DATE)"
+_OTHER_DAY = "CAST({1} AS DATE)"
 _NAN = "CAST('NaN' AS DOUBLE)"
 _EXACT = 2**53
 """From here on a double does not hold every whole number."""

@@ -21,7 +21,9 @@ from obligor.settings.lending import DAYS_A_PAYMENT, LATE_DAYS
 
 TYPICAL = {30: 0.35, 60: 0.65, 90: 0.85, 120: 0.95}
 """Round figures for unsecured loans, which stand in until a book's own are known."""
-LEARNED, GIVEN, ASSUMED = "learned", "given", "typical"
+LEARNED = "learned"
+GIVEN = "given"
+ASSUMED = "typical"
 _MONTHS = 12  # By then a late loan has failed or caught up.
 _LEAST_LOANS = 20  # A rate from fewer is off by ten points.
 

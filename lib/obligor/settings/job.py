@@ -120,7 +120,8 @@ class JobConfig(Settings):
     @model_validator(mode="before")
     @classmethod
     def _split_by_snapshot(cls, given: Any) -> Any:
-        split, snapshot = given.get("split"), given.get("snapshot")
+        split = given.get("split")
+        snapshot = given.get("snapshot")
         date = snapshot.get("date") if isinstance(snapshot, dict) else snapshot
         if isinstance(split, dict) and "out_of_time_from" in split and date:
             return given | {"split": {"date": date} | split}

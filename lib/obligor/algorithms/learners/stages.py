@@ -193,7 +193,8 @@ class JointFit:
         index = [span.column for span in self.spans].index(column)
         low, high = np.quantile(values, [0.1, 0.9])
         if low == high:
-            low, high = self.spans[index].low, self.spans[index].high
+            low = self.spans[index].low
+            high = self.spans[index].high
         (change,), (error,) = self.contrast(index, np.array([high]), low)
         return bool(change < -_CLEAR_ERRORS * error)
 

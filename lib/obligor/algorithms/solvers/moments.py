@@ -99,7 +99,8 @@ def independent_columns(correlation: np.ndarray) -> tuple[list[int], np.ndarray]
             row = solve_triangular(factor[:size, :size], correlation[kept, column], lower=True)
         left = correlation[column, column] - np.dot(row, row)
         if left > COLLINEAR:
-            factor[size, :size], factor[size, size] = row, np.sqrt(left)
+            factor[size, :size] = row
+            factor[size, size] = np.sqrt(left)
             kept.append(column)
     return kept, factor[: len(kept), : len(kept)]
 

@@ -50,7 +50,8 @@ class DeltaScores(ScoresFolder):
         _until_committed(lambda: self._write(scores))
 
     def _write(self, scores: DataFrame) -> None:
-        spark, address = scores.sparkSession, spark_address(self.path)
+        spark = scores.sparkSession
+        address = spark_address(self.path)
         self.check(spark, scores.columns)
         self.mark(self.path)
         if self.month is None:

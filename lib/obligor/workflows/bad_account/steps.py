@@ -14,8 +14,8 @@ from obligor.core.columns import ColumnBatch
 from obligor.core.passes import through, together
 from obligor.core.paths import StoragePath
 from obligor.core.progress import Steps
-from obligor.data.population import DEVELOPMENT, IN_TIME, PART, TARGET, prepare
-from obligor.engine.table import open_table
+from obligor.data.population import DEVELOPMENT, IN_TIME, PART, TARGET, Population, prepare
+from obligor.engine.table import Table, open_table
 from obligor.runs.folder import Run, load_run
 from obligor.workflows.bad_account import (
     adverse_action,
@@ -59,22 +59,7 @@ def train(
     )
 
     with open_table(population.frame, population.fitting_columns, config.execution) as table:
-        learners = config.model
-        if earlier:
-            learners = edits.with_bins_from(earlier, learners, population.features)
-        naming = partial(
-            edits.naming_groups, edits.bin_edits(config.model), edits.bin_edits(learners)
-        )
-        trainer = ModelTrainer(
-            config,
-            learners,
-            population,
-            table,
-            weighting.view,
-            weighting.columns(),
-            scratch,
-            naming,
-        )
+        trainer = _trainer(config, population, table, weighting, earlier, scratch)
         competition = trainer.compete(steps)
         ensemble = competition.ensemble
         with steps("Scoring every row"):
@@ -121,6 +106,24 @@ def train(
     results |= findings.first_page(results, tables, config)
     model = replace(model, ensemble=trainer.save_members(ensemble, built, challengers=True))
     return TrainingResult(model, results, tables, population)
+
+
+def _trainer(
+    config: BadAccountConfig,
+    population: Population,
+    table: Table,
+    weighting: Weighting,
+    earlier: Run | None,
+    scratch: StoragePath,
+) -> ModelTrainer:
+    """Its learners keep the `earlier` run's bins for each column that the config does not edit."""
+    learners = config.model
+    if earlier:
+        learners = edits.with_bins_from(earlier, learners, population.features)
+    naming = partial(edits.naming_groups, edits.bin_edits(config.model), edits.bin_edits(learners))
+    return ModelTrainer(
+        config, learners, population, table, weighting.view, weighting.columns(), scratch, naming
+    )
 
 
 def _as_model(

@@ -46,7 +46,8 @@ def allocated(overlays: pd.DataFrame, pools: pd.DataFrame) -> pd.DataFrame:
     """A line in cents for each overlay and pool, by modelled allowance or else by balance."""
     lines = []
     for overlay in overlays.to_dict("records"):
-        names, weights = [NO_POOL], np.ones(1)
+        names = [NO_POOL]
+        weights = np.ones(1)
         if len(within := _within(overlay["pool"], pools)):
             names = list(within["pool"])
             bases = (within[basis].to_numpy(float) for basis in ("allowance", "balance", "loans"))
