@@ -65,7 +65,8 @@ for job in JOBS:
     run = obligor.run(config | {"execution": "spark"}, spark)
     assert not crossed, "tasks read no scratch files directly"
     if job != "selection":
-        assert obligor.score(run, config["data"], f"{job}.csv", spark)["scored"] == len(data)
+        scorable = run.results["loans"]["open"] if job == "lifetime" else len(data)
+        assert obligor.score(run, config["data"], f"{job}.csv", spark)["scored"] == scorable
         assert not obligor.monitor(run, config["data"], spark)["alerts"]
 try:
     obligor.run(config | {"output": "delta-runs"}, spark)

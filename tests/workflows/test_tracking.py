@@ -23,7 +23,7 @@ def store(tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
     monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
     monkeypatch.setenv("MLFLOW_TRACKING_URI", (tmp_path / "mlruns").as_uri())
-    # MLflow remembers the last experiment, in the environment too. Each test has a new store.
+    # MLflow remembers an experiment, in the environment too. Each test has a new store.
     monkeypatch.setattr("mlflow.tracking.fluent._active_experiment_id", None)
     monkeypatch.setenv("MLFLOW_EXPERIMENT_ID", "0")
     monkeypatch.setattr(sys, "path", [*sys.path])  # Loading a model puts its code first.
@@ -48,6 +48,7 @@ def test_the_logged_model_takes_whole_numbers_and_brings_its_code(spark, tmp_pat
     config["model"] = {"candidates": ["scorecard"]}
     run = obligor.run(config | {"mlflow": {"experiment": "a", "registered_model": "cards"}}, spark)
     assert len(mlflow.search_runs(experiment_names=["a"], output_format="list")) == 1
+    assert not mlflow.search_runs(output_format="list"), "the active experiment was changed"
 
     folder = Path(mlflow.artifacts.download_artifacts("models:/cards/1"))
     whole = rows.dropna(subset="bureau_score").astype({"bureau_score": "int64"})[:20]

@@ -44,6 +44,8 @@ def _mlflow(consequence: str) -> Iterator[ModuleType]:
 
 
 def _start_run(mlflow: ModuleType, settings: Tracking, name: str) -> "ActiveRun":
+    """The caller's own active experiment stays as it is."""
+    experiment_id = None
     if settings.experiment:
         is_workspace = mlflow.get_tracking_uri().startswith("databricks")
         if is_workspace and not settings.experiment.startswith("/"):
@@ -51,8 +53,13 @@ def _start_run(mlflow: ModuleType, settings: Tracking, name: str) -> "ActiveRun"
                 "mlflow.experiment: on Databricks this is a path in the workspace, such as "
                 f"/Users/you@example.com/{settings.experiment}."
             )
-        mlflow.set_experiment(settings.experiment)
-    return mlflow.start_run(run_name=name, nested=bool(mlflow.active_run()))
+        known = mlflow.get_experiment_by_name(settings.experiment)
+        experiment_id = (
+            known.experiment_id if known else mlflow.create_experiment(settings.experiment)
+        )
+    return mlflow.start_run(
+        experiment_id=experiment_id, run_name=name, nested=bool(mlflow.active_run())
+    )
 
 
 def check_tracking(settings: Tracking) -> None:

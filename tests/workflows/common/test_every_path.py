@@ -105,7 +105,8 @@ def test_the_exports(spark, folder, run, expected, rows):
     query = obligor.export_sql(run, "duckdb", "applicants")
     scores = duckdb.connect().register("applicants", rows).sql(query).df()
     assert_allclose(scores.sort_values("id")["pd"], expected, rtol=1e-9)
-    spark.read.parquet(saved(folder, rows, "parquet")).createOrReplaceTempView("applicants")
+    path = saved(folder, rows, "parquet", coerce_timestamps="us")  # Spark 3.5 reads no nanoseconds.
+    spark.read.parquet(path).createOrReplaceTempView("applicants")
     scores = spark.sql(obligor.export_sql(run, "spark", "applicants")).toPandas()
     assert_allclose(scores.sort_values("id")["pd"], expected, rtol=1e-9)
 
