@@ -19,7 +19,7 @@ from platforms import Setup
 from results import Results
 from shapes import Shape
 
-_QUICK_SECONDS = 4
+_QUICK_SECONDS = 8
 
 
 @dataclass

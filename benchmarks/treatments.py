@@ -129,7 +129,7 @@ def _score_command(bench: Bench, trees: dict[str, Any], peer: Any) -> None:
     }
     run = obligor.run(config, bench.spark)
     time("obligor", lambda output: obligor.score(run, keyed(bench.table()), output, bench.spark))
-    scored = peer.transform(keyed(bench.table())).select("id", "prediction")
+    scored = keyed(peer.transform(bench.table())).select("id", "prediction")
     time("Spark ML PipelineModel", scored.write.format("delta").save)
 
 
