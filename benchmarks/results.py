@@ -72,7 +72,7 @@ class Results:
             bars = axes.barh(range(len(pairs)), pairs["ratio"], color="#2a6f97", tick_label=labels)
             axes.bar_label(bars, fmt="%.1fx", padding=3)
             axes.axvline(1, color="#555555", linewidth=0.8)
-            axes.set(xlabel="Times as fast as the fastest peer: filtered Delta table, 2 cores")
+            axes.set(xlabel="Times as fast as the fastest peer")
             axes.margins(x=0.08, y=0.01)
             axes.spines[["top", "right"]].set_visible(False)
             figure.savefig(path, metadata={"Date": None})
