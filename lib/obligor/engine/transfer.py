@@ -124,7 +124,7 @@ class Transfer:
         """What must cross from the JVM, and how a task makes the columns from it."""
         stored = self._stored()
         metadata = compat.file_metadata(self.frame) if len(stored) >= _FEWEST_COLUMNS else None
-        if metadata is None or not self._python_reads_files(stored):
+        if metadata is None or not self._python_reads_files():
             stored = {}
         rest = [place for place in range(len(self._columns)) if place not in stored]
         packed = [place for place in rest if self._spark_types[place] in _PACKED_TYPES]
@@ -140,7 +140,7 @@ class Transfer:
         named = [column.alias(f"sent{number}") for number, column in enumerate(sent)]
         return named, Unpacker(stored, packed, separate, self._types)
 
-    def _python_reads_files(self, stored: Mapping[int, str]) -> bool:
+    def _python_reads_files(self) -> bool:
         """By the first file. Another's absent or narrower columns are read as Spark reads them."""
         first = next(iter(self.frame.inputFiles()), "")
         path = local_path(first)
