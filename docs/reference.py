@@ -14,7 +14,7 @@ from obligor.settings.job import JobConfig
 from obligor.settings.registry import LEARNERS
 from obligor.settings.segments import Candidate
 from obligor.settings.sources import Source
-from obligor.workflows.registry import JOBS
+from obligor.workflows.registry import JOB_NAMES, find_job
 
 
 class Section(NamedTuple):
@@ -61,8 +61,8 @@ def sections() -> Iterator[Section]:
     seen: set[type] = set()
     yield Section("Every job", JobConfig)
     yield from nested(JobConfig, "", seen)
-    for name, job in JOBS.items():
-        title = name.replace("_", "-")
+    for job in map(find_job, JOB_NAMES):
+        title = job.name.replace("_", "-")
         yield Section(f"The {title} job", job.config, JobConfig)
         yield from nested(job.config, "", seen, title)
     for learner in LEARNERS:

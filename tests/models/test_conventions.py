@@ -123,6 +123,43 @@ def test_spark_frames_give_what_pandas_frames_do(loans):
     assert_allclose(by_year, cox.predict_incidence(LOANS, [12])[12])
 
 
+@pytest.mark.parametrize(
+    ("kind", "settings", "message"),
+    [
+        (models.Lasso, {"penalty": 0.1, "folds": 5}, "`folds` would have no effect beside"),
+        (models.Lasso, {"penalty": 0.1, "rule": "one_se"}, "`rule` would have no effect beside"),
+        (models.LogisticRegression, {"l1_ratio": 1}, "`l1_ratio` would have no effect"),
+        (models.CoxPH, {"l1_ratio": 1}, "`l1_ratio` would have no effect"),
+        (models.CoxPH, {"penalty": 0.1, "robust": True}, "`robust` would have no effect"),
+        (models.BoostedScorecard, {"pairs": 0, "pair_bins": 3}, "`pair_bins` would have no"),
+        (
+            models.SegmentedRegressor,
+            {"candidates": [{"learner": "lasso", "penalty": 1, "folds": 3}]},
+            "`candidates.lasso.folds` would have no effect",
+        ),
+        (selection.SubsetSelector, {"tabu_moves": 5}, "without `tabu`"),
+        (selection.SubsetSelector, {"objective": "kfold", "min_gain": 0.1}, "`min_gain` would"),
+        (selection.SubsetSelector, {"force": ["buro"]}, "no feature matches 'buro'"),
+        (selection.PenalisedSelector, {"power": 1.2}, "unless the family is tweedie"),
+    ],
+)
+def test_a_setting_that_would_have_no_effect_is_refused(kind, settings, message):
+    with pytest.raises(ObligorError, match=message):
+        kind(featuresCol=["bureau"], labelCol="bad", **settings).fit(LOANS)
+
+
+def test_harrells_concordance_takes_no_horizon():
+    with pytest.raises(ObligorError, match="`horizon` would have no effect"):
+        metrics.SurvivalEvaluator(horizon=12, score_col="bureau", **TIMES).evaluate(LOANS)
+
+
+def test_a_grid_in_a_pipeline_may_cross_a_mix_with_no_penalty():
+    logistic = models.LogisticRegression(featuresCol=["bureau"], labelCol="bad")
+    point = {logistic.regParam: 0.0, logistic.elasticNetParam: 0.5}
+    (fitted,) = Pipeline(stages=[logistic]).fit(LOANS, point).stages
+    assert fitted.summary.equals(logistic.fit(LOANS).summary)
+
+
 def test_cross_validation_by_sparks_names_on_a_label_in_words(loans):
     logistic = models.LogisticRegression(featuresCol=["bureau"], labelCol="flag", elasticNetParam=1)
     grid = ParamGridBuilder().addGrid(logistic.regParam, [10.0, 0.0]).build()

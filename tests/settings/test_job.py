@@ -20,6 +20,11 @@ def loaded(**settings):
         ({"model": {"candidates": [{"learner": "scorecard", "pdo": 40}]}}, "under `points`"),
         ({"job": "selection", "refit": True}, "`refit` would have no effect in the selection job"),
         ({"job": "selection", "treatments": {"interactions": 0}}, "`treatments.interactions`"),
+        (
+            {"model": {"candidates": [{"learner": "logistic", "l1_ratio": 1}]}},
+            "`model.candidates.logistic.l1_ratio` would have no effect without a `penalty`",
+        ),
+        ({"selection": {"overdispersion": False}}, "`selection.overdispersion` would have no"),
         ({"drop": ["A"]}, "'a' is also asked for"),
         ({"selection": {"force": ["c"]}}, "no feature matches 'c'"),
         ({"selection": {"groups": {"bureau": ["c*"]}}}, "no feature matches 'c"),

@@ -1,5 +1,8 @@
 """A job built as docs/architecture.md describes needs only its entry in the registry."""
 
+import sys
+from types import SimpleNamespace
+
 import pytest
 from pyspark.sql import functions as F
 
@@ -31,7 +34,8 @@ def page(results, tables, config):
 
 def test_a_new_job_runs_and_reports(spark, tmp_path, monkeypatch):
     job = Job("average", AverageConfig, lambda: JobParts(train, page, SIMULATION))
-    monkeypatch.setitem(registry.JOBS, "average", job)
+    monkeypatch.setitem(sys.modules, "obligor.workflows.average", SimpleNamespace(JOB=job))
+    monkeypatch.setattr(registry, "JOB_NAMES", (*registry.JOB_NAMES, "average"))
     rows = borrowers(300)
     config = {"job": "average", "data": rows, "target": "income", "features": "age", "unit": 1000}
     run = obligor.run(config | {"output": {"path": str(tmp_path), "format": "parquet"}}, spark)

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 import obligor
 from helpers import small_job
 from obligor.errors import ObligorError
-from obligor.settings.job import Tracking
+from obligor.settings.sources import Tracking
 from obligor.workflows import tracking
 from obligor.workflows.common import training
 

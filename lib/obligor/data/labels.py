@@ -14,7 +14,7 @@ from obligor.data.joins import SNAPSHOT
 from obligor.data.months import ROUNDING, month_literal, month_number
 from obligor.engine.frames import col
 from obligor.settings.histories import Label
-from obligor.settings.job import Split
+from obligor.settings.split import Split
 
 
 @dataclass(frozen=True)

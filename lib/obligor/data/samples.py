@@ -16,7 +16,8 @@ from obligor.data.assembly import is_absent
 from obligor.data.months import month_literal
 from obligor.data.readers.tables import ROW
 from obligor.engine.frames import col, key_hash, kinds, readable
-from obligor.settings.job import JobConfig, Split
+from obligor.settings.job import JobConfig
+from obligor.settings.split import Split
 
 HASH = "_obligor_hash"
 """Rows of one hash share every random draw."""

@@ -97,6 +97,7 @@ class FittingStage(Stage, Estimator[M]):
         raise NotImplementedError
 
     def _fit(self, dataset: Frame) -> M:
+        self._refuse_unobeyed()
         columns = self.column_settings
         features = columns.features_col
         features = [features] if isinstance(features, str) else list(dict.fromkeys(features))

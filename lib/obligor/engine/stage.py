@@ -18,6 +18,9 @@ from obligor.errors import ObligorError, suggest
 from obligor.settings import base
 from obligor.settings.docstrings import accepted_type, with_section
 
+if TYPE_CHECKING:
+    from pyspark.ml._typing import ParamMap
+
 SPARK_NAMES = {
     "featuresCol": ("features_col",),
     "labelCol": ("label_col", "duration_col"),
@@ -46,6 +49,8 @@ class Stage(Params, MLReadable, MLWritable):
     Settings: ClassVar[type[base.Settings]] = base.Settings
     _fields: ClassVar[dict[str, FieldInfo]]
     _spark_names: ClassVar[dict[str, str]]
+    _is_in_grid = False
+    """A grid crosses every value with every other, so some of its points have idle settings."""
 
     if TYPE_CHECKING:  # The Params, getters and setters that `__init_subclass__` makes.
 
@@ -123,6 +128,16 @@ class Stage(Params, MLReadable, MLWritable):
 
     def _check_change(self, name: str, value: object) -> None:
         """Refuses a setting that could no longer be obeyed."""
+
+    def copy(self, extra: "ParamMap | None" = None) -> Self:
+        """A copy with the Params of `extra`, as CrossValidator makes for each point of a grid."""
+        copied = super().copy(extra)
+        copied._is_in_grid = self._is_in_grid or bool(extra)
+        return copied
+
+    def _refuse_unobeyed(self) -> None:
+        if not self._is_in_grid and (mistakes := list(self.settings.unobeyed())):
+            raise base.listed(type(self).__name__, mistakes)
 
     def _values(self, kind: type[base.Settings]) -> Any:
         """Read afresh each time: `copy` and CrossValidator change Params behind a stage's back."""

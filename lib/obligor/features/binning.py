@@ -8,10 +8,11 @@ import pandas as pd
 
 from obligor import plots
 from obligor.algorithms.learners.scorecard import LEFT_OUT, optimal_bins
-from obligor.algorithms.preprocessing.binning import Bins, bin_table
+from obligor.algorithms.preprocessing.binning import Bins
 from obligor.algorithms.preprocessing.design import Design, Inputs
 from obligor.algorithms.preprocessing.profile import DataProfile
 from obligor.algorithms.preprocessing.treatments import common_levels
+from obligor.algorithms.preprocessing.woe import bin_table
 from obligor.core.columns import ColumnBatch
 from obligor.core.passes import Fit, through
 from obligor.core.stored import stored

@@ -75,6 +75,7 @@ class SurvivalEvaluator(Stage, Evaluator):
         return self.settings.metric != "brier"
 
     def _evaluate(self, dataset: Frame) -> float:
+        self._refuse_unobeyed()
         settings = self.settings
         times = (settings.duration_col, settings.event_col)
         score = settings.score_col

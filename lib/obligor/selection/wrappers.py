@@ -17,7 +17,7 @@ from obligor.algorithms.training_rows import sample
 from obligor.core.passes import Fit, through
 from obligor.engine.estimator import FittingStage, M
 from obligor.selection.base import Selected, SelectorModel
-from obligor.settings.base import matches
+from obligor.settings.base import matches, require_matches
 from obligor.settings.selection import PenaltySettings, SubsetSettings
 
 _START_ROWS = 20_000
@@ -85,13 +85,15 @@ class SubsetSelector(_Wrapper[SubsetSelectorModel]):
         self, profile: DataProfile, design: Design, family: Family, start: SubsetFit
     ) -> Fit[tuple[SubsetFit, dict]]:
         settings = self.settings
+        columns = [*profile.numbers, *profile.levels]
+        require_matches("force", settings.force, columns, "feature")
         size = len(design.terms)
         prices = Prices(settings.objective, profile.label.present, size, 0.0, settings.min_gain)
         forced = np.array(
             [matches(sources(term)[0], settings.force) for term in design.terms], bool
         )
         searched = yield from search(family, start, prices, forced, [settings.method], settings)
-        owns = design.ownership([*profile.numbers, *profile.levels]) > 0
+        owns = design.ownership(columns) > 0
         tables = {"searches": compare(searched, np.ones(size, bool), owns)}
         return searched.best, tables | {"trace": search_tables(searched, design.names)["trace"]}
 
@@ -141,7 +143,4 @@ class PenalisedSelector(_Wrapper[PenalisedSelectorModel]):
                 ("(intercept)", *design.names), (path.intercepts, *path.slopes.T), strict=True
             )
         ]
-        slopes = path.slopes[path.chosen]
-        return SubsetFit(slopes != 0, path.intercepts[path.chosen], slopes), {
-            "path": pd.concat(tables)
-        }
+        return path.model, {"path": pd.concat(tables)}

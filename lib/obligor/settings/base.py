@@ -29,6 +29,28 @@ class Settings(BaseModel):
         local = {name: None for name, field in type(self).model_fields.items() if field.exclude}
         return state | {"__dict__": state["__dict__"] | local}
 
+    def idle_settings(self) -> dict[str, str]:
+        """The paths of those that nothing would read, each with why. They must keep defaults."""
+        return {}
+
+    def unobeyed(self, prefix: str = "") -> Iterator[str]:
+        """A sentence for each idle setting that was changed, here or in a section within."""
+        for path, why in self.idle_settings().items():
+            if self._is_changed(path):
+                yield f"`{prefix}{path}` would have no effect {why}."
+        for name, value in self:
+            for section in value if isinstance(value, tuple) else [value]:
+                if isinstance(section, Settings):
+                    yield from section.unobeyed(f"{prefix}{name}.")
+
+    def _is_changed(self, path: str) -> bool:
+        """By value, since a run's config.yaml states every default and must be fit to run again."""
+        name, _, rest = path.partition(".")
+        value = dict(self)[name]
+        if rest:
+            return value is not None and value._is_changed(rest)
+        return value != type(self).model_fields[name].default
+
 
 S = TypeVar("S", bound=Settings)
 
@@ -93,12 +115,3 @@ def require_matches(setting: str, patterns: Iterable[str], names: Sequence[str],
             raise ObligorError(
                 f"{setting}: no {noun} matches {pattern!r}.{suggest(pattern, names)}"
             )
-
-
-def is_changed(settings: Settings, path: str) -> bool:
-    """By value, since a run's config.yaml states every default and must be fit to run again."""
-    name, _, rest = path.partition(".")
-    value = dict(settings)[name]
-    if rest:
-        return value is not None and is_changed(value, rest)
-    return value != type(settings).model_fields[name].default

@@ -1,8 +1,12 @@
 """The settings of the treatments and of pruning."""
 
+from collections.abc import Sequence
+from typing import Self
+
 from pydantic import Field
 
-from obligor.settings.base import Seed, Settings
+from obligor.errors import ObligorError, suggest
+from obligor.settings.base import Seed, Settings, matches
 
 
 class PruningSettings(Settings):
@@ -35,3 +39,20 @@ class TreatmentSettings(PruningSettings):
     """Medians, caps, transforms and interactions come from a sample of this size."""
     seed: Seed = 0
     """Changes the sample."""
+
+    def spelled_out(self, features: Sequence[str]) -> Self:
+        """With the features that each pattern matches in its place."""
+        codes = self.special_codes
+        for pattern in (*codes, *self.categorical):
+            if not any(matches(name, [pattern]) for name in features):
+                hint = suggest(pattern, features)
+                raise ObligorError(f"treatments: {pattern!r} is not among the features.{hint}")
+        special = {
+            name: tuple(code for each in codes if matches(name, [each]) for code in codes[each])
+            for name in features
+        }
+        spelled = {
+            "special_codes": {name: own for name, own in special.items() if own},
+            "categorical": tuple(name for name in features if matches(name, self.categorical)),
+        }
+        return self.model_copy(update=spelled)

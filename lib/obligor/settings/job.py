@@ -8,53 +8,17 @@ from pydantic import PrivateAttr, ValidationInfo, field_validator, model_validat
 
 from obligor.errors import ObligorError, suggest
 from obligor.settings.base import (
-    Seed,
     Settings,
     Share,
-    is_changed,
     matches,
-    require_matches,
     validated,
 )
 from obligor.settings.expressions import RowExpression, columns_in, is_made_from, trace
 from obligor.settings.features import TreatmentSettings
-from obligor.settings.histories import History, Label, Month, Plan, Snapshot, TimeZone, WideHistory
+from obligor.settings.histories import History, Label, Plan, Snapshot, TimeZone, WideHistory
 from obligor.settings.selection import FunnelSettings
-from obligor.settings.sources import Join, Linked, Names, Output, Source
-
-
-class Split(Settings):
-    """How rows are divided into development, in-time validation and test samples."""
-
-    date: str | None = None
-    """The column that dates each row. With it, the test sample is out of time."""
-    out_of_time_from: Month | None = None
-    """The first date of the test sample."""
-    in_time: Share = 0.15
-    """The share of the keys outside the test on which models are chosen and calibrated."""
-    test: Share = 0.15
-    """The share of keys in the test sample. With a date, it counts only if keys recur."""
-    seed: Seed = 0
-    """Changes which keys go where."""
-
-    @model_validator(mode="after")
-    def _complete(self) -> Self:
-        if (self.date is None) != (self.out_of_time_from is None):
-            raise ValueError("`date` and `out_of_time_from` go together.")
-        return self
-
-    @property
-    def samples(self) -> tuple[str, str, str]:
-        return "development", "in_time", "out_of_time" if self.date else "test"
-
-
-class Tracking(Settings):
-    """Where MLflow logs a run. Its server is set by MLFLOW_TRACKING_URI."""
-
-    experiment: str | None = None
-    """If unset, the current one."""
-    registered_model: str | None = None
-    """Registers the model under this name."""
+from obligor.settings.sources import Join, Linked, Names, Output, Source, Tracking
+from obligor.settings.split import Split
 
 
 class JobConfig(Settings):
@@ -157,23 +121,13 @@ class JobConfig(Settings):
 
     @model_validator(mode="after")
     def _all_obeyed(self) -> Self:
-        idle = [
-            f"`{path}` would have no effect {why}."
-            for path, why in self.idle_settings().items()
-            if is_changed(self, path)
-        ]
-        if idle:
-            raise ValueError(" ".join(idle))
+        if sentences := list(self.unobeyed()):
+            raise ValueError(" ".join(sentences))
         return self
 
     def idle_settings(self) -> dict[str, str]:
-        """The settings that nothing would read, each with why. They must keep their defaults."""
-        idle = {}
-        if self.split.date and not self.key:
-            idle["split.test"] = "with a date and no key"
-        if self.selection:
-            idle |= self.selection.idle_settings()
-        return idle
+        is_idle = self.split.date and not self.key
+        return {"split.test": "with a date and no key"} if is_idle else {}
 
     @field_validator("joins", "histories")
     @classmethod
@@ -209,9 +163,8 @@ class JobConfig(Settings):
     @classmethod
     def _of_features(cls, treatments: TreatmentSettings, info: ValidationInfo) -> TreatmentSettings:
         features = info.data.get("features", ["*"])
-        if not info.data.get("histories") and not getattr(
-            info.data.get("wide_history"), "columns", None
-        ):
+        wide_history = info.data.get("wide_history", WideHistory())
+        if not info.data.get("histories") and not wide_history.columns:
             for name in (*treatments.special_codes, *treatments.categorical):
                 if "*" not in name and not matches(name, features):
                     raise ValueError(
@@ -221,26 +174,9 @@ class JobConfig(Settings):
 
     def with_features(self, features: list[str]) -> Self:
         """With these plain names as the features, and the treatments' patterns spelled out."""
-        codes = self.treatments.special_codes
-        for pattern in (*codes, *self.treatments.categorical):
-            if not any(matches(name, [pattern]) for name in features):
-                raise ObligorError(
-                    f"treatments: {pattern!r} is not among the "
-                    f"features.{suggest(pattern, features)}"
-                )
-        special = {
-            name: tuple(code for each in codes if matches(name, [each]) for code in codes[each])
-            for name in features
-        }
-        spelled = {
-            "special_codes": {name: each for name, each in special.items() if each},
-            "categorical": tuple(
-                name for name in features if matches(name, self.treatments.categorical)
-            ),
-        }
+        treatments = self.treatments.spelled_out(features)
         if self.selection:
-            self._check_selection(self.selection, features)
-        treatments = self.treatments.model_copy(update=spelled)
+            self.selection.check_features(features, self.implied_features())
         listed = self.model_copy(update={"features": tuple(features), "treatments": treatments})
         named = [*self.features, *self.treatments.categorical, *self.implied_features()]
         named += [*self.plan().generated(), *(self.selection.force if self.selection else ())]
@@ -248,23 +184,8 @@ class JobConfig(Settings):
         listed._by_pattern = tuple(name for name in features if name.lower() not in lowered)
         return listed
 
-    def _check_selection(self, funnel: FunnelSettings, features: list[str]) -> None:
-        grouped = [pattern for patterns in funnel.groups.values() for pattern in patterns]
-        require_matches("selection", [*funnel.force, *funnel.bar, *grouped], features, "feature")
-        allowed = self.unbarred(features)
-        if not allowed:
-            raise ObligorError("selection.bar: it leaves no feature.")
-        for name in (name for name in features if name not in allowed):
-            if matches(name, [*funnel.force, *self.implied_features()]):
-                raise ObligorError(f"selection.bar: {name!r} is barred, but is also always kept.")
-
     def unbarred(self, features: Iterable[str]) -> list[str]:
-        """Without those in `selection.bar`. A column forced by name is an exception to it."""
-        funnel = self.selection or FunnelSettings()
-        forced = set(map(str.lower, funnel.force))
-        return [
-            name for name in features if name.lower() in forced or not matches(name, funnel.bar)
-        ]
+        return self.selection.unbarred(features) if self.selection else list(features)
 
     def matched_by_pattern(self) -> tuple[str, ...]:
         return self._by_pattern

@@ -37,6 +37,11 @@ class LassoSettings(Settings):
     seed: Seed = 0
     """Changes the folds."""
 
+    def idle_settings(self) -> dict[str, str]:
+        if self.penalty is None:
+            return {}
+        return dict.fromkeys(["folds", "rule"], "beside `penalty`, which it is there to choose")
+
 
 class MLPSettings(Settings):
     """A multilayer perceptron."""
@@ -132,6 +137,9 @@ class LogisticSettings(Settings):
     """glmnet's alpha: 1 is the LASSO and 0 is ridge."""
     max_passes: PositiveInt = 20
     """The most Newton steps."""
+
+    def idle_settings(self) -> dict[str, str]:
+        return {} if self.penalty else {"l1_ratio": "without a `penalty`"}
 
 
 class SVMSettings(Settings):
@@ -270,3 +278,6 @@ class BoostedScorecardSettings(PointsSettings, TreeSettings, BinEdits):
     """Boosting rounds. If unset, early stopping chooses."""
     learning_rate: Fraction = 0.05
     """The share of each round's step that is taken."""
+
+    def idle_settings(self) -> dict[str, str]:
+        return {} if self.pairs else {"pair_bins": "without `pairs`"}

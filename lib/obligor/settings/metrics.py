@@ -51,3 +51,8 @@ class SurvivalMetricSettings(Settings):
     """Larger is better for all but the Brier score."""
     horizon: PositiveFloat | None = None
     """The time up to which events count. The AUC and the Brier score need one."""
+
+    def idle_settings(self) -> dict[str, str]:
+        if self.metric != "harrell":
+            return {}
+        return {"horizon": "on Harrell's concordance, though it has on Uno's"}

@@ -1,6 +1,6 @@
 """The settings of a segmented model and of the candidates that compete in it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import AfterValidator, Field, PlainSerializer, PlainValidator, model_validator
@@ -63,6 +63,9 @@ class Candidate(Settings):
         params = {param.name: value for param, value in estimator.extractParamMap().items()}
         settings = SparkLearner(class_path=name, params=params, instance=estimator)
         return cls(name=name, learner=name, settings=settings)
+
+    def unobeyed(self, prefix: str = "") -> Iterator[str]:
+        return self.settings.unobeyed(f"{prefix}{self.name}.")
 
     def without(self, columns: Collection[str]) -> "Candidate":
         """Forgets the constraints and edits of columns that selection has dropped."""

@@ -1,16 +1,25 @@
 """The settings of the selection funnel, its searches, and the selection job."""
 
+from collections.abc import Collection, Iterable, Sequence
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveInt, field_validator, model_validator
 
-from obligor.settings.base import Fraction, Seed, Settings, matches
+from obligor.errors import ObligorError
+from obligor.settings.base import Fraction, Seed, Settings, matches, require_matches
 from obligor.settings.expressions import Expression, columns_in
 from obligor.settings.sources import Names
 
 Search = Literal["forward", "backward", "stepwise", "tabu", "annealing", "genetic"]
 Penalised = Literal["ridge", "lasso", "elastic_net"]
 Objective = Literal["aic", "bic", "ebic", "kfold"]
+
+_SETTINGS_OF_SEARCH = {
+    "tabu": ("tabu_moves", "tabu_tenure"),
+    "annealing": ("annealing_steps", "annealing_stages"),
+    "genetic": ("population", "generations", "generation_gap", "mutation", "parents"),
+    "stepwise": ("starts",),
+}
 
 
 class FamilySettings(Settings):
@@ -26,6 +35,13 @@ class FamilySettings(Settings):
     """For k-fold error, penalties and resamples."""
     seed: Seed = 0
     """Changes the folds, samples, placebos and searches."""
+
+    def idle_settings(self) -> dict[str, str]:
+        return {
+            name: f"unless the family is {family}"
+            for name, family in (("power", "tweedie"), ("overdispersion", "poisson"))
+            if self.family != family
+        }
 
 
 class SearchSettings(FamilySettings):
@@ -58,12 +74,26 @@ class SearchSettings(FamilySettings):
     parents: Literal["tournament", "proportional"] = "tournament"
     """How parents are drawn: the fitter of two, or in proportion to rank."""
 
+    def _idle_beside(self, searches: Collection[str]) -> dict[str, str]:
+        idle = {
+            name: f"without `{search}` among the searches"
+            for search, names in _SETTINGS_OF_SEARCH.items()
+            for name in names
+            if search not in searches
+        }
+        if self.objective == "kfold" and self.min_gain:
+            idle["min_gain"] = "under the `kfold` objective"
+        return idle
+
 
 class SubsetSettings(SearchSettings):
     """One search."""
 
     method: Search = "stepwise"
-    """Which."""
+    """Which search is run."""
+
+    def idle_settings(self) -> dict[str, str]:
+        return super().idle_settings() | self._idle_beside([self.method])
 
 
 class PenaltySettings(FamilySettings):
@@ -119,14 +149,6 @@ _FILTERS = (
     {"method": "stepwise", "without_leaders": 5},
     *("tree", "boosted", "pairs"),
 )
-
-
-_SETTINGS_OF_SEARCH = {
-    "tabu": ("tabu_moves", "tabu_tenure"),
-    "annealing": ("annealing_steps", "annealing_stages"),
-    "genetic": ("population", "generations", "generation_gap", "mutation", "parents"),
-    "stepwise": ("starts",),
-}
 
 
 class FunnelSettings(SearchSettings):
@@ -186,20 +208,28 @@ class FunnelSettings(SearchSettings):
         return self
 
     def idle_settings(self) -> dict[str, str]:
-        """Those that nothing would read, by their path in a job's config, each with why."""
-        idle = {
-            name: f"without `{search}` among the searches"
-            for search, names in _SETTINGS_OF_SEARCH.items()
-            for name in names
-            if search not in self.searches
-        }
+        idle = super().idle_settings() | self._idle_beside(self.searches)
         if not self.searches:
             idle |= dict.fromkeys(["objective", "min_gain"], "without `searches`")
         if not self.date and self.max_psi is not None:
             idle["max_psi"] = "without `date`"
-        if self.family != "tweedie":
-            idle["power"] = "unless the family is tweedie"
-        return {f"selection.{name}": why for name, why in idle.items()}
+        return idle
+
+    def unbarred(self, features: Iterable[str]) -> list[str]:
+        """Without those in `bar`. A column forced by name is an exception to it."""
+        forced = set(map(str.lower, self.force))
+        return [name for name in features if name.lower() in forced or not matches(name, self.bar)]
+
+    def check_features(self, features: Sequence[str], always_kept: Sequence[str]) -> None:
+        """Refuses a pattern that matches no feature, and a `bar` that cannot be obeyed."""
+        grouped = [pattern for patterns in self.groups.values() for pattern in patterns]
+        require_matches("selection", [*self.force, *self.bar, *grouped], features, "feature")
+        allowed = self.unbarred(features)
+        if not allowed:
+            raise ObligorError("selection.bar: it leaves no feature.")
+        for name in features:
+            if name not in allowed and matches(name, [*self.force, *always_kept]):
+                raise ObligorError(f"selection.bar: {name!r} is barred, but is also always kept.")
 
     def group_of(self, column: str) -> str | None:
         groups = (name for name, patterns in self.groups.items() if matches(column, patterns))

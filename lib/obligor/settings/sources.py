@@ -15,6 +15,8 @@ from obligor.settings.base import Settings
 
 FORMULA_START = r"^([=@\t\r]|[+-].*[^0-9.])"
 """Text that a spreadsheet would run as a formula. In CSV output it gets an apostrophe in front."""
+_LAYOUT = {"header", "separator"}
+"""Not the encoding: UTF-8 text that was read in training's cp1252 would be garbled unseen."""
 
 FileFormat: TypeAlias = Literal["delta", "parquet", "csv", "excel", "sas"]
 
@@ -130,11 +132,11 @@ class Source(Settings):
 
     def layout(self) -> dict[str, Any]:
         """The stated settings that a scoring file of the same form needs too."""
-        return self.model_dump(include={"header", "separator", "encoding"}, exclude_defaults=True)
+        return self.model_dump(include=_LAYOUT, exclude_defaults=True)
 
     def with_layout(self, layout: Mapping[str, Any]) -> Self:
         """With another source's `layout` where this one states nothing. It stays unstated."""
-        unstated = layout.keys() - self.model_fields_set
+        unstated = (layout.keys() & _LAYOUT) - self.model_fields_set
         source = self.model_copy(update={name: layout[name] for name in unstated})
         source.model_fields_set.difference_update(unstated)
         return source
@@ -197,3 +199,12 @@ class Output(Settings):
     @classmethod
     def _shorthand(cls, given: object) -> object:
         return {"path": given} if isinstance(given, str | Path) else given
+
+
+class Tracking(Settings):
+    """Where MLflow logs a run. Its server is set by MLFLOW_TRACKING_URI."""
+
+    experiment: str | None = None
+    """If unset, the current one."""
+    registered_model: str | None = None
+    """Registers the model under this name."""

@@ -33,6 +33,11 @@ class CoxSettings(Settings):
     max_passes: PositiveInt = 50
     """The most Newton steps."""
 
+    def idle_settings(self) -> dict[str, str]:
+        if self.penalty:
+            return {"robust": "under a `penalty`, which leaves no standard errors"}
+        return {"l1_ratio": "without a `penalty`"}
+
 
 class FineGraySettings(CoxSettings):
     """Fine and Gray's regression of one cause's cumulative incidence."""

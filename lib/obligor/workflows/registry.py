@@ -1,18 +1,21 @@
-"""The list of jobs."""
+"""The list of jobs. It imports none of them, so that the command line starts quickly."""
 
-from typing import Any
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from obligor.errors import ObligorError, suggest
-from obligor.workflows import bad_account, income, lifetime, offer, selection
-from obligor.workflows.job import Job
 
-_JOBS: list[Job[Any]] = [income.JOB, bad_account.JOB, lifetime.JOB, offer.JOB, selection.JOB]
-JOBS = {job.name: job for job in _JOBS}
+if TYPE_CHECKING:
+    from obligor.workflows.job import Job
+
+JOB_NAMES = ("income", "bad_account", "lifetime", "offer", "selection")
+"""Each is a package beside this module, with its `JOB`."""
 
 
-def find_job(name: object) -> Job[Any]:
-    if not isinstance(name, str) or name.lower() not in JOBS:
+def find_job(name: object) -> "Job[Any]":
+    if not isinstance(name, str) or name.lower() not in JOB_NAMES:
         raise ObligorError(
-            f"{name!r} is not a job.{suggest(str(name), JOBS)} The jobs are: {', '.join(JOBS)}."
+            f"{name!r} is not a job.{suggest(str(name), JOB_NAMES)} "
+            f"The jobs are: {', '.join(JOB_NAMES)}."
         )
-    return JOBS[name.lower()]
+    return import_module(f"obligor.workflows.{name.lower()}").JOB

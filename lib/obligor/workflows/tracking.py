@@ -15,7 +15,7 @@ from obligor.core.progress import log
 from obligor.errors import ObligorError
 from obligor.runs.comparison import flattened
 from obligor.runs.folder import MODEL, REPORT, RESULTS, Run
-from obligor.settings.job import Tracking
+from obligor.settings.sources import Tracking
 from obligor.workflows.common.local_model import LocalModel, load_model
 
 if TYPE_CHECKING:

@@ -14,11 +14,12 @@ from sklearn.metrics import roc_auc_score
 
 from helpers import column_blocks
 from obligor.algorithms.learners.registry import fit_learner
-from obligor.algorithms.preprocessing.binning import Bins, woe_and_iv
+from obligor.algorithms.preprocessing.binning import Bins
 from obligor.algorithms.preprocessing.profile import Roles, profile_data
 from obligor.algorithms.preprocessing.treatments import common_levels
 from obligor.algorithms.preprocessing.trends import best_groups
 from obligor.algorithms.preprocessing.value_tests import first_rule
+from obligor.algorithms.preprocessing.woe import woe_and_iv
 from obligor.core.passes import run, through
 from obligor.errors import ObligorError
 from obligor.settings.learners import BoostedScorecardSettings, ScorecardSettings

@@ -83,8 +83,11 @@ def test_trainings_layout_serves_a_file_of_its_form_and_spares_others(tmp_path):
     trained_on = Source(
         path=bare, header=["id", "amount", "home"], separator="~", encoding="cp1252"
     )
-    for path in (bare, saved(tmp_path, text)):
-        assert read(path, trained_on=trained_on)[0] == [ROWS[0], ("2", "250", "Zoë €"), ROWS[2]]
+    expected = [ROWS[0], ("2", "250", "Zoë €"), ROWS[2]]
+    assert read(bare, trained_on=trained_on, encoding="cp1252")[0] == expected
+    assert read(saved(tmp_path, text), trained_on=trained_on)[0] == expected
+    with pytest.raises(ObligorError, match="is not utf-8 text"):
+        read(bare, trained_on=trained_on)
 
 
 def test_a_hive_folder_gives_its_partitions_and_only_committed_files(tmp_path):

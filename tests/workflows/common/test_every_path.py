@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import obligor
-from obligor.settings.job import Tracking
+from obligor.settings.sources import Tracking
 from obligor.workflows.tracking import log_run
 
 RANDOM = np.random.default_rng(0)

@@ -13,7 +13,8 @@ import numpy as np
 from obligor.algorithms.learners.points import Characteristic, PointsScale, PointsTable
 from obligor.algorithms.learners.scorecard import LEFT_OUT, check_edits, undeclared_codes
 from obligor.algorithms.learners.trees import Trees, fit_trees
-from obligor.algorithms.preprocessing.binning import Bins, fine_bins, risk_order
+from obligor.algorithms.preprocessing.binning import Bins, risk_order
+from obligor.algorithms.preprocessing.fine_bins import fine_bins
 from obligor.algorithms.solvers import losses
 from obligor.algorithms.training_rows import TrainingSchema, sample
 from obligor.core.blocks import Block

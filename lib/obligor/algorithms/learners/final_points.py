@@ -11,10 +11,10 @@ import pandas as pd
 
 from obligor.algorithms.ensemble.calibration import Calibration
 from obligor.algorithms.learners.points import Characteristic, PointsScale, PointsTable
-from obligor.algorithms.preprocessing.binning import bin_table
 from obligor.algorithms.preprocessing.design import Design
 from obligor.algorithms.preprocessing.unseen import LEAST_LEVEL_ROWS
 from obligor.algorithms.preprocessing.value_tests import ValueTest, first_rule, witnesses
+from obligor.algorithms.preprocessing.woe import bin_table
 from obligor.algorithms.reasons import Reasons
 from obligor.core.columns import ColumnBatch
 from obligor.errors import ObligorError, suggest

@@ -24,7 +24,6 @@ from obligor.algorithms.solvers.moments import (
 from obligor.algorithms.training_rows import TrainingSchema
 from obligor.core.passes import Fit, total
 from obligor.core.stored import stored
-from obligor.errors import ObligorError
 from obligor.settings.learners import LassoSettings
 
 _EXACT = 1e-11  # Of a standardised coefficient: near the limit of double precision.
@@ -128,8 +127,6 @@ class ScaledProblem:
 
 
 def fit_lasso(schema: TrainingSchema, settings: LassoSettings) -> Fit[LassoPath]:
-    if settings.penalty is not None and settings.rule != "min":
-        raise ObligorError("lasso: `rule` chooses the penalty, so it cannot go with `penalty`.")
     folds = settings.folds if settings.penalty is None else 1
     by_fold = yield from total(fold_moments, folds, settings.seed)
     problem = ScaledProblem(pooled(by_fold), settings.l1_ratio)

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from obligor.algorithms.learners.fitted import Fitted
-from obligor.algorithms.preprocessing.binning import Bins, bin_table
+from obligor.algorithms.preprocessing.binning import Bins
 from obligor.algorithms.preprocessing.value_tests import Rule
+from obligor.algorithms.preprocessing.woe import bin_table
 from obligor.core.blocks import Block
 from obligor.core.sql import QueryBuilder, cases, number, summed
 from obligor.core.stored import stored

@@ -8,9 +8,11 @@ import numpy as np
 
 from obligor.algorithms.learners.logistic import LogisticFit, fit_logistic
 from obligor.algorithms.learners.points import Characteristic, PointsScale, PointsTable
-from obligor.algorithms.preprocessing.binning import Bins, fine_bins, risk_order, woe_and_iv
+from obligor.algorithms.preprocessing.binning import Bins, risk_order
 from obligor.algorithms.preprocessing.design import Number
+from obligor.algorithms.preprocessing.fine_bins import fine_bins
 from obligor.algorithms.preprocessing.trends import best_groups, follows
+from obligor.algorithms.preprocessing.woe import woe_and_iv
 from obligor.algorithms.training_rows import TrainingSchema
 from obligor.core.blocks import Block
 from obligor.core.passes import Fit, through

@@ -1,18 +1,12 @@
-"""Bins of one raw column, and their weights of evidence."""
+"""The bins of one raw column: where a value falls, in NumPy, as rules and in SQL."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from decimal import ROUND_FLOOR, Context, Decimal
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from obligor.algorithms.metrics.ranking import auc_of_counts
-from obligor.algorithms.preprocessing.bins import CUT_SAMPLE_ROWS, bin_values, find_cuts
-from obligor.algorithms.preprocessing.codes import likely_codes
-from obligor.algorithms.preprocessing.design import LevelNumber, Number
+from obligor.algorithms.preprocessing.bins import bin_values
 from obligor.algorithms.preprocessing.unseen import LEAST_TAIL_ROWS
 from obligor.algorithms.preprocessing.value_tests import (
     MISSING,
@@ -22,17 +16,12 @@ from obligor.algorithms.preprocessing.value_tests import (
     in_range,
     number_of,
 )
-from obligor.algorithms.solvers.compiled import add_classes
-from obligor.algorithms.training_rows import TrainingSchema, sample
-from obligor.core.blocks import Block
+from obligor.algorithms.preprocessing.woe import woe_and_iv
 from obligor.core.columns import category_key
-from obligor.core.passes import Fit, total
 from obligor.core.sql import cases, number
 from obligor.core.stored import stored
 from obligor.errors import ObligorError, suggest
-from obligor.settings.learners import BinEdits
 
-_CUT_DIGITS = range(4, 17)  # Significant ones. A cut of up to four is easy to read as it is.
 _LEAST_SCORED_ROWS = 20  # Fewer blanks or codes would earn their points by chance.
 
 
@@ -212,124 +201,6 @@ class Bins:
         return np.append(groups, groups.max() + 1 + np.arange(self.size - self.ordinary))
 
 
-def count_classes(bins: Sequence[Bins], block: Block) -> dict[int, np.ndarray]:
-    """For each column, the weight of goods and of bads in each bin."""
-    counts = {index: np.zeros((binning.size, 2)) for index, binning in enumerate(bins)}
-    for index, binning in enumerate(bins):
-        add_classes(binning.index(block.x[:, index]), block.y, block.weight, counts[index])
-    return counts
-
-
-def cut_columns(
-    schema: TrainingSchema, rows: Block, count: int, edits: BinEdits | None = None
-) -> list[Bins]:
-    """Up to `count` bins of each number, and one for each category.
-
-    With `edits`, values that look like codes are set apart too.
-    """
-    bins = []
-    for term, values in zip(schema.terms, rows.x.T, strict=False):
-        if isinstance(term, LevelNumber):
-            bins.append(_category_bins(term, edits or BinEdits()))
-        elif isinstance(term, Number):
-            uncut = Bins(term.column, special=schema.special[term.column])
-            uncut = _edited(uncut, values, edits) if edits else uncut
-            cuts = edits.cuts.get(term.column) if edits else None
-            if cuts is None:
-                is_amount = (uncut.index(values) == 0) & ~np.isin(values, uncut.codes)
-                amounts = np.where(is_amount, values, np.nan)
-                quantiles = find_cuts(amounts, rows.weight, count).tolist()
-                cuts = tuple(_shortened(quantiles, amounts) if edits else quantiles)
-            bins.append(replace(uncut, cuts=tuple(sorted(set(cuts)))))
-    return bins
-
-
-def _shortened(cuts: Sequence[float], values: np.ndarray) -> list[float]:
-    """Each cut with as few digits as divide these values in the same way."""
-    ordered = np.sort(values)
-    shortened = []
-    for cut, below in zip(cuts, ordered[np.searchsorted(ordered, cuts) - 1], strict=True):
-        exact = Decimal(repr(cut))
-        rounded = (float(Context(digits, ROUND_FLOOR).plus(exact)) for digits in _CUT_DIGITS)
-        shortened.append(next((own for own in rounded if own > below), cut))
-    return shortened
-
-
-def _category_bins(term: LevelNumber, edits: BinEdits) -> Bins:
-    """The user's groups come first."""
-    apart = len(term.known) - term.pooled
-    groups = np.array([*range(apart), *[apart] * term.pooled, apart + bool(term.pooled)])
-    bins = Bins(term.column, levels=term.known, groups=tuple(groups.tolist()))
-    stated = edits.groups.get(term.column, ())
-    groups += len(stated)
-    for group, categories in enumerate(stated):
-        if OTHER in categories:
-            groups[groups >= len(stated)] = group
-        for category in categories:
-            level = bins.value_of(category, "groups")
-            if level is None:
-                raise ObligorError(f"groups: put {term.column}'s missing values under `merge`.")
-            groups[int(level)] = group
-    bins = replace(bins, groups=tuple(np.unique(groups, return_inverse=True)[1].tolist()))
-    return replace(bins, scored_as=_shared_bins(bins, edits))
-
-
-def _shared_bins(bins: Bins, edits: BinEdits) -> tuple[tuple[float | None, float | None], ...]:
-    stated = edits.merge.get(bins.column, {})
-    if bins.levels is not None and set(map(str.lower, stated)) - {MISSING}:
-        raise ObligorError(f"merge: {bins.column} is text, so join its categories under `groups`.")
-    shared = {
-        number_of(code, f"merge: {bins.column}"): bins.value_of(value, "merge")
-        for code, value in stated.items()
-    }
-    if shared.keys() & set(shared.values()):
-        raise ObligorError(f"merge: a value of {bins.column} is both merged and merged into.")
-    return tuple(shared.items())
-
-
-def _edited(declared: Bins, values: np.ndarray, edits: BinEdits) -> Bins:
-    """With the codes, merges and valid range that the user gave, or with the likely codes."""
-    name = declared.column
-    bins = replace(declared, scored_as=_shared_bins(declared, edits), valid=edits.valid.get(name))
-    codes = edits.codes.get(name)
-    if codes is None:
-        codes = likely_codes(values[~np.isin(values, declared.special)])
-    merged = [code for code, _ in bins.scored_as]
-    special = dict.fromkeys(code for code in (*declared.special, *codes) if code not in merged)
-    return replace(bins, special=tuple(special))
-
-
-def fine_bins(
-    schema: TrainingSchema, count: int, edits: BinEdits | None = None
-) -> Fit[tuple[list[Bins], list[np.ndarray]]]:
-    """With all rows' counts of goods and bads."""
-    bins = cut_columns(schema, (yield from sample(schema, CUT_SAMPLE_ROWS, 0)), count, edits)
-    counts = yield from total(count_classes, bins)
-    return bins, [counts[index] for index in range(len(bins))]
-
-
-class BinStatistics(NamedTuple):
-    woe: np.ndarray
-    iv: np.ndarray
-
-
-def woe_and_iv(counts: np.ndarray) -> BinStatistics:
-    """Each bin's weight of evidence, log(share of goods / share of bads), and information value.
-
-    A bin of one class gets half a row of each added, and an empty bin has WoE 0.
-    """
-    smoothed = counts + 0.5 * (counts.min(axis=1, keepdims=True) == 0)
-    goods, bads = (smoothed / np.maximum(counts.sum(axis=0), 0.5)).T
-    woe = np.where(counts.any(axis=1), np.log(goods / bads), 0.0)
-    return BinStatistics(woe, np.abs((goods - bads) * woe))
-
-
-def lone_auc(counts: np.ndarray) -> float:
-    """Of a column by itself, with its bins put in order of risk."""
-    goods, bads = counts[np.argsort(-woe_and_iv(counts).woe, kind="stable")].T
-    return auc_of_counts(goods, bads)
-
-
 def risk_order(bins: Bins, counts: np.ndarray) -> np.ndarray:
     """A number's bins as they stand; categories from the safest up, less a thin `(other)`."""
     if bins.levels is None:
@@ -339,19 +210,3 @@ def risk_order(bins: Bins, counts: np.ndarray) -> np.ndarray:
     order = np.argsort(rate.round(12), kind="stable")
     other = bins.groups[-1]
     return order[order != other] if bins.neutral(counts)[other] else order
-
-
-def bin_table(name: str, labels: Sequence[str], counts: np.ndarray) -> pd.DataFrame:
-    woe, information = woe_and_iv(counts)
-    rows = counts.sum(axis=1)
-    columns = {
-        "term": name,
-        "bin": labels,
-        "rows": rows,
-        "bads": counts[:, 1],
-        "bad_rate": counts[:, 1] / np.where(rows, rows, np.nan),
-        "woe": woe,
-        "iv": information,
-        "flag": np.select([rows == 0, counts.min(axis=1) == 0], ["empty", "one class"], ""),
-    }
-    return pd.DataFrame(columns)

@@ -1,12 +1,15 @@
 """Cutting columns into at most 255 ordered bins."""
 
 from collections.abc import Sequence
+from decimal import ROUND_FLOOR, Context, Decimal
 
 import numpy as np
 
 from obligor.algorithms.solvers.compiled import MISSING_BIN, bin_column
 
 CUT_SAMPLE_ROWS = 100_000  # These fix each quantile to about a third of a percentile.
+_READABLE_DIGITS = 4  # A value of no more significant digits makes a good cut as it is.
+_ROUNDING_ERROR = 1e-14  # Of their size: 0.1 + 0.2 and 0.3 are one value, which no cut may part.
 
 
 def spread_values(values: np.ndarray, weight: np.ndarray, count: int) -> np.ndarray:
@@ -33,6 +36,25 @@ def spread_values(values: np.ndarray, weight: np.ndarray, count: int) -> np.ndar
 def find_cuts(values: np.ndarray, weight: np.ndarray, bins: int = MISSING_BIN) -> np.ndarray:
     """The lower edges of all bins but the first. A value on a cut belongs to the bin above."""
     return spread_values(values, weight, bins)[1:]
+
+
+def round_cuts(cuts: np.ndarray, values: np.ndarray) -> tuple[float, ...]:
+    """Cuts that are among `values`, as the roundest numbers that divide those in the same way."""
+    ordered = np.sort(values)
+    firsts = np.unique(np.searchsorted(ordered, cuts - _ROUNDING_ERROR * np.abs(cuts)))
+    return tuple(_roundest(*ordered[first - 1 : first + 1].tolist()) for first in firsts if first)
+
+
+def _roundest(below: float, value: float) -> float:
+    """A number of few digits that is above `below`, and no greater than `value`."""
+    exact = Decimal(repr(value)).normalize()
+    digits = len(exact.as_tuple().digits)
+    if digits <= _READABLE_DIGITS:
+        return value
+    if below < 0 < value:
+        return 0.0
+    floors = (float(Context(kept, ROUND_FLOOR).plus(exact)) for kept in range(1, digits))
+    return next((floor for floor in floors if floor > below), value)
 
 
 def constant_columns(

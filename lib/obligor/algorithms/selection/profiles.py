@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtri
 
-from obligor.algorithms.preprocessing.binning import woe_and_iv
+from obligor.algorithms.preprocessing.woe import woe_and_iv
 from obligor.algorithms.selection.placebos import (
     FINE_BINS,
     NOISE_COLUMNS,

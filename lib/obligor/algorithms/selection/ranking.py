@@ -11,9 +11,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from obligor.algorithms.metrics.stability import psi
-from obligor.algorithms.preprocessing.binning import Bins, cut_columns
+from obligor.algorithms.preprocessing.binning import Bins
 from obligor.algorithms.preprocessing.bins import CUT_SAMPLE_ROWS
 from obligor.algorithms.preprocessing.design import AtLeast, Design, Number, Term
+from obligor.algorithms.preprocessing.fine_bins import cut_columns
 from obligor.algorithms.preprocessing.profile import DataProfile
 from obligor.algorithms.selection.families import Family
 from obligor.algorithms.selection.filters import SampleFilters
@@ -30,7 +31,7 @@ from obligor.core.blocks import Block, thin
 from obligor.core.columns import ColumnBatch
 from obligor.core.passes import Fit, through, together, total
 from obligor.errors import ObligorError, suggest
-from obligor.settings.base import matches
+from obligor.settings.base import matches, require_matches
 from obligor.settings.selection import Filter, FunnelSettings
 
 PERIOD = "_obligor_period"
@@ -81,10 +82,8 @@ def _gates(
     settings: FunnelSettings,
 ) -> pd.DataFrame:
     ranked = (pattern for ranker in settings.filters for pattern in ranker.columns)
-    for pattern in (*settings.force, *settings.bar, *ranked):
-        if pattern != "*" and not any(matches(name, [pattern]) for name in names):
-            hint = suggest(pattern, names)
-            raise ObligorError(f"selection: no feature matches {pattern!r}.{hint}")
+    patterns = [each for each in (*settings.force, *settings.bar, *ranked) if each != "*"]
+    require_matches("selection", patterns, names, "feature")
     weights = sums[..., WEIGHT]
     table = pd.DataFrame({"column": list(names), "step": "", "reason": ""})
     missing = weights[np.arange(len(bins)), [binning.size - 1 for binning in bins]]

@@ -74,13 +74,6 @@ class TextFile:
             return stack.enter_context(pa.input_stream(str(self.path), compression))
         return stack.enter_context(self.path.open("rb"))
 
-    def is_utf8(self) -> bool:
-        try:
-            with replace(self, encoding="utf-8").opened() as text:
-                return not any("\0" in chunk for chunk in iter(lambda: text.read(CHUNK), ""))
-        except ObligorError:
-            return False
-
     def wrong_encoding(self) -> ObligorError:
         return ObligorError(
             f"{self.label} is not {self.encoding} text. Save it as UTF-8, or set the source's "
@@ -138,8 +131,6 @@ class CsvLayout:
 
 def find_layout(file: TextFile, source: Source, wanted: Collection[str]) -> CsvLayout:
     """The header is the line that holds most of the `wanted` names, unless the source states it."""
-    if source.inherits("encoding") and file.is_utf8():
-        file = replace(file, encoding="utf-8")
     with file.opened() as text:
         lines = [line.removeprefix("\ufeff") for line in islice(text, _LINES_SEARCHED)]
     if "\0" in "".join(lines[:1]):  # UTF-16 without its mark, or no text at all.

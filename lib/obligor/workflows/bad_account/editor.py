@@ -14,7 +14,7 @@ from obligor.algorithms.learners.points import PointsTable
 from obligor.algorithms.learners.refitting import Refitter
 from obligor.algorithms.learners.scorecard import Binned
 from obligor.algorithms.metrics.ranking import Flagged, rank_scores
-from obligor.algorithms.preprocessing.binning import bin_table
+from obligor.algorithms.preprocessing.woe import bin_table
 from obligor.core.columns import ColumnBatch
 from obligor.core.passes import run
 from obligor.errors import ObligorError, suggest

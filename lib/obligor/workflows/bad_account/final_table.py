@@ -10,7 +10,7 @@ from obligor.algorithms.ensemble.competition import Ensemble, Member, Option
 from obligor.algorithms.learners.fitted import Fitted
 from obligor.algorithms.learners.logistic import LogisticFit
 from obligor.algorithms.learners.points import PointsTable
-from obligor.algorithms.preprocessing.binning import woe_and_iv
+from obligor.algorithms.preprocessing.woe import woe_and_iv
 from obligor.workflows.bad_account.model import BadAccountModel
 
 

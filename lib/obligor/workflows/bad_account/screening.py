@@ -5,9 +5,10 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from obligor.algorithms.preprocessing.binning import fine_bins, lone_auc, woe_and_iv
+from obligor.algorithms.preprocessing.fine_bins import fine_bins
 from obligor.algorithms.preprocessing.profile import Roles, profile_data
 from obligor.algorithms.preprocessing.treatments import common_levels
+from obligor.algorithms.preprocessing.woe import lone_auc, woe_and_iv
 from obligor.algorithms.selection.placebos import FINE_BINS
 from obligor.core.passes import Fit, through
 from obligor.data.population import Population

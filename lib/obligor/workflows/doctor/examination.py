@@ -20,8 +20,8 @@ from obligor.engine.session import has_delta, session_for, translate_spark_error
 from obligor.engine.transfer import read_scratch
 from obligor.errors import ObligorError
 from obligor.runs.scratch import scratch_folder
-from obligor.settings.job import JobConfig, Tracking
-from obligor.settings.sources import Source
+from obligor.settings.job import JobConfig
+from obligor.settings.sources import Source, Tracking
 from obligor.workflows.common.config import check_columns, load_config
 from obligor.workflows.common.scoring import score
 from obligor.workflows.common.training import run, uses_delta

@@ -1,108 +1,35 @@
 """The command line. Each command imports what it needs, so that those without Spark are quick."""
 
 import json
-import logging
-import os
-import signal
-import sys
-import threading
-import time
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from obligor import __version__
-from obligor.core.paths import is_address
-from obligor.core.progress import log
+from obligor.cli.arguments import (
+    Challenger,
+    Conf,
+    ExportFormat,
+    InputOptions,
+    JobName,
+    Month,
+    Overrides,
+    Rows,
+    RunFolder,
+    Sources,
+    TableFormat,
+    input_source,
+    named_values,
+)
+from obligor.cli.console import as_command, spark_if_remote
 from obligor.errors import ObligorError
+from obligor.workflows.registry import find_job
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
-Conf = Annotated[str, typer.Argument(metavar="CONF", help="A job's YAML config.")]
-RunFolder = Annotated[
-    str, typer.Argument(metavar="RUN", help="A run, or an output folder for its latest run.")
-]
-JobName = Annotated[
-    str, typer.Argument(metavar="JOB", help="income, bad_account, lifetime, offer or selection.")
-]
-Overrides = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="Replaces a setting, as in split.seed=1."),
-]
-
-Challenger = Annotated[
-    str | None,
-    typer.Option("--model", help="A candidate of a bad-account run, in place of its champion."),
-]
-
-
-Rows = Annotated[str, typer.Argument(metavar="INPUT", help="Raw rows: a path, or table:NAME.")]
-Sources = Annotated[
-    list[str] | None,
-    typer.Option(metavar="NAME=PATH", help="Reads a joined table from another place."),
-]
-InputOptions = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--set", metavar="KEY=VALUE", help="A setting of INPUT, as in date_format=%d/%m/%Y."
-    ),
-]
-Month = Annotated[str | None, typer.Option(help="The month of these rows, as in 2026-03.")]
 ALERT_EXIT_CODE = 3
 """A scheduler can tell it from a mistake, which gives 1, and from wrong usage, which gives 2."""
-_NEEDS_SPARK = 'This command needs Spark. On a laptop, run: pip install "obligor[local]"'
-
-
-class ExportFormat(StrEnum):
-    SQL = "sql"
-    PMML = "pmml"
-
-
-class TableFormat(StrEnum):
-    PARQUET = "parquet"
-    DELTA = "delta"
-
-
-class _Progress(logging.Handler):
-    """Steps go to standard error with the time so far; standard output is for results."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.started = time.monotonic()
-
-    def emit(self, record: logging.LogRecord) -> None:
-        minutes, seconds = divmod(int(time.monotonic() - self.started), 60)
-        clock = typer.style(f"{minutes:2d}:{seconds:02d}  ", dim=True)
-        typer.echo(clock + record.getMessage(), err=True)
-
-
-@contextmanager
-def _as_command() -> Iterator[None]:
-    """Shows progress, and turns a user's mistake into one message and exit code 1."""
-    progress = _Progress()
-    log.addHandler(progress)
-    log.setLevel(logging.INFO)
-    for noisy in ("py4j", "sqlglot"):
-        logging.getLogger(noisy).setLevel(logging.CRITICAL)
-    if threading.current_thread() is threading.main_thread():  # Exiting clears the scratch data.
-        signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
-    try:
-        yield
-    except (ObligorError, OSError, ModuleNotFoundError) as failure:
-        if os.environ.get("OBLIGOR_DEBUG"):
-            raise
-        message = str(failure)
-        lacking = failure.name if isinstance(failure, ModuleNotFoundError) else None
-        if str(lacking).startswith(("pyspark", "py4j")):
-            message = _NEEDS_SPARK
-        typer.echo(typer.style("error: ", fg="red") + message, err=True)
-        raise typer.Exit(1) from None
-    finally:
-        log.removeHandler(progress)
 
 
 def _print_version(asked: bool) -> None:
@@ -123,7 +50,7 @@ def main(
 @app.command()
 def run(conf: Conf, overrides: Overrides = None) -> None:
     """Prepare, train, validate, and write a new run under the config's output."""
-    with _as_command():
+    with as_command():
         from obligor.workflows.common import training
 
         finished = training.run(conf, overrides=overrides or ())
@@ -153,11 +80,11 @@ def score(
     ] = False,
 ) -> None:
     """Score raw rows with a run's model, and print the counts as JSON."""
-    with _as_command():
+    with as_command():
         from obligor.workflows.common import scoring
 
-        rows = _input(data, options)
-        sources = _pairs("--source", source)
+        rows = input_source(data, options)
+        sources = named_values("--source", source)
         counts = scoring.score(run, rows, output, None, sources, challenger, month, grid, accept)
         typer.echo(json.dumps(counts, indent=1))
 
@@ -173,11 +100,11 @@ def monitor(
     options: InputOptions = None,
 ) -> None:
     """Print drift, and accuracy where outcomes are known, as JSON, and add them to a history."""
-    with _as_command():
+    with as_command():
         from obligor.workflows.common import monitoring
 
-        rows = _input(data, options)
-        sources = _pairs("--source", source)
+        rows = input_source(data, options)
+        sources = named_values("--source", source)
         results = monitoring.monitor(run, rows, None, month, limit, sources, output)
         typer.echo(json.dumps(results, indent=1))
     if results["alerts"]:
@@ -201,35 +128,17 @@ def compare(
     paired: Annotated[bool, typer.Option(help="Compare on common rows too, with Spark.")] = True,
 ) -> None:
     """Set two runs side by side, and test them on rows that neither trained on."""
-    with _as_command():
+    with as_command():
         from obligor.runs import comparison
         from obligor.workflows.common import comparing
 
         if options and not data:
             raise ObligorError("--set goes with new rows. Name those with --data.")
-        rows = None if data is None else _input(data, options)
-        compared = comparing.compare(first, second, rows, None, _pairs("--source", source), paired)
+        rows = None if data is None else input_source(data, options)
+        compared = comparing.compare(
+            first, second, rows, None, named_values("--source", source), paired
+        )
         typer.echo(json.dumps(compared, indent=1) if as_json else comparison.as_text(compared))
-
-
-def _spark_if_remote(*runs: str) -> AbstractContextManager:
-    if not any(map(is_address, runs)):
-        return nullcontext()
-    from obligor.engine.session import session_for
-
-    return session_for(None, delta=False)
-
-
-def _input(data: str, options: list[str] | None) -> dict[str, str]:
-    source = {"table": data.removeprefix("table:")} if data.startswith("table:") else {"path": data}
-    return source | _pairs("--set", options)
-
-
-def _pairs(option: str, given: list[str] | None) -> dict[str, str]:
-    for pair in given or ():
-        if "=" not in pair:
-            raise ObligorError(f"{option} takes name=value, not {pair!r}.")
-    return dict(pair.split("=", 1) for pair in given or ())
 
 
 @app.command()
@@ -241,7 +150,7 @@ def export(
     challenger: Challenger = None,
 ) -> None:
     """Print a run's treatments and model as one SQL query, or its points as PMML."""
-    with _as_command(), _spark_if_remote(run):
+    with as_command(), spark_if_remote(run):
         from obligor.workflows.common.export import export_pmml, export_sql
 
         if to == ExportFormat.SQL:
@@ -266,12 +175,12 @@ def explain(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of text.")] = False,
 ) -> None:
     """Print one row's values, its bins or contributions, and its reasons."""
-    with _as_command():
+    with as_command():
         from obligor.workflows.common import explanation
 
-        rows = _input(data, options)
+        rows = input_source(data, options)
         explained = explanation.explain(
-            run, rows, key, None, _pairs("--source", source), challenger
+            run, rows, key, None, named_values("--source", source), challenger
         )
         typer.echo(json.dumps(explained, indent=1) if as_json else explanation.as_text(explained))
 
@@ -279,7 +188,7 @@ def explain(
 @app.command()
 def show(run: RunFolder) -> None:
     """Print a run's results as JSON."""
-    with _as_command(), _spark_if_remote(run):
+    with as_command(), spark_if_remote(run):
         from obligor.runs.folder import load_run
 
         results = load_run(run).results
@@ -289,7 +198,7 @@ def show(run: RunFolder) -> None:
 @app.command()
 def check(conf: Conf, overrides: Overrides = None) -> None:
     """List every mistake in a config, without starting Spark."""
-    with _as_command(), _spark_if_remote(conf):
+    with as_command(), spark_if_remote(conf):
         from obligor.workflows.common.config import check_columns, load_config
 
         seen = check_columns(load_config(conf, overrides or ()))
@@ -309,7 +218,7 @@ def doctor(
     ] = None,
 ) -> None:
     """Run a tiny job here or on a cluster, and say what works and what to set."""
-    with _as_command():
+    with as_command():
         from obligor.workflows.doctor import doctor
 
         diagnosis = doctor(conf, output=output)
@@ -321,9 +230,7 @@ def doctor(
 @app.command()
 def init(job: JobName, folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path()) -> None:
     """Write a commented example config."""
-    with _as_command():
-        from obligor.workflows.registry import find_job
-
+    with as_command():
         chosen = find_job(job)
         path = folder / f"{chosen.name}.yaml"
         if path.exists():
@@ -346,7 +253,7 @@ def simulate(
     ] = None,
 ) -> None:
     """Write raw tables with known truth, and a config that runs on them."""
-    with _as_command():
+    with as_command():
         from obligor.workflows.common import simulation
 
         config = simulation.simulate(job, folder, rows, seed, table_format.value, columns=columns)
