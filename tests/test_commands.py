@@ -114,3 +114,11 @@ def test_tracing_derived_columns():
 def test_the_settings_page_is_current():
     page = runpy.run_path(str(ROOT / "docs" / "reference.py"))["page"]()
     assert page == (ROOT / "docs" / "settings.md").read_text("utf-8"), "run `make docs`"
+
+
+@pytest.mark.parametrize("job", ["income", "lifetime", "offer"])
+def test_a_simulation_of_fixed_columns_refuses_a_number_of_them(job, tmp_path):
+    done = CliRunner().invoke(app, ["simulate", job, str(tmp_path), "--columns", "60"])
+    assert done.exit_code == 1
+    assert "has fixed columns" in done.output
+    assert not list(tmp_path.iterdir())

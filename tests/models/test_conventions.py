@@ -148,6 +148,14 @@ def test_a_setting_that_would_have_no_effect_is_refused(kind, settings, message)
         kind(featuresCol=["bureau"], labelCol="bad", **settings).fit(LOANS)
 
 
+def test_binning_shows_the_woe_that_it_gives_to_a_thin_bin():
+    loans = LOANS.assign(home=["boat", "tent", *LOANS["home"][2:]], bad=[1, 1, *LOANS["bad"][2:]])
+    model = features.Binning(features_col=["home"], label_col="bad").fit(loans)
+    other = model.summary.set_index("bin").loc["(other)"]
+    assert other["rows"] == 2
+    assert other["woe"] == model.transform(loans[:1])["treated"][0][0] == 0
+
+
 def test_harrells_concordance_takes_no_horizon():
     with pytest.raises(ObligorError, match="`horizon` would have no effect"):
         metrics.SurvivalEvaluator(horizon=12, score_col="bureau", **TIMES).evaluate(LOANS)

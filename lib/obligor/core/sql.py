@@ -4,15 +4,15 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Protocol
 
-_LARGEST = (
-    "1.7976931348623157E308"  # The largest double stands in for infinity, which has no literal.
-)
+LARGEST = "1.7976931348623157E308"
+"""The largest double. It stands in for infinity, which has no literal."""
+_FLAT_TERMS = 16  # A sum of so few is easier to read flat, and troubles no parser.
 
 
 def number(value: float) -> str:
     """Every digit, with an exponent, which makes a literal a double and not a decimal."""
     if not math.isfinite(value):
-        return _LARGEST if value > 0 else f"(-{_LARGEST})"
+        return LARGEST if value > 0 else f"(-{LARGEST})"
     text = repr(float(value)).upper()
     text = text if "E" in text else f"{text}E0"
     return f"({text})" if text.startswith("-") else text
@@ -20,7 +20,7 @@ def number(value: float) -> str:
 
 def summed(parts: Sequence[str]) -> str:
     """As a balanced tree, since parsers recurse once for each term of a flat sum."""
-    if len(parts) <= 16:
+    if len(parts) <= _FLAT_TERMS:
         return f"({' + '.join(parts)})" if parts else number(0)
     half = len(parts) // 2
     return f"({summed(parts[:half])} + {summed(parts[half:])})"
@@ -50,7 +50,7 @@ def clipped(value: str, least: float, most: float) -> str:
 
 def finite(value: str) -> str:
     """Null for NaN and infinity. In both dialects NaN is larger than any number."""
-    return f"CASE WHEN ABS({value}) <= {_LARGEST} THEN {value} END"
+    return f"CASE WHEN ABS({value}) <= {LARGEST} THEN {value} END"
 
 
 def probability(log_odds: str) -> str:

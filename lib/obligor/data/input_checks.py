@@ -31,6 +31,7 @@ _FAR = 2
 _FAR_SHARE = 0.3
 """Finds one broken file among three, and is more than the tail of a top segment."""
 _MOST = 0.8
+"""A change of unit or sign is in nearly every row, and no segment comes near this share."""
 _FEW_FRACTIONS = 0.05
 """A column in per cent has some values below 1 of its own, but not most of a batch."""
 

@@ -88,9 +88,7 @@ def coded_labels(name: str, labels: Mapping[int, Sequence[str]]) -> tuple[Column
     listed = {code: [label.strip().lower() for label in own] for code, own in labels.items()}
     blank = _label_text(name).isin(*set(MISSING).difference(*listed.values()), "")
     text = F.regexp_replace(_label_text(name), GAP, " ")
-    codes = []
-    for code, own in listed.items():
-        codes.append(F.when(text.rlike(words_pattern(own)), float(code)))
+    codes = [F.when(text.rlike(words_pattern(own)), float(code)) for code, own in listed.items()]
     for code, own in listed.items():
         if "" in own:
             return F.when(blank, float(code)).otherwise(F.coalesce(*codes)), F.lit(False)

@@ -17,6 +17,7 @@ from obligor.core.columns import ColumnBatch
 from obligor.core.passes import through
 from obligor.core.paths import StoragePath, spark_address
 from obligor.core.progress import log
+from obligor.core.reserved import TARGET
 from obligor.data.assembly import (
     NO_ATTRIBUTES,
     Assembled,
@@ -61,7 +62,6 @@ from obligor.settings.job import JobConfig
 
 __all__ = ["DEVELOPMENT", "HASH", "IN_TIME", "PART", "TEST"]
 
-TARGET = "_obligor_target"
 BENCHMARK = "_obligor_benchmark"
 SCORABLE = "_obligor_scorable"
 PREPARED = "prepared-"

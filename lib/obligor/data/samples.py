@@ -12,6 +12,7 @@ from obligor.algorithms.training_rows import SAMPLE_CELLS
 from obligor.core.blocks import Draw, uniform
 from obligor.core.columns import ColumnBatch
 from obligor.core.passes import Fit, Stack, total
+from obligor.core.reserved import HASH
 from obligor.data.assembly import is_absent
 from obligor.data.months import month_literal
 from obligor.data.readers.tables import ROW
@@ -19,8 +20,6 @@ from obligor.engine.frames import col, key_hash, kinds, readable
 from obligor.settings.job import JobConfig
 from obligor.settings.split import Split
 
-HASH = "_obligor_hash"
-"""Rows of one hash share every random draw."""
 PART = "_obligor_part"
 """A row's sample, from 0. An excluded row has minus its rule's number."""
 SPLIT_DATE = "_obligor_split_date"

@@ -78,8 +78,8 @@ def _characteristics(policy: Policy, fields: Fields) -> list[Element]:
     return written
 
 
-def _output(name: str, expression: Element, is_text: bool, is_final: bool = True) -> Element:
-    role = {"feature": "transformedValue", "isFinalResult": str(is_final).lower()}
+def _output(name: str, expression: Element, is_text: bool) -> Element:
+    role = {"feature": "transformedValue", "isFinalResult": "true"}
     return element("OutputField", expression, name=name, **typed(is_text), **role)
 
 

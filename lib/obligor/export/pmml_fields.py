@@ -7,6 +7,7 @@ from xml.etree.ElementTree import Element
 from sqlglot import exp
 
 from obligor.core.columns import NUMERAL, SAME_LETTERS
+from obligor.core.sql import LARGEST
 from obligor.settings.expressions import parsed
 
 _ARITHMETIC = {"add": "+", "sub": "-", "mul": "*"}
@@ -20,7 +21,6 @@ _COMPARISONS = {
     "gte": ("greaterOrEqual", "lessThan"),
 }
 """Each with its opposite."""
-_LARGEST = "1.7976931348623157E308"  # Beyond it lies infinity, which counts as missing.
 
 
 class Untranslatable(Exception):
@@ -82,7 +82,7 @@ class Fields:
             except Untranslatable:
                 self.inputs, self.derived, self._derive = before
                 self.supplied.append(name)
-        finite = {"closure": "closedClosed", "leftMargin": f"-{_LARGEST}", "rightMargin": _LARGEST}
+        finite = {"closure": "closedClosed", "leftMargin": f"-{LARGEST}", "rightMargin": LARGEST}
         limits = [] if self.is_text(name) else [element("Interval", **finite)]
         self.inputs[name] = element("DataField", *limits, name=name, **typed(self.is_text(name)))
         return name

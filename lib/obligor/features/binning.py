@@ -41,7 +41,10 @@ class WoeEncoding:
         return x
 
     def summary(self) -> pd.DataFrame:
-        tables = [bin_table(bins.column, bins.labels(), counts) for bins, counts in self.binned]
+        tables = [
+            bin_table(bins.column, bins.labels(), counts).assign(woe=bins.woe(counts))
+            for bins, counts in self.binned
+        ]
         return pd.concat(tables).set_index("term") if tables else pd.DataFrame()
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from obligor.algorithms.preprocessing.design import Design
 from obligor.algorithms.survival.spells import Spells
 from obligor.core.columns import ColumnBatch
+from obligor.core.reserved import HASH
 from obligor.lending.cash_flows import Loans, scheduled_share
 
 OPEN, CHARGED_OFF, PAID_OFF, SOLD, VANISHED = range(5)
@@ -36,7 +37,7 @@ RECOVERED = "_obligor_recovered"
 POOL = "_obligor_pool"
 QUALITY = "_obligor_quality"  # This and the next, only where the config names them.
 ASSESSED = "_obligor_assessed"
-KEY = "_obligor_hash"
+KEY = HASH
 
 
 def term_of(rows: ColumnBatch) -> np.ndarray:

@@ -16,14 +16,11 @@ from obligor.algorithms.solvers.moments import LeastSquares, Moments, least_squa
 from obligor.core.blocks import Draw, uniform
 from obligor.core.columns import ColumnBatch
 from obligor.core.passes import Fit, through, together, total
-from obligor.lending.book import KEY
+from obligor.core.reserved import HASH, LABEL, TARGET, WEIGHT
 from obligor.lending.offer_money import OFFER
 
 BOOKED, WITHDRAWN, DECLINED = range(3)
 FATE = "_obligor_fate"
-OUTCOME = "_obligor_target"
-LABEL = "_obligor_label"
-WEIGHT = "_obligor_weight"
 CORRECTIONS = ("none", "reweighting", "fuzzy", "parcelling")
 _PARCEL_EDGES = np.arange(-7, 2.1, 0.5)  # Log odds, for PDs from 0.1% to 88%.
 _LEAST_PARCEL = 30  # A band with fewer loans takes the model's PD, not its own bad rate.
@@ -34,8 +31,8 @@ def labelled(rows: ColumnBatch, label: np.ndarray, weight: np.ndarray | float = 
 
 
 def booked(rows: ColumnBatch) -> ColumnBatch:
-    rows = rows.take((rows.number(FATE) == BOOKED) & ~np.isnan(rows.number(OUTCOME)))
-    return labelled(rows, rows.number(OUTCOME))
+    rows = rows.take((rows.number(FATE) == BOOKED) & ~np.isnan(rows.number(TARGET)))
+    return labelled(rows, rows.number(TARGET))
 
 
 def approvals(rows: ColumnBatch) -> ColumnBatch:
@@ -85,9 +82,9 @@ class RejectInference:
             weight = (
                 self.inverse_probability(rows) / self.mean_weight if correction != "none" else 1.0
             )
-            return labelled(rows, rows.number(OUTCOME), weight)
+            return labelled(rows, rows.number(TARGET), weight)
         unknown = rows.number(FATE) != BOOKED
-        rows = self.with_offers(rows.take(unknown | ~np.isnan(rows.number(OUTCOME))))
+        rows = self.with_offers(rows.take(unknown | ~np.isnan(rows.number(TARGET))))
         unknown = rows.number(FATE) != BOOKED
         odds = self.plain.log_odds(rows)[-1]
         if correction == "parcelling":  # The booked bad rate of the applicant's band of score.
@@ -95,11 +92,11 @@ class RejectInference:
             odds = np.where(np.isnan(rates), odds, log_odds(rates))
         probability = expit(odds + np.log(self.declined_odds) * (rows.number(FATE) == DECLINED))
         if correction == "parcelling":
-            drawn = uniform(rows.integer(KEY).view(np.uint64), Draw.OUTCOME, 0) < probability
-            return labelled(rows, np.where(unknown, drawn, rows.number(OUTCOME)))
+            drawn = uniform(rows.integer(HASH).view(np.uint64), Draw.OUTCOME, 0) < probability
+            return labelled(rows, np.where(unknown, drawn, rows.number(TARGET)))
         # Fuzzy augmentation: an unknown applicant is one good row and one bad, weighted.
         twice = rows.at(np.append(np.arange(len(rows)), np.flatnonzero(unknown)))
-        label = np.append(np.where(unknown, 0, rows.number(OUTCOME)), np.ones(unknown.sum()))
+        label = np.append(np.where(unknown, 0, rows.number(TARGET)), np.ones(unknown.sum()))
         return labelled(
             twice, label, np.append(np.where(unknown, 1 - probability, 1), probability[unknown])
         )
@@ -121,7 +118,7 @@ def fit_reject_inference(
 
     def parcels(rows: ColumnBatch) -> tuple[np.ndarray, float]:
         band = np.searchsorted(_PARCEL_EDGES, plain.log_odds(rows)[-1])
-        weights = None, rows.number(OUTCOME)
+        weights = None, rows.number(TARGET)
         counts = [np.bincount(band, weight, len(_PARCEL_EDGES) + 1) for weight in weights]
         return np.array(counts), policy.inverse_probability(rows).sum()
 

@@ -10,7 +10,8 @@ from obligor.core.paths import StoragePath, children
 from obligor.errors import ObligorError
 from obligor.runs.folder import RESULTS, Run, read_json
 
-_MONTH_FILE = re.compile(r"month-\d{4}-\d\d\.json")
+_MONTH_FILE = re.compile(r"month-(-?\d+)(?:-(\d\d))?\.json")
+"""A year and a month, or a month number."""
 
 
 @dataclass(frozen=True)
@@ -19,8 +20,12 @@ class MonitoringHistory:
 
     def months(self) -> list[dict[str, Any]]:
         """Oldest first."""
-        files = [file for file in children(self.folder) if _MONTH_FILE.fullmatch(file.name)]
-        return [read_json(file) for file in sorted(files, key=str)]
+        files = {
+            tuple(map(int, match.groups("0"))): file
+            for file in children(self.folder)
+            if (match := _MONTH_FILE.fullmatch(file.name))
+        }
+        return [read_json(files[month]) for month in sorted(files)]
 
     def check(self, run: Run) -> None:
         """Refuses any folder but a new one, an empty one, or this run's own history."""

@@ -45,10 +45,11 @@ class Simulation:
 
     tables: tuple[str, ...]
     chunk_rows: int
-    table_maker: Callable[[int | None], TableMaker]
-    """Takes the number of attributes, if the user gave one."""
+    make_table: TableMaker
     small_files: Callable[[], dict[str, str]] = field(default=dict)
     """The text of any files besides the tables and the config, by name."""
+    with_columns: Callable[[int], TableMaker] | None = None
+    """Takes the user's number of attributes. Unset where the tables have a fixed width."""
 
 
 class Monitor(Protocol):

@@ -14,6 +14,7 @@ import obligor
 from helpers import small_job
 from obligor.cli import app
 from obligor.errors import ObligorError
+from obligor.runs.history import MonitoringHistory
 
 
 @pytest.fixture(scope="module")
@@ -63,6 +64,13 @@ def test_a_table_that_obligor_did_not_write_is_left_alone(spark, trained):
     with pytest.raises(ObligorError, match="not a table of scores"):
         obligor.score(*trained("bad_account")[:2], "table:ledger", spark)
     assert spark.table("ledger").count() == 3
+
+
+def test_a_history_may_be_kept_by_month_numbers(spark, trained, tmp_path):
+    run, rows, _ = trained("bad_account")
+    for month in (10, 0):
+        obligor.monitor(run, rows[:200], spark, month, output=tmp_path)
+    assert [each["month"] for each in MonitoringHistory(tmp_path).months()] == ["0", "10"]
 
 
 def test_drift_its_exit_code_and_its_history(spark, trained, tmp_path):

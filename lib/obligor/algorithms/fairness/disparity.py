@@ -11,16 +11,13 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
 from obligor.algorithms.fairness.groups import MISSING, SMALL, Groups
 from obligor.algorithms.metrics.calibration import calibration_of, calibration_terms
+from obligor.algorithms.metrics.normal import Z_95
 from obligor.algorithms.metrics.ranking import rank_scores
 from obligor.algorithms.metrics.score_cells import LEAST_ROWS
 from obligor.core.passes import Fit, together, total
-
-_Z = float(ndtri(0.975))
-"""Standard errors on each side of a 95% interval."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +53,7 @@ class Means(NamedTuple):
     def ratios(self, control: int, name: str) -> dict[str, np.ndarray]:
         """With the interval of the logarithm, which for plain groups is Katz's."""
         relative = self.covariance / np.outer(self.values, self.values)
-        reach = _Z * np.sqrt(_variance_of_gaps(relative, control))
+        reach = Z_95 * np.sqrt(_variance_of_gaps(relative, control))
         reach[control] = np.nan
         ratio = self.values / self.values[control]
         return {
@@ -123,7 +120,7 @@ def _score_differences(scores: Means, sums: pd.DataFrame, control: int) -> dict[
     pooled = (squares + squares[control]) / (weight + weight[control]) * rows / (rows - 2)
     difference = (scores.values - scores.values[control]) / np.sqrt(pooled)
     variance = _variance_of_gaps(scores.covariance, control) / pooled + difference**2 / (2 * rows)
-    reach = _Z * np.sqrt(variance)
+    reach = Z_95 * np.sqrt(variance)
     reach[control] = np.nan
     return {
         "mean_score": scores.values,

@@ -55,7 +55,7 @@ def sums_by_band(read: Reader, cuts: np.ndarray) -> Fit[pd.DataFrame]:
     """The calibration terms of each band of PD that has rows, riskiest first."""
 
     def sums(block: Any) -> dict[str, np.ndarray]:
-        bad, weight, probability = read(block)
+        bad, weight, probability, *_ = read(block)
         band = np.searchsorted(cuts, probability)
         terms = calibration_terms(bad, weight, probability)
         return {name: np.bincount(band, term, len(cuts) + 1) for name, term in terms.items()}

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from obligor.algorithms.metrics.calibration import sums_by_band
 from obligor.algorithms.metrics.ranking import Ranking, Reader
 from obligor.core.passes import Fit, total
 
@@ -16,22 +17,15 @@ def band_cuts(ranking: Ranking, bands: int = 10) -> np.ndarray:
 
 def risk_bands(read: Reader, ranking: Ranking, bands: int = 10) -> Fit[pd.DataFrame]:
     """Bands of about equal weight from the riskiest down: calibration and gains in one table."""
-    cuts = band_cuts(ranking, bands)
-
-    def sums(block: Any) -> np.ndarray:
-        y, weight, probability = read(block)[:3]
-        band = np.searchsorted(cuts, probability)
-        series = (weight, weight * y, weight * probability)
-        return np.array([np.bincount(band, values, len(cuts) + 1) for values in series])
-
-    summed = yield from total(sums)
-    rows, bads, expected = summed[:, summed[0] > 0][:, ::-1]
+    sums = yield from sums_by_band(read, band_cuts(ranking, bands))
+    rows = sums["goods"] + sums["bads"]
+    bads = sums["bads"]
     return pd.DataFrame(
         {
             "band": np.arange(len(rows)) + 1,
             "rows": rows,
             "bads": bads,
-            "mean_pd": expected / rows,
+            "mean_pd": sums["expected"] / rows,
             "bad_rate": bads / rows,
             "share_of_rows": rows.cumsum() / rows.sum(),
             "share_of_bads": bads.cumsum() / (bads.sum() or np.nan),

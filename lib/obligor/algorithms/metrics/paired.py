@@ -8,15 +8,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtr, ndtri
 
+from obligor.algorithms.metrics.normal import Z_95, two_sided_p_value
 from obligor.algorithms.metrics.quantiles import order_statistics
 from obligor.algorithms.metrics.ranking import Flagged, rank_scores
 from obligor.core.columns import ColumnBatch
 from obligor.core.passes import Fit, through, together, total
+from obligor.core.reserved import WEIGHT
 
 ACTUAL = "_obligor_actual"
-WEIGHT = "_obligor_weight"
 SIDES = ("first", "second")
 _APPROVAL_RATES = (0.5, 0.7, 0.8, 0.9)
 """The range in which lenders set their cut-offs."""
@@ -40,7 +40,7 @@ def _with_outcome(rows: ColumnBatch) -> ColumnBatch:
 
 def _test(figure: str, first: float, second: float, error: float) -> dict[str, Any]:
     difference = second - first
-    reach = ndtri(0.975) * error
+    reach = Z_95 * error
     return {
         "figure": figure,
         "first": first,
@@ -48,7 +48,7 @@ def _test(figure: str, first: float, second: float, error: float) -> dict[str, A
         "difference": difference,
         "low": difference - reach,
         "high": difference + reach,
-        "p_value": 2 * ndtr(-abs(difference) / error) if error else float(difference == 0),
+        "p_value": two_sided_p_value(difference, error),
     }
 
 

@@ -11,9 +11,10 @@ from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtri
 
 from obligor.algorithms.metrics.concordance import GATHERED_ROWS, gather_pairs
+from obligor.algorithms.metrics.normal import two_sided_p_value
 from obligor.core.passes import AggregateRequest, Fit, Stack, ask, together, total
 from obligor.errors import ObligorError
 
@@ -177,9 +178,7 @@ class AucDifference:
 
     @property
     def p_value(self) -> float:
-        if self.standard_error == 0:
-            return float(self.value == 0)
-        return float(2 * ndtr(-abs(self.value) / self.standard_error))
+        return two_sided_p_value(self.value, self.standard_error)
 
 
 def rank_scores(

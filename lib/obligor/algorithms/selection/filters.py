@@ -114,7 +114,7 @@ class SampleFilters:
 
     def _stepwise(self, without_leaders: int) -> FilterScores:
         """A column's score is what it gains in AIC on entry."""
-        (_, draws, twins) = self._with_placebos
+        _, draws, twins = self._with_placebos
         scores = []
         for indices in draws:
             left = np.arange(len(indices))
@@ -149,7 +149,7 @@ class SampleFilters:
 
     def _components(self) -> FilterScores:
         """A cluster's leading component is tested, and the score goes to its chief column."""
-        (_, draws, twins) = self._with_placebos
+        _, draws, twins = self._with_placebos
         correlation = self.moments.correlation
         cluster = clusters_of(correlation[:-1, :-1])
         scores = np.zeros(len(correlation) - 1)
@@ -164,7 +164,7 @@ class SampleFilters:
     def _tree(self, criterion: str) -> FilterScores:
         """An amount's classes are its quartiles."""
         y = self.labelled.y
-        (codes, draws, twins) = self._with_placebos
+        codes, draws, twins = self._with_placebos
         edges = np.unique(np.append(np.quantile(y, [0.25, 0.5, 0.75], method="lower"), y.min()))
         classes = np.searchsorted(edges, y)
         codes = np.minimum(codes, np.where(codes == MISSING_BIN, 0, codes).max() + 1)

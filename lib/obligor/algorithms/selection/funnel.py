@@ -250,9 +250,8 @@ class _Trial:
         score = first.best.score(terms.x)
         working = self.family.working(score, rows)
         residuals = replace(working, y=(working.y - score) / np.sqrt(first.products.dispersion))
-        coded = BinCoder([ranked.bins[index] for index in finalists], 0)(rows).x[
-            :, : len(finalists)
-        ]
+        coder = BinCoder([ranked.bins[index] for index in finalists], 0)
+        coded = coder(rows).x[:, : len(finalists)]  # Without the coder's columns of noise.
         residuals = residuals.with_x(ranked.ordered_codes(coded, self.finalists))
         scores, counts = SampleFilters(residuals, rows, self.settings).boosted()
         gains = scores.real.mean(axis=0)

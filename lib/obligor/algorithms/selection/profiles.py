@@ -88,9 +88,8 @@ class Profiles:
         return np.array([[woe_and_iv(own).iv.sum() for own in draw] for draw in counts]), _USUAL_IV
 
     def scores(self, method: str, columns: np.ndarray) -> FilterScores:
-        scores, usual_threshold = {"profile": self._profile, "ks": self._ks, "iv": self._iv}[
-            method
-        ]()
+        methods = {"profile": self._profile, "ks": self._ks, "iv": self._iv}
+        scores, usual_threshold = methods[method]()
         real, *placebos = scores[:, columns]
         twins = [np.arange(len(columns))] * len(placebos)
         return FilterScores.of(

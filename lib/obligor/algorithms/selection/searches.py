@@ -102,14 +102,15 @@ def tabu(criterion: Criterion, settings: SearchSettings) -> BestSubset:
         values = neighbours(criterion, swept, inside)
         allowed = np.where((tabu_until < move) | (values < record.value - _GAIN), values, np.inf)
         term = int(allowed.argmin())
-        stale = stale + 1
+        stale += 1
         if np.isfinite(allowed[term]):
             flip(swept, inside, term)
             tabu_until[term] = move + tenure + random.integers(2)
-            held = held + inside
-            stale *= not record.note(inside, values[term], int(np.isfinite(values).sum()))
+            held += inside
+            if record.note(inside, values[term], int(np.isfinite(values).sum())):
+                stale = 0
         if stale > 10 + 4 * tenure:
-            restarts = restarts + 1
+            restarts += 1
             stale = 0
             if restarts % 2:
                 start = record.subset ^ (random.random(size) < 3 / size)

@@ -93,7 +93,7 @@ class CrossProducts:
             start = np.append(moments.mean[-1], line.slopes * self.spread[terms])
             fitting = minimise(problem, start, passes, settled=0.01 * self.dispersion)
             solution = yield from through(lambda block: block.with_x(block.x[:, terms]), fitting)
-            (intercept, slopes[terms]) = problem.in_user_units(solution.beta)
+            intercept, slopes[terms] = problem.in_user_units(solution.beta)
             deviance = 2 * solution.loss
         return SubsetFit(subset, float(intercept), slopes, deviance)
 

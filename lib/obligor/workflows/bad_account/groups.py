@@ -14,6 +14,7 @@ from obligor.algorithms.fairness.probes import TOGETHER, BinnedSample, proxy_pow
 from obligor.algorithms.metrics.ranking import rank_scores
 from obligor.core.columns import ColumnBatch
 from obligor.core.passes import Fit, through, together, total
+from obligor.core.reserved import WEIGHT
 from obligor.data.population import TARGET, Population, SampleFilter
 from obligor.data.samples import DEVELOPMENT, IN_TIME, PART, TEST, gather, of_sample
 from obligor.engine.frames import field, kind_of
@@ -22,7 +23,6 @@ from obligor.workflows.bad_account.config import BadAccountConfig
 from obligor.workflows.bad_account.evaluation import reading
 from obligor.workflows.bad_account.labelling import Weighting, protected_columns
 from obligor.workflows.common.scored_rows import ScoredRows
-from obligor.workflows.common.trainer import WEIGHT
 
 _SAMPLE_ROWS = 50_000
 """Of training rows, and again of test rows. They fix an approval ratio to about a hundredth."""

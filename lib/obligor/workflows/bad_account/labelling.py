@@ -11,6 +11,7 @@ from obligor.algorithms.fairness.groups import ROUNDING
 from obligor.algorithms.preprocessing.statements import BUCKETS, bucket
 from obligor.core.columns import ColumnBatch
 from obligor.core.passes import through, together, total
+from obligor.core.reserved import LABEL, WEIGHT
 from obligor.data.assembly import Assembled, is_absent
 from obligor.data.histories import NEXT, NOW, WORST
 from obligor.data.labels import Labelling, from_history, purge_rule, ready_made
@@ -20,7 +21,6 @@ from obligor.engine.frames import col, readable
 from obligor.engine.table import open_table
 from obligor.errors import ObligorError
 from obligor.workflows.bad_account.config import BadAccountConfig
-from obligor.workflows.common.trainer import LABEL, WEIGHT
 
 VINTAGE = "_obligor_vintage"
 _GIVEN_WEIGHT = "_obligor_given_weight"

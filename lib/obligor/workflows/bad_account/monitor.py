@@ -7,6 +7,7 @@ import numpy as np
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from obligor.algorithms.metrics.calibration import calibration_terms
 from obligor.algorithms.metrics.changes import Estimate, auc_error, events_change
 from obligor.algorithms.metrics.paired import ACTUAL, Approval, compare_risks
 from obligor.algorithms.metrics.ranking import Flagged, rank_scores
@@ -46,17 +47,9 @@ def accuracy(scored: DataFrame, earlier: DataFrame, run: Run, month: float | Non
 
 
 def _sums(rows: ColumnBatch) -> dict[str, Any]:
-    """Each pair is for the goods and then the bads."""
     bad, weight, probability = _READ(rows)
-    classes = np.array([1 - bad, bad])
-    variance = weight * probability * (1 - probability)
-    return {
-        "rows": len(bad),
-        "expected": weight @ probability,
-        "weights": classes @ weight,
-        "squared_weights": classes @ weight**2,
-        "variances": np.array([variance @ probability, variance @ (1 - probability)]),
-    }
+    terms = calibration_terms(bad, weight, probability)
+    return {"rows": len(bad)} | {name: term.sum() for name, term in terms.items()}
 
 
 def _counts(figures: Mapping[str, Any]) -> tuple[float, float]:
@@ -72,8 +65,8 @@ def judge(tested: Mapping[str, Any], calibrated: Mapping[str, Any]) -> Fit[Accur
     if not sums or not sums["rows"]:
         return Accuracy()
     (ranking,) = done["rankings"].each
-    weights = sums["weights"]
-    _, bad_weight = weights
+    weights = np.array([sums["goods"], sums["bads"]])
+    bad_weight = sums["bads"]
     figures = {
         "rows": sums["rows"],
         "auc": ranking.auc,
@@ -85,7 +78,8 @@ def judge(tested: Mapping[str, Any], calibrated: Mapping[str, Any]) -> Fit[Accur
 
     # Goods and bads may have been sampled at different rates, so each has its own usual weight.
     usual_weights = np.full(2, weights.sum() / sums["rows"])
-    np.divide(sums["squared_weights"], weights, out=usual_weights, where=weights > 0)
+    squares = [sums["goods_squared"], sums["bads_squared"]]
+    np.divide(squares, weights, out=usual_weights, where=weights > 0)
     goods, bads = weights / usual_weights
     tested_auc = saved_figure(tested, "auc")
     auc = alerts.auc_check(
@@ -96,7 +90,8 @@ def judge(tested: Mapping[str, Any], calibrated: Mapping[str, Any]) -> Fit[Accur
         alerts.RANKING_TOLERANCE,
         "on the test sample",
     )
-    expected = Estimate(sums["expected"], np.sqrt(usual_weights @ sums["variances"]))
+    variances = [sums["variance_from_goods"], sums["variance_from_bads"]]
+    expected = Estimate(sums["expected"], np.sqrt(usual_weights @ variances))
     calibration_bads, _ = _counts(calibrated)
     level = Check(
         "actual_to_expected",

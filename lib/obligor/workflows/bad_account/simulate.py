@@ -4,17 +4,17 @@ Each account has a hidden risk that drifts. It drives utilisation, payments and 
 delinquency states, and a tenth of each source's attributes see it through noise.
 """
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 import pyarrow as pa
 from scipy.special import expit
 
-from obligor.workflows.job import Simulation
+from obligor.workflows.job import Simulation, TableMaker
 
 TABLES = ("accounts", "statements", "bureau", "purchases", "digital", "truth")
 CHUNK_ROWS = 10_000
+_USUAL_COLUMNS = 56  # Enough for the selection funnel to run by default.
 
 _MONTHS = 40
 """The last snapshot's outcome window ends in the last of them."""
@@ -27,8 +27,8 @@ _NO_RECORD = -9.0
 """A special code, of the kind that bureaus use."""
 
 
-def table_maker(columns: int | None) -> Callable[[str, int, int, int], pa.RecordBatch]:
-    return partial(_make_table, columns or 56)
+def _with_columns(columns: int) -> TableMaker:
+    return partial(_make_table, columns)
 
 
 def _month_ends(months: np.ndarray) -> np.ndarray:
@@ -126,4 +126,6 @@ def _make_table(attributes: int, name: str, first: int, rows: int, seed: int) ->
     return pa.RecordBatch.from_pydict(columns)
 
 
-SIMULATION = Simulation(TABLES, CHUNK_ROWS, table_maker)
+SIMULATION = Simulation(
+    TABLES, CHUNK_ROWS, _with_columns(_USUAL_COLUMNS), with_columns=_with_columns
+)

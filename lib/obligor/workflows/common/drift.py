@@ -15,6 +15,7 @@ from obligor.algorithms.metrics.quantiles import order_statistics
 from obligor.algorithms.metrics.stability import StabilityBins, psi
 from obligor.core.columns import ColumnBatch
 from obligor.core.passes import Fit, total
+from obligor.core.reserved import WEIGHT
 from obligor.data.scoring_inputs import REASON
 from obligor.engine.table import open_table
 from obligor.errors import ObligorError
@@ -22,7 +23,6 @@ from obligor.runs.folder import Run
 from obligor.workflows.common.model import ScoringModel
 from obligor.workflows.common.scored_rows import SAMPLE_WEIGHT
 
-_WEIGHT = "_obligor_weight"
 _FINE_BINS = 100
 """Bins of equal rows, which are then joined into deciles of about equal weight."""
 _SMALL_BATCH = 1000
@@ -144,7 +144,7 @@ def _batch_sums(
     scored = rows.take(reasons.among([""]))
     weight = scored.number(SAMPLE_WEIGHT)
     features = ColumnBatch.of(
-        {name: scored.arrow(feature_column(name)) for name in names} | {_WEIGHT: weight}
+        {name: scored.arrow(feature_column(name)) for name in names} | {WEIGHT: weight}
     )
     return {
         "rows": len(rows),
@@ -154,7 +154,7 @@ def _batch_sums(
         "squared_weight": weight @ weight,
         "score": np.nansum(weight * scored.number(score)),
         "deciles": _weight_by_score(score, cuts, scored),
-        "bins": bins.count(features, _WEIGHT),
+        "bins": bins.count(features, WEIGHT),
         "points": weight_by_bin(model.scorecard, features, weight) if model.scorecard else None,
         "blank": {name: weight @ features.text(name).among([""]) for name in bins.levels},
     }

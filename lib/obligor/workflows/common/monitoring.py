@@ -84,6 +84,7 @@ def monitor(
     """
     source = validated(Source, data, "The input")
     as_of = None if month is None else month_index(parse_month(month))
+    this_month = month_index(datetime.now(UTC).date())
     delta = needs_delta(run, source, sources) or (
         (load_run(run).path / SCORES / "_delta_log").exists()
     )
@@ -99,7 +100,7 @@ def monitor(
             later = read_later_rows(session, run, model, source, sources, scratch)
             results = {
                 "run": run.path.name,
-                "month": month_name(as_of or month_index(datetime.now(UTC).date())),
+                "month": month_name(this_month if as_of is None else as_of),
                 "input": source.label,
                 "limit": limit,
                 **_measure(later, run, model, limit, as_of, scratch),

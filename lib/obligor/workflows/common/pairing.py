@@ -8,11 +8,12 @@ import numpy as np
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from obligor.algorithms.metrics.paired import ACTUAL, SIDES, WEIGHT, both
+from obligor.algorithms.metrics.paired import ACTUAL, SIDES, both
 from obligor.core.columns import ColumnBatch
 from obligor.core.passes import through, total
 from obligor.core.paths import StoragePath
 from obligor.core.progress import log
+from obligor.core.reserved import WEIGHT
 from obligor.data.readers.listing import is_small
 from obligor.data.readers.tables import ROW
 from obligor.data.writers.target import ROW_NUMBER
@@ -47,8 +48,8 @@ def compare_on_rows(
     source = None if data is None else validated(Source, data, "The input")
     delta = any((run.path / SCORES / "_delta_log").exists() for run in runs)
     if source:
-        delta = delta or any(needs_delta(run, source, _own(run, sources)) for run in runs)
-        for name in sources.keys() - {name for run in runs for name in _own(run, sources)}:
+        delta = delta or any(needs_delta(run, source, _sources_of(run, sources)) for run in runs)
+        for name in sources.keys() - {name for run in runs for name in _sources_of(run, sources)}:
             raise ObligorError(f"Neither run has a joined source {name!r}.")
     with (
         session_for(spark, delta, bool(source and is_small(source))) as session,
@@ -61,7 +62,7 @@ def compare_on_rows(
         return pair.on_new_rows(source, sources) if source else pair.on_test_rows()
 
 
-def _own(run: Run, sources: Mapping[str, Any]) -> dict[str, Any]:
+def _sources_of(run: Run, sources: Mapping[str, Any]) -> dict[str, Any]:
     tables = {table["name"] for table in saved_model(run).preparation.tables}
     return {name: source for name, source in sources.items() if name in tables}
 
@@ -75,11 +76,12 @@ def _identifiers(run: Run) -> list[str]:
 def _keys(names: Sequence[str]) -> list[Column]:
     """As text, since one file may hold as a number what another holds as text."""
     return [
-        col(name).cast("string").alias(key) for name, key in zip(names, _named(names), strict=True)
+        col(name).cast("string").alias(key)
+        for name, key in zip(names, _key_aliases(names), strict=True)
     ]
 
 
-def _named(names: Sequence[str]) -> list[str]:
+def _key_aliases(names: Sequence[str]) -> list[str]:
     return [f"_obligor_key_{index}" for index in range(len(names))]
 
 
@@ -169,12 +171,14 @@ class RunPair:
             scores = []
             for side, run in self.runs.items():
                 (scratch / side).mkdir()
-                scores.append(self._score(side, source, _own(run, sources), scratch / side, notes))
+                scores.append(
+                    self._score(side, source, _sources_of(run, sources), scratch / side, notes)
+                )
             rows = self._joined(scores, names)
             basis = f"rows of {source.label} that neither run is known to have trained on"
             if tested_by:
                 tested = self._tested(self.runs[tested_by]).select(*_keys(names))
-                rows = rows.join(tested, _named(names), "left_semi")
+                rows = rows.join(tested, _key_aliases(names), "left_semi")
                 basis = f"rows of the {tested_by} run's test sample that neither run trained on"
             return self._measure(rows, basis, notes)
 
@@ -196,7 +200,7 @@ class RunPair:
         can_tell = own_key and set(own_key) <= set(map(str.lower, later.inputs.frame.columns))
         carried = later.carried | ({} if self.shared_key else {ROW: col(ROW)})
         if can_tell:
-            carried |= dict(zip(_named(own_key), _keys(own_key), strict=True))
+            carried |= dict(zip(_key_aliases(own_key), _keys(own_key), strict=True))
         batch = score_batch(later.inputs, run, model, scratch, carried)
         notes += [f"For the {side} run, {fault.message}" for fault in batch.breaks]
         if not can_tell or not (run.path / SCORES).exists():
@@ -207,7 +211,7 @@ class RunPair:
         if not run.results.get("refit"):
             trained = trained.where(F.col("sample") != run.results["test_sample"])
         trained = trained.select(*_keys(own_key)).distinct().withColumn(_TRAINED, F.lit(1.0))
-        return batch.frame.join(trained, _named(own_key), "left")
+        return batch.frame.join(trained, _key_aliases(own_key), "left")
 
     def on_open_loans(self, source: Source | None, sources: Mapping[str, Any]) -> dict[str, Any]:
         """A lifetime model learns from every loan's past. Only what came later is a fair test."""
@@ -236,14 +240,16 @@ class RunPair:
         with scratch_folder(run.path.parent) as scratch:
             check_scratch(self.spark, scratch)
             later = read_later_rows(
-                self.spark, run, saved_model(run), source, _own(run, sources), scratch
+                self.spark, run, saved_model(run), source, _sources_of(run, sources), scratch
             )
             if later.why_no_outcomes:
                 raise ObligorError(later.why_no_outcomes)
             outcomes = later.inputs.frame.groupBy(*_keys(names)).agg(
                 F.max(later.carried[ACTUAL]).alias(ACTUAL)
             )
-            rows = self._joined(scores, names).drop(ACTUAL).join(outcomes, _named(names), "left")
+            rows = (
+                self._joined(scores, names).drop(ACTUAL).join(outcomes, _key_aliases(names), "left")
+            )
             return self._measure(rows, basis, notes)
 
     def _joined(self, scores: Sequence[DataFrame], names: Sequence[str]) -> DataFrame:
@@ -257,7 +263,7 @@ class RunPair:
             sides.append(by_key.agg(F.count("*").alias(f"{side}_rows"), *figures))
         first, second = sides
         return with_columns(
-            first.join(second, _named(names), "inner"),
+            first.join(second, _key_aliases(names), "inner"),
             {
                 ACTUAL: F.coalesce(*reversed(both(ACTUAL))),
                 WEIGHT: F.coalesce(*reversed(both(SAMPLE_WEIGHT)), F.lit(1.0)),

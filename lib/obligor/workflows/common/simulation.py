@@ -64,7 +64,11 @@ def simulate(
     folder = Path(folder).resolve()
     config = f"{job.name}.yaml"
     simulation = job.parts.simulation
-    make = simulation.table_maker(columns)
+    make = simulation.make_table
+    if columns is not None:
+        if simulation.with_columns is None:
+            raise ObligorError(f"The {job.name} simulation has fixed columns. Leave out `columns`.")
+        make = simulation.with_columns(columns)
     texts = {config: job.read_file("simulated.yaml")} | simulation.small_files()
     for name in (*simulation.tables, *texts):
         if (folder / name).exists():

@@ -26,6 +26,7 @@ from obligor.core.columns import ColumnBatch
 from obligor.core.passes import Fit, through, together, total
 from obligor.core.paths import StoragePath, spark_address
 from obligor.core.progress import Steps
+from obligor.core.reserved import LABEL, WEIGHT
 from obligor.data.population import DEVELOPMENT, HASH, IN_TIME, TEST, Population, SampleFilter
 from obligor.data.scoring_inputs import ScoringInputs
 from obligor.engine.table import Table, open_table
@@ -40,8 +41,6 @@ from obligor.workflows.common.exhibits import baseline_table
 from obligor.workflows.common.scored_rows import ScoredRows, carried_columns, score_rows
 
 T = TypeVar("T")
-LABEL = "_obligor_label"
-WEIGHT = "_obligor_weight"
 _SPARK_PARAMS = {LABEL: "labelCol", WEIGHT: "weightCol"}
 
 

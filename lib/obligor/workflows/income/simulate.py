@@ -4,13 +4,10 @@ Log income is a known function of the attributes, with hinges, an interaction an
 varies. The tables then hide some of those attributes, as real ones do.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 import pyarrow as pa
 from scipy.special import expit
 
-from obligor.errors import ObligorError
 from obligor.workflows.job import Simulation
 
 TABLES = ("payroll", "bureau", "trended", "truth")
@@ -28,12 +25,6 @@ _CODED = {
 """Each field has the code where the other field is 0."""
 _MISSING_SHARES = {"credit_score": 0.04, "highest_card_limit": 0.07, "region": 0.01}
 _REGIONS = np.array(["Northeast", "Midwest", "South", "Mountain", "Pacific"])
-
-
-def table_maker(columns: int | None) -> Callable[[str, int, int, int], pa.RecordBatch]:
-    if columns not in (None, 50):
-        raise ObligorError("The income simulation always has 50 attributes.")
-    return _make_table
 
 
 def _bureau(random: np.random.Generator, rows: int) -> dict[str, np.ndarray]:
@@ -188,4 +179,4 @@ def _make_table(name: str, first: int, rows: int, seed: int) -> pa.RecordBatch:
     return pa.RecordBatch.from_pydict(key | columns).filter(kept)
 
 
-SIMULATION = Simulation(TABLES, CHUNK_ROWS, table_maker)
+SIMULATION = Simulation(TABLES, CHUNK_ROWS, _make_table)

@@ -4,7 +4,6 @@ A loan stops paying four months before it is charged off. The panel shows those 
 beside arrears that cure. `truth` has each open loan's expected loss under the base scenario.
 """
 
-from collections.abc import Callable
 from importlib.resources import files
 
 import numpy as np
@@ -47,10 +46,6 @@ def small_files() -> dict[str, str]:
         "scenarios.csv": "\n".join(["scenario,month,unemployment", *paths, ""]),
         "lifetime_panel.yaml": panel.read_text("utf-8"),
     }
-
-
-def table_maker(columns: int | None) -> Callable[[str, int, int, int], pa.RecordBatch]:
-    return make_table
 
 
 def _dates(months: np.ndarray) -> np.ndarray:
@@ -134,4 +129,4 @@ def make_table(
     return pa.RecordBatch.from_pydict(repeated | monthly)
 
 
-SIMULATION = Simulation(TABLES, CHUNK_ROWS, table_maker, small_files)
+SIMULATION = Simulation(TABLES, CHUNK_ROWS, make_table, small_files)

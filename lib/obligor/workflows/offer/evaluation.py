@@ -10,21 +10,22 @@ from scipy.special import expit
 
 from obligor.algorithms.ensemble.calibration import platt_scaling
 from obligor.algorithms.learners.stages import Staged
+from obligor.algorithms.metrics.normal import Z_95
 from obligor.algorithms.metrics.ranking import Flagged
 from obligor.core.blocks import Block
 from obligor.core.columns import ColumnBatch
 from obligor.core.passes import Fit, Stack, run, through, together, total
+from obligor.core.reserved import LABEL
 from obligor.lending import rejects
 from obligor.lending.offer_money import OFFER
 from obligor.lending.pricing import PART_OF
-from obligor.lending.rejects import FATE, LABEL, RejectInference
+from obligor.lending.rejects import FATE, RejectInference
 from obligor.lending.support import OfferSupport
 from obligor.workflows.common.binary import measure_pd
 from obligor.workflows.offer.fitting import OfferFits
 from obligor.workflows.offer.labelling import TRUTH
 
 JUDGED_ROWS = 200_000  # The driver holds them, and an AUC from this many is good to 0.002.
-_Z = 1.959964  # Standard errors in half of a 95% interval.
 _APPROVAL_BANDS = np.array([0, 0.05, 0.2, 0.4, 0.6, 0.8, 0.95, 1])  # Finest where overlap fails.
 _RESPONSE_QUANTILES = [0.005, 0.1, 0.5, 0.9, 0.995]  # The chart's ends leave out stray offers.
 _FATES = ["booked", "withdrawn", "declined"]
@@ -93,7 +94,7 @@ def without_overlap(overlap: pd.DataFrame) -> float:
 
 
 def _interval(estimate: np.ndarray, error: np.ndarray) -> dict[str, np.ndarray]:
-    return {"low": estimate - _Z * error, "high": estimate + _Z * error}
+    return {"low": estimate - Z_95 * error, "high": estimate + Z_95 * error}
 
 
 def responses(fitted: OfferFits, correction: str) -> dict[str, pd.DataFrame]:

@@ -14,11 +14,12 @@ from obligor.algorithms.training_rows import TrainingSchema, sample
 from obligor.core.blocks import Block
 from obligor.core.columns import ColumnBatch
 from obligor.core.passes import Fit, View, through, together
+from obligor.core.reserved import LABEL, WEIGHT
 from obligor.data.population import DEVELOPMENT, HASH, IN_TIME, Population, SampleFilter
 from obligor.errors import ObligorError
 from obligor.lending import rejects
 from obligor.lending.offer_money import OFFER
-from obligor.lending.rejects import CORRECTIONS, LABEL, WEIGHT, RejectInference
+from obligor.lending.rejects import CORRECTIONS, RejectInference
 from obligor.lending.support import OfferSupport, fit_support
 from obligor.settings.learners import LogisticSettings
 from obligor.settings.registry import columns_read

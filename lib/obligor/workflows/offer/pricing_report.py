@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from obligor.algorithms.metrics.normal import Z_95
 from obligor.report.charts import BLUE, GREY, ORANGE, chart, in_percent, in_thousands
 from obligor.report.layout import PERCENT, RATE, WHOLE, Columns, Section, heading, listing, table
 from obligor.report.sections import Tables
 
 _TOLERANCE = 0.1  # A forecast that may miss by more needs a validator's attention.
-_Z = 1.959964  # Standard errors in half of a 95% interval.
 _FEW_OFFERED = 0.5  # A policy that declines most applicants is seldom what was meant.
 _UPPER_BOUND = (
     "Profit is an upper bound: nobody is taken to pay early, and defaults are spread evenly over "
@@ -79,7 +79,7 @@ def findings(results: Mapping[str, Any], tables: Tables) -> Iterator[str]:
     if len(profit := tables.get("profit", pd.DataFrame())):
         whole = profit.iloc[-1]
         miss = abs(whole["forecast_profit"] - whole["realised_profit"])
-        if miss > max(_TOLERANCE * abs(whole["realised_profit"]), _Z * whole["standard_error"]):
+        if miss > max(_TOLERANCE * abs(whole["realised_profit"]), Z_95 * whole["standard_error"]):
             yield _profit_in_words(whole)
 
 
@@ -87,7 +87,7 @@ def _profit_in_words(whole: pd.Series) -> str:
     return (
         f"At their booked terms, {whole['loans']:,.0f} test loans were forecast to earn "
         f"{whole['forecast_profit']:,.0f} each, and earned {whole['realised_profit']:,.0f}. Chance "
-        f"alone could make a gap of {_Z * whole['standard_error']:,.0f}."
+        f"alone could make a gap of {Z_95 * whole['standard_error']:,.0f}."
     )
 
 
@@ -193,7 +193,7 @@ def offers(results: Mapping[str, Any], tables: Tables, config: Mapping[str, Any]
 
 def _draw_profit(axes: Axes, bands: pd.DataFrame) -> None:
     x = bands["personal_pd"]
-    margin = _Z * bands["standard_error"]
+    margin = Z_95 * bands["standard_error"]
     label = "Realised, with 95% interval"
     axes.errorbar(x, bands["realised_profit"], margin, fmt="o", color=ORANGE, label=label)
     axes.plot(x, bands["forecast_profit"], "o-", color=BLUE, label="Forecast")

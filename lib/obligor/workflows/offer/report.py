@@ -14,7 +14,7 @@ from obligor.report.layout import (
     RATE,
     THREE,
     WHOLE,
-    Format,
+    Columns,
     Section,
     bullets,
     folded,
@@ -28,7 +28,7 @@ from obligor.report.layout import (
 from obligor.report.sections import Tables
 from obligor.workflows.offer import pricing_report
 
-_FIGURES: dict[str, tuple[str, Format]] = {
+_FIGURES: Columns = {
     "auc": ("AUC", "{:.4f}".format),
     "mean_pd": ("Mean PD", RATE),
     "bad_rate": ("Bad rate", RATE),
@@ -67,7 +67,7 @@ def page(results: Mapping[str, Any], tables: Tables, config: Mapping[str, Any]) 
 
 
 def _result(results: Mapping[str, Any], tables: Tables) -> Section:
-    columns: dict[str, tuple[str, Format]] = {"recipe": ("Recipe", str), "stage": ("Stage", str)}
+    columns: Columns = {"recipe": ("Recipe", str), "stage": ("Stage", str)}
     columns |= {name: (name.capitalize(), general) for name in ("intercept", "linear", "quadratic")}
     return [
         "The effects of amount, term and rate are associations, unless prices were "
@@ -124,7 +124,7 @@ def one_pass_in_words(effects: pd.DataFrame) -> str:
 
 
 def _responses(results: Mapping[str, Any], tables: Tables) -> Section:
-    columns: dict[str, tuple[str, Format]] = {
+    columns: Columns = {
         "stage": ("Stage", str),
         "correction": ("Correction", str),
         "from": ("From", general),
@@ -146,7 +146,7 @@ def _filtered(results: Mapping[str, Any], tables: Tables) -> Section:
         return []
     corrections = tables["corrections"]
     names = ("booked", "withdrawn", "declined")
-    first: dict[str, tuple[str, Format]] = {"correction": ("Correction", str)}
+    first: Columns = {"correction": ("Correction", str)}
     parts: Section = [
         f"The saved model uses this correction: {results['correction']}. Below is the joint "
         "fit's mean PD under each.",
@@ -160,7 +160,7 @@ def _filtered(results: Mapping[str, Any], tables: Tables) -> Section:
             heading("Against every applicant's true outcome"),
             table(corrections, first | _FIGURES | {"error": ("Error", "{:+.2%}".format)}),
         ]
-    bands: dict[str, tuple[str, Format]] = {
+    bands: Columns = {
         "approval_from": ("Probability of approval, from", PERCENT),
         "approval_to": ("to", PERCENT),
     }

@@ -4,8 +4,6 @@ The true log odds of going bad are those of the personal features, plus `offer_e
 policy saw only columns that the table has. `would_be_bad` is every applicant's outcome.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 import pyarrow as pa
 from scipy.special import expit
@@ -14,10 +12,6 @@ from obligor.workflows.job import Simulation
 
 TABLES = ("applications",)
 CHUNK_ROWS = 100_000
-
-
-def table_maker(columns: int | None) -> Callable[[str, int, int, int], pa.RecordBatch]:
-    return make_table
 
 
 def offer_effect(
@@ -77,4 +71,4 @@ def make_table(name: str, first: int, rows: int, seed: int) -> pa.RecordBatch:
     )
 
 
-SIMULATION = Simulation(TABLES, CHUNK_ROWS, table_maker)
+SIMULATION = Simulation(TABLES, CHUNK_ROWS, make_table)

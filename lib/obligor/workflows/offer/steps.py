@@ -14,6 +14,7 @@ from obligor.core.columns import ColumnBatch
 from obligor.core.passes import Fit, through, together, total
 from obligor.core.paths import StoragePath
 from obligor.core.progress import Steps
+from obligor.core.reserved import LABEL
 from obligor.data.population import TEST, SampleFilter, prepare
 from obligor.data.samples import drawn_share
 from obligor.data.scoring_inputs import REASON, ScoringInputs
@@ -53,7 +54,7 @@ def train(
     lifetime = lifetime_hazards(config)
     with steps("Reading, joining and sampling"):
         population = prepare(spark, config, partial(label_rows, config), scratch)
-    population, tables, notes = select_features(population, config, steps, _learned, rejects.LABEL)
+    population, tables, notes = select_features(population, config, steps, _learned, LABEL)
     if lifetime:
         check_lifetime_inputs(lifetime, population)
 

@@ -5,22 +5,22 @@ log, x005 by being missing and x006 by its category. From x020 to x039 the noise
 a true column.
 """
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 import pyarrow as pa
 from scipy.special import expit
 
-from obligor.workflows.job import Simulation
+from obligor.workflows.job import Simulation, TableMaker
 
 TABLES = ("accounts",)
 CHUNK_ROWS = 10_000
+_USUAL_COLUMNS = 100  # Four of noise for each that matters.
 TRUE_COLUMNS = 20
 
 
-def table_maker(columns: int | None) -> Callable[[str, int, int, int], pa.RecordBatch]:
-    return partial(make_table, columns or 100)
+def _with_columns(columns: int) -> TableMaker:
+    return partial(make_table, columns)
 
 
 def make_table(
@@ -57,4 +57,6 @@ def make_table(
     )
 
 
-SIMULATION = Simulation(TABLES, CHUNK_ROWS, table_maker)
+SIMULATION = Simulation(
+    TABLES, CHUNK_ROWS, _with_columns(_USUAL_COLUMNS), with_columns=_with_columns
+)

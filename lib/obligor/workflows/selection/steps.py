@@ -14,6 +14,7 @@ from obligor.core.columns import ColumnBatch
 from obligor.core.passes import Fit, through, together, total
 from obligor.core.paths import StoragePath
 from obligor.core.progress import Steps
+from obligor.core.reserved import WEIGHT
 from obligor.data.assembly import Assembled, is_absent
 from obligor.data.labels import Labelling, ready_made
 from obligor.data.loan_terms import number, unless
@@ -23,7 +24,6 @@ from obligor.engine.table import open_table
 from obligor.workflows.common.exhibits import population_tables
 from obligor.workflows.common.funnel import funnel_of
 from obligor.workflows.common.leaks import with_leaks
-from obligor.workflows.common.trainer import WEIGHT
 from obligor.workflows.job import TrainingResult
 from obligor.workflows.selection import report
 from obligor.workflows.selection.config import SelectionConfig
