@@ -4,10 +4,16 @@ DATA ?= demo
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test test-platforms test-spark35 cluster cluster-stop bench docs java clean
+.PHONY: demo test test-platforms test-spark35 cluster cluster-stop bench docs tutorials java clean
 
-demo: $(VENV)/.demo demo/borrowers.csv
-	$(BIN)/obligor run conf/demo.yaml
+demo: example-demo
+
+# `make example-NAME` runs conf/NAME.yaml, after making whichever of these files it reads from.
+EXAMPLE_DATA := demo/borrowers.csv demo/simulated/income.yaml demo/cards/bad_account.yaml
+READ_BY = $(filter $(shell sed -nE 's,.*\.\./(demo/[a-z]+).*,\1%,p' $(1)),$(EXAMPLE_DATA))
+.SECONDEXPANSION:
+example-%: conf/%.yaml $(VENV)/.demo $$(call READ_BY,conf/$$*.yaml)
+	$(BIN)/obligor run $<
 
 test: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -55,6 +61,16 @@ bench: $(VENV)/.bench $(VENV)/comprisk
 docs: $(VENV)/.dev
 	$(BIN)/python docs/reference.py
 	$(BIN)/python docs/signatures.py
+
+# Rewrites the output and charts of the README and the tutorials. The README's picture needs Chromium.
+tutorials: $(VENV)/.dev
+	$(BIN)/python docs/tutorials.py
+
+demo/simulated/income.yaml: | $(VENV)/.demo
+	$(BIN)/obligor simulate income $(@D) --rows 200000
+
+demo/cards/bad_account.yaml: | $(VENV)/.demo
+	$(BIN)/obligor simulate bad_account $(@D) --rows 100000
 
 demo/borrowers.csv: | $(VENV)/.demo
 	mkdir -p demo

@@ -1,5 +1,10 @@
-# Nothing but monthly statuses (Kaggle, rikdifos, CC0): the statements are the main table too.
-# Status 0 is 1 to 29 days late, 1 to 5 each 30 days more, C paid off and X no loan.
+# Bad accounts from nothing but monthly statuses: the statements are the main table too.
+#
+# Source: credit_record.csv of "Credit Card Approval Prediction", by rikdifos on Kaggle (CC0).
+# Layout: gzip it unchanged, as demo/card_status_history.csv.gz. Its columns are ID, MONTHS_BALANCE
+#   (0 is now, and -1 last month) and STATUS. Status 0 is 1 to 29 days late, 1 to 5 are each 30 days
+#   more, C is paid off and X is no loan.
+# Then: make example-bad_account_card_status
 job: bad_account
 data: ../demo/card_status_history.csv.gz
 key: ID

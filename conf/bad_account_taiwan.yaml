@@ -1,5 +1,10 @@
-# Default of credit card clients (I-Cheng Yeh, 2009, UCI, doi:10.24432/C55S3H, CC BY 4.0), as CSV.
-# It has six monthly statements side by side, and a ready-made target.
+# Bad accounts from six monthly statements side by side, and a ready-made target.
+#
+# Source: "Default of Credit Card Clients", by I-Cheng Yeh (2009), in the UCI Machine Learning
+#   Repository: doi.org/10.24432/C55S3H (CC BY 4.0).
+# Layout: save its sheet of 30,000 accounts as CSV, and gzip that as demo/taiwan_card_default.csv.gz.
+#   Rename the last column to DEFAULT. Both header rows may stay.
+# Then: make example-bad_account_taiwan
 job: bad_account
 data: ../demo/taiwan_card_default.csv.gz
 key: ID

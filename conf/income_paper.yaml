@@ -1,7 +1,6 @@
 # The published recipe of Equifax's Consumer IncomeView: four segments from low income to high,
-# with a LASSO, two 10-5 networks and MARS. It runs on simulated tables:
-#   obligor simulate income demo/simulated --rows 200000
-#   obligor run conf/income_paper.yaml
+# with a LASSO, two 10-5 networks and MARS.
+# `make example-income_paper` simulates the tables and runs it.
 job: income
 data: {path: ../demo/simulated/payroll}
 key: person_id

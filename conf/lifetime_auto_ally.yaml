@@ -1,4 +1,10 @@
-# Ally's securitised auto loans of 2017 (Jackson Lautier, from SEC filings), first seen at age Y.
+# Lifetime losses of 2,171 of Ally's securitised auto loans of 2017, which have credit scores.
+#
+# Source: clean_data/aart2171_2017.csv of github.com/jackson-lautier/credit-risk-convergence. Jackson
+#   Lautier took them from SEC filings, and states no licence.
+# Layout: gzip it as demo/auto_ally_2017_monthly.csv.gz. A loan is seen from age Y to age Xc, in
+#   months. D is 1 if it defaulted, and R if it was repaid.
+# Then: make example-lifetime_auto_ally
 job: lifetime
 data: ../demo/auto_ally_2017_monthly.csv.gz
 key: assetNumber

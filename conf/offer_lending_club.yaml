@@ -1,4 +1,10 @@
-# LendingClub's loans of 2007 to 2011, all of which have ended. The term is 36 or 60 months.
+# Offers on LendingClub's loans of 2007 to 2011, all of which have ended. The term is 36 or 60 months.
+#
+# Source: data/LendingClubData_2007.rda to _2011.rda of github.com/kuhnrl30/LendingClubData, by
+#   Ryan Kuhn. The package is under the MIT licence, but LendingClub's own terms are unclear.
+# Layout: stack the five years, 42,535 loans, and save them as a gzipped CSV file with LendingClub's
+#   column names, at demo/lendingclub_2007_2011.csv.gz. Rates are fractions, or have a % sign.
+# Then: make example-offer_lending_club
 job: offer
 data: ../demo/lendingclub_2007_2011.csv.gz
 exclude: {outside the credit policy: "loan_status LIKE 'Does not meet%'"}

@@ -87,7 +87,7 @@ def run_notebook(job, spark, folder, rows):
     done = runpy.run_path(str(Path(__file__).parents[1] / "notebooks" / f"{job}.py"), names)
     assert not settings().items() ^ before.items(), settings().items() ^ before.items()
     return SimpleNamespace(
-        folder=folder, run=done["run"], page=shown[0], scores=shown[-1].toPandas()
+        folder=folder, run=done["run"], page=shown[0], scores=shown[-1].toPandas(), names=done
     )
 
 

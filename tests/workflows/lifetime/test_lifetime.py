@@ -60,6 +60,8 @@ def test_the_notebook(spark, tmp_path):
     assert_allclose(checks["ratio"], champion["ratio"])
     assert checks["ratio_on_real_path"].notna().all()
     assert checks["net_months"].fillna(0).tolist() == [21, 10, 0]
+    harsher = losses["expected_loss"] @ pd.Series({"base": 0.3, "adverse": 0.6, "benign": 0.1})
+    assert done.names["what_if"].results["allowance"] == pytest.approx(harsher, rel=1e-5)
     by_pool = tables["backtest_pools"].groupby("date")[["forecast_principal", "actual_principal"]]
     assert_allclose(by_pool.sum(), champion[["forecast_principal", "actual_principal"]])
     assert tables["backtest_retraining"]["months_old"].max() == 22

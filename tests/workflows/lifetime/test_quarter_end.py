@@ -3,10 +3,6 @@
 import contextlib
 import datetime
 import json
-import re
-from pathlib import Path
-from types import SimpleNamespace
-from unittest import mock
 
 import numpy as np
 import openpyxl
@@ -27,21 +23,15 @@ from obligor.workflows.lifetime.approved import ApprovedRun
 from obligor.workflows.lifetime.overlays import apportioned
 from obligor.workflows.lifetime.periods import from_period_starts, month_of_ending
 from obligor.workflows.lifetime.roll_forward import PreviousRun
-
-TUTORIAL = Path(__file__).parents[3] / "docs" / "tutorial-quarter-end.md"
+from tutorial_pages import follow_page
 
 
 @pytest.fixture(scope="module")
 def tutorial(spark, tmp_path_factory):
     """Its own assertions tie every table out."""
-    names = {}
-    code = "\n".join(re.findall(r"```python\n(.*?)```", TUTORIAL.read_text("utf-8"), re.DOTALL))
-    with (
-        contextlib.chdir(tmp_path_factory.mktemp("tutorial")),
-        mock.patch.object(obligor, "start_spark", return_value=spark),
-    ):
-        exec(compile(code, TUTORIAL.name, "exec"), names)
-        yield SimpleNamespace(**names)
+    folder = tmp_path_factory.mktemp("tutorial")
+    with contextlib.chdir(folder):
+        yield follow_page("docs/tutorial-quarter-end.md", folder, spark)
 
 
 def closing(tutorial, **changes):

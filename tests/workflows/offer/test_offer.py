@@ -35,6 +35,8 @@ def test_the_notebook_recovers_the_true_effects(spark, tmp_path):
     assert done.run.results["pricing"]["rule"] == "withdrawn"
     assert "Profit is an upper bound" in done.page
     assert (done.scores["reason_1"].isna() == done.scores["best_rate"].notna()).all()
+    cheapest = done.names["cheapest"].select("offer.offer_term").toPandas()
+    assert cheapest["offer_term"].mode().tolist() == [60]
 
     new = simulate.make_table("", 0, 50, 9).to_pandas().drop(columns=list(OFFER))
     obligor.score(done.run, new, tmp_path / "best.csv", spark)

@@ -14,6 +14,7 @@ def test_the_notebook(spark, tmp_path):
     assert (columns["reason"][~columns["selected"]] != "").all()
     assert done.run.tables["searches"]["auc"].between(0.7, 0.9).all()
     assert len(done.run.tables["searches"]) == 9
+    assert 0.7 < done.names["auc"] < results["test"]["auc"] + 0.02
     with pytest.raises(ObligorError, match="no model to score with"):
         obligor.score(done.run, tmp_path / "accounts", tmp_path / "scores", spark)
 

@@ -65,7 +65,7 @@ def _definition(config: BadAccountConfig) -> str:
         return bad
     if formula := config.derive.get(config.target):
         return f"Bad is {config.target}, which is derived as {formula}."
-    return f"Bad is 1, yes or true in the column {config.target}, as the data gives it."
+    return f"An account is bad where the column {config.target} is 1, yes, true or bad."
 
 
 def _ranking(results: Results, tables: Tables) -> Iterator[str]:
