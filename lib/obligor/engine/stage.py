@@ -130,7 +130,20 @@ class Stage(Params, MLReadable, MLWritable):
         """Refuses a setting that could no longer be obeyed."""
 
     def copy(self, extra: "ParamMap | None" = None) -> Self:
-        """A copy with the Params of `extra`, as CrossValidator makes for each point of a grid."""
+        """Gives a copy, as CrossValidator makes for each point of a grid.
+
+        Parameters
+        ----------
+        extra : dict, optional
+            Params that override the stage's own.
+
+        Examples
+        --------
+        >>> from obligor import models
+        >>> lasso = models.Lasso()
+        >>> lasso.copy({lasso.regParam: 0.1}).getRegParam()
+        0.1
+        """
         copied = super().copy(extra)
         copied._is_in_grid = self._is_in_grid or bool(extra)
         return copied
