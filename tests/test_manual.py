@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+import obligor
 from tutorial_pages import ROOT, follow_page
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -58,3 +59,8 @@ def test_links_lead_somewhere(page):
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text("utf-8")
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+
+
+def test_the_wheel_is_named_by_todays_version():
+    text = "".join(page.read_text("utf-8") for page in PAGES)
+    assert set(re.findall(r"obligor-([\d.]+)-py3", text)) == {obligor.__version__}
