@@ -17,6 +17,7 @@ import re
 import shlex
 import subprocess
 import sys
+import textwrap
 from base64 import b64decode
 from contextlib import chdir, redirect_stdout
 from dataclasses import dataclass, field
@@ -41,6 +42,7 @@ _PART = re.compile(
     re.MULTILINE | re.DOTALL,
 )
 _SHOWN_FOLDER = "/home/you"
+_WIDEST_LINE = 100  # As a terminal would wrap it, so that a page needs no scrolling.
 _SCREEN = "1500,670"
 _PICTURE = """<body style="margin: 0; display: flex; gap: 20px; height: 670px; overflow: hidden">
 <iframe src="report.html" scrolling="no" style="width: 780px; border: 0"></iframe>
@@ -116,7 +118,7 @@ def run_command(line: str) -> str:
 
 def _as_shown(printed: str, folder: Path) -> str:
     lines = printed.replace(str(folder.resolve()), _SHOWN_FOLDER).splitlines()
-    return "\n".join(line.rstrip() for line in lines)
+    return "\n".join(textwrap.fill(line, _WIDEST_LINE) for line in lines)
 
 
 def _image(file: Path, description: str, figure: object) -> bytes | Path:

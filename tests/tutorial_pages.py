@@ -9,8 +9,8 @@ ROOT = Path(__file__).parents[1]
 
 
 def shape(text):
-    """Each line's words without its figures, which move a little with a model or a library."""
-    return [re.sub(r"[-+]?\d[\d,.]*(e-?\d+)?", "#", line).split() for line in text.splitlines()]
+    """Its words without the figures, which move a little with a model or a library."""
+    return re.sub(r"[-+]?\d[\d,.]*(e-?\d+)?", "#", text).split()
 
 
 def follow_page(name, folder, spark):
