@@ -11,7 +11,7 @@ demo: example-demo
 # `make example-NAME` runs conf/NAME.yaml, after making whichever of these files it reads from.
 # It prints the comment at the top, which says where any other file comes from.
 EXAMPLE_DATA := demo/borrowers.csv demo/simulated/income.yaml demo/cards/bad_account.yaml
-READ_BY = $(filter $(shell sed -nE 's,.*\.\./(demo/[a-z]+).*,\1%,p' $(1)),$(EXAMPLE_DATA))
+READ_BY = $(filter $(shell sed -nE 's,.*\.\./(demo/[a-z_.-]+).*,\1%,p' $(1)),$(EXAMPLE_DATA))
 .SECONDEXPANSION:
 example-%: conf/%.yaml $(VENV)/.demo $$(call READ_BY,conf/$$*.yaml)
 	@sed '/^job:/,$$d' $<
