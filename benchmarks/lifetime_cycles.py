@@ -29,6 +29,7 @@ WORLDS = {
     "usual": World(),
     "strong, growing fast": World(calendar=0.35, vintage=0.25, growth=0.06, months=48),
     "smooth waves": World(waves=True, months=84),
+    "usual, level by age": World(humped=False),
 }
 
 
@@ -143,7 +144,7 @@ def trials(folder: Path, books: int, **model: bool) -> Iterator[dict]:
         for seed in range(books):
             loans = world.tape(1000 * index + seed)
             trial = Tape(loans, ("score",), LAG).trial(world.months - 1, **model)
-            yield {"book": name, "of_truth": trial["loss"] / loans["expected"].sum()} | trial
+            yield {"book": name, "truth": loans["expected"].sum()} | trial
 
 
 def summary(results: pd.DataFrame) -> pd.DataFrame:
@@ -152,11 +153,13 @@ def summary(results: pd.DataFrame) -> pd.DataFrame:
         covered=(results["low"] <= 1) & (results["high"] >= 1),
         half_width=np.log(results["high"] / results["ratio"]),
     )
-    shown = figures.columns.difference(["book", "low", "high", "loss"])
-    return figures.groupby("book", sort=False)[shown].mean().round(3)
+    means = figures.groupby("book", sort=False).mean()
+    # A ratio of sums, since the mean of ratios is above 1 even for a forecast that is unbiased.
+    means["of_truth"] = means["loss"] / means["truth"]
+    return means.drop(columns=["low", "high", "loss", "truth"]).round(3)
 
 
-def cycles(folder: Path, books: int = 30) -> None:
+def cycles(folder: Path, books: int = 60) -> None:
     """With the effects of vintage and calendar month, and then without."""
     for effects in (True, False):
         switches = {"vintage_effects": effects, "calendar_effects": effects}

@@ -23,21 +23,33 @@ class World:
     half_life: float = 24
     waves: bool = False
     """Whether calendar effects are a smooth cycle of five to nine years, and not a random path."""
+    humped: bool = True
+    """Whether charge-offs rise and fall with age and payoffs rise, or else both stay level."""
 
     def _path(self, random: np.random.Generator, size: float) -> np.ndarray:
         kept = 0.5 ** (1 / self.half_life)
         shocks = random.normal(0, size * np.sqrt(1 - kept**2), self.months + len(_AGES) + _TRAIL)
         return np.convolve(shocks, kept ** np.arange(len(shocks)))[_TRAIL : len(shocks)]
 
-    def tape(self, seed: int) -> pd.DataFrame:
-        """Each loan's whole life, and its true `expected` loss if open in the last month."""
+    def _paths(self, seed: int) -> np.ndarray:
+        """Of charge-offs by calendar month and by vintage, and of payoffs by calendar month."""
         random = np.random.default_rng(seed)
-        calendar = self._path(random, self.calendar)
+        sizes = self.calendar, self.vintage, self.calendar
+        paths = np.array([self._path(random, size) for size in sizes])
         if self.waves:
-            turns = np.arange(len(calendar)) / random.uniform(60, 108) + random.random()
-            calendar = np.sqrt(2) * self.calendar * np.sin(2 * np.pi * turns)
-        vintage = self._path(random, self.vintage)
-        refinancing = self._path(random, self.calendar)
+            turns = np.arange(paths.shape[1]) / random.uniform(60, 108) + random.random()
+            paths[0] = np.sqrt(2) * self.calendar * np.sin(2 * np.pi * turns)
+        return paths
+
+    def tape(self, seed: int) -> pd.DataFrame:
+        """Each loan's whole life, and its true `expected` loss if open in the last month.
+
+        An odd seed has the paths of the even one before it, upside down. So the luck of the cycle
+        cancels within each pair, and a few dozen books can show a bias of one per cent.
+        """
+        pair, mirrored = divmod(seed, 2)
+        calendar, vintage, refinancing = (-1) ** mirrored * self._paths(pair)
+        random = np.random.default_rng([pair, 1 + mirrored])
         volume = np.exp(self.growth * np.arange(self.months))
         origin = random.choice(self.months, self.loans, p=volume / volume.sum())
         quality = random.normal(size=self.loans)
@@ -47,10 +59,11 @@ class World:
         rate = np.clip(0.13 - 0.02 * quality + random.normal(0, 0.02, self.loans), 0.03, 0.3)
 
         risk = -0.5 * quality + 4 * rate + 0.2 * is_long + vintage[origin]
-        seasoning = 0.9 * np.log(_AGES / 15) - (_AGES - 15) / 18
+        seasoning = self.humped * (0.9 * np.log(_AGES / 15) - (_AGES - 15) / 18)
+        ageing = 0.012 * _AGES if self.humped else 0.25
         charge_off = expit(-5.8 + risk + seasoning + calendar[origin + _AGES])
         charge_off *= (_AGES >= LAG) & (term + LAG > _AGES)
-        payoff = expit(-4.5 + 0.15 * quality + 0.012 * _AGES + refinancing[origin + _AGES])
+        payoff = expit(-4.5 + 0.15 * quality + ageing + refinancing[origin + _AGES])
         payoff = np.where(term + LAG - 1 <= _AGES, 1, payoff * (term > _AGES))
         paid = (_AGES - LAG).clip(0, term)
         owed = amount * (1 - ((1 + rate / 12) ** paid - 1) / ((1 + rate / 12) ** term - 1))

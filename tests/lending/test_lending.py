@@ -121,8 +121,8 @@ def simulated(name, rows=400_000, **world):
     return pd.concat(each.to_pandas() for each in chunks)
 
 
-@pytest.mark.parametrize(("growth", "sales"), [(0.0, 0.0), (0.04, 0.0), (0.02, 0.01)])
-def test_the_known_lifetime_loss_is_recovered(growth, sales):
+def forecasts_over_truth(growth, sales):
+    """The loss and the defaults: by default, and then by a model told that there are no cycles."""
     loans, truth = (simulated(name, growth=growth, sales=sales) for name in ("loans", "truth"))
     dates, count = pd.to_datetime(loans["originated"]).dt, len(loans)
     status = loans["status"].map({"Current": 0, "Charged Off": 1, "Paid Off": 2, "Sold": 3})
@@ -139,35 +139,38 @@ def test_the_known_lifetime_loss_is_recovered(growth, sales):
     rows, book = ColumnBatch.of(dict(loans.items()) | made), BookAsOf(71, 71, False, simulate.LAG)
 
     settings = {"status": "status", "duration": "age", "lgd": 1, "default_lag": simulate.LAG}
-    # This world has no cycles, and looking for them would double the error of chance.
-    no_cycles = {"vintage_effects": False, "calendar_effects": False}
-    settings["model"] = {"learner": "logistic_hazards", **no_cycles}
-    config = LifetimeConfig(
-        job="lifetime",
-        data=loans,
-        output="x",
-        loan={"amount": "amount", "rate": "rate", "term": "term"},
-        **settings,
-    )
+    settings["loan"] = {"amount": "amount", "rate": "rate", "term": "term"}
     economy = simulate.unemployment()[:, None]
     history = MacroSeries(("unemployment",), 0, economy[:72])
+    base = scenarios_of(history, {"base": economy[72:]}, {"base": 1}, 0)
     numbers = ("bureau_score", "utilisation", "inquiries", "amount", "rate", "term")
-    fitter = ForecastTrainer(config, numbers, ("product",), history)
-    (forecast,) = run(
-        fitter.forecasts(book, run(fitter.treat(book), [rows]), fitter.champion()), [rows]
-    ).values()
-    totals = forecast.totals(
-        book.followed(rows), scenarios_of(history, {"base": economy[72:]}, {"base": 1}, 0)
-    )
-    assert simulate.LGD * totals["expected_loss"].sum() == pytest.approx(
-        truth["expected_loss"].sum(), rel=0.02
-    )
-    assert totals["lifetime_pd"].sum() == pytest.approx(truth["lifetime_pd"].sum(), rel=0.03)
+    ratios = []
+    for effects in ({}, {"vintage_effects": False, "calendar_effects": False}):
+        model = {"learner": "logistic_hazards", "robust": False} | effects
+        config = LifetimeConfig(job="lifetime", data=loans, output="x", model=model, **settings)
+        fitter = ForecastTrainer(config, numbers, ("product",), history)
+        treatments = run(fitter.treat(book), [rows])
+        (forecast,) = run(fitter.forecasts(book, treatments, fitter.champion()), [rows]).values()
+        totals = forecast.totals(book.followed(rows), base)
+        totals["expected_loss"] *= simulate.LGD
+        figures = "expected_loss", "lifetime_pd"
+        ratios.append([totals[name].sum() / truth[name].sum() for name in figures])
 
     if sales:
         rates = run(book_curves(book, Vintages(0, 71)), [rows])["payoff_treatments"]["default_rate"]
         censored, for_ever, until_snapshot, competing = rates
         assert for_ever < until_snapshot < competing < censored
+    return ratios
+
+
+def test_the_known_lifetime_loss_is_recovered():
+    """Looking for cycles leans on the latest months, so chance moves each book by about 2%."""
+    books = [forecasts_over_truth(*world) for world in [(0.0, 0.0), (0.04, 0.0), (0.02, 0.01)]]
+    by_default, without_cycles = np.swapaxes(books, 0, 1)
+    assert_allclose(by_default.mean(axis=0), 1, atol=0.02)
+    assert_allclose(by_default, 1, atol=0.05)
+    assert_allclose(without_cycles[:, 0], 1, atol=0.02)
+    assert_allclose(without_cycles[:, 1], 1, atol=0.03)
 
 
 def test_a_panel_recovers_the_known_lifetime_loss():

@@ -10,6 +10,7 @@ from scipy.special import expit
 from scipy.stats import multivariate_normal
 
 from obligor.algorithms.survival import hazard_priors, time_effects
+from obligor.algorithms.survival.boosted_hazards import fit_boosted_hazards
 from obligor.algorithms.survival.hazards import fit_logistic_hazards
 from obligor.algorithms.survival.months import MacroSeries
 from obligor.algorithms.survival.spells import Spells
@@ -17,7 +18,11 @@ from obligor.algorithms.training_rows import TrainingSchema
 from obligor.core.blocks import scramble
 from obligor.core.passes import run
 from obligor.core.stored import decode, encode
-from obligor.settings.survival import BookHazardSettings, LogisticHazardSettings
+from obligor.settings.survival import (
+    BookHazardSettings,
+    BoostedHazardSettings,
+    LogisticHazardSettings,
+)
 
 ECONOMY = MacroSeries(("jobs",), 0, np.sin(np.arange(100) / 5)[:, None])
 AHEAD = np.arange(1, 21)
@@ -130,9 +135,40 @@ def test_the_paths_prior_is_weighted_by_the_marginal_likelihood():
         for covariance, log_prior in candidates
     ]
     information = np.pad(np.linalg.inv(noise), (0, len(path.knots) - 5))
-    assert_allclose(
-        time_effects.learn_covariance(
-            [(time_effects.CALENDAR, path)], information, information[:, :5] @ measured
-        ),
-        np.average([each.covariance for each in candidates], axis=0, weights=weights),
+    score = information[:, :5] @ measured
+    centre, covariance = time_effects.learn_prior(
+        [(time_effects.CALENDAR, path)], information, score
     )
+    covariances = [each.covariance for each in candidates]
+    assert_allclose(covariance, np.average(covariances, axis=0, weights=weights))
+    kriged = [each[:, :5] @ np.linalg.solve(each[:5, :5] + noise, measured) for each in covariances]
+    precision = np.linalg.inv(covariance)
+    mode = np.linalg.solve(information + precision, score + precision @ centre)
+    assert_allclose(mode, np.average(kriged, axis=0, weights=weights), atol=1e-9)
+
+
+def test_the_mean_hazard_holds_past_the_months_that_a_short_panel_has_followed():
+    """The slope fades there, and without a higher level half of the hazard would go with it."""
+    rows = loans(40_000, lambda x, origin, age: -6.5 + 1.5 * x + 0 * age, first_ages=24)
+    rows = rows.censored_at(rows.start + 2)
+    model = fit(rows, LogisticHazardSettings(), from_snapshots=True)
+    by_month = model.conditional(1, rows, 6, MacroSeries()).mean(axis=0)
+    assert model.parts[5].slopes[0] < 0.5 * model.parts[1].slopes[0]
+    assert_allclose(by_month[2:], by_month[1], rtol=0.1)
+
+
+def test_boosted_hazards_obey_the_sign_of_a_series():
+    rows = loans(1500, lambda x, origin, age: -4 + x - 0.8 * np.sin((origin + age) / 5))
+    loan = Spells.of(np.zeros((1, 1)), start=5.0, origin=0.0)
+
+    def rises(signs):
+        settings = BoostedHazardSettings(trees=10)
+        schema = TrainingSchema(("a",), len(rows))
+        model = run(fit_boosted_hazards(schema, settings, replace(ECONOMY, signs=signs)), [rows])
+        levels = (replace(ECONOMY, values=np.array([[level]])) for level in np.linspace(-1, 1, 9))
+        return np.diff([model.conditional(1, loan, 1, level)[0, 0] for level in levels])
+
+    assert rises({}).sum() < 0
+    assert rises({"jobs": 1}).min() >= 0
+    obeyed = rises({"jobs": -1})
+    assert obeyed.max() <= 0 > obeyed.sum()

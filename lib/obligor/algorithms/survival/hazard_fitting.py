@@ -1,21 +1,28 @@
 """Fits one cause's monthly logistic hazard, and says how sure it is."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import block_diag, solve_triangular
+from scipy.optimize import brentq
+from scipy.special import expit
 
 from obligor.algorithms.solvers.clusters import clustered_products
 from obligor.algorithms.solvers.losses import log_odds
 from obligor.algorithms.solvers.newton import Solution, minimise
-from obligor.algorithms.survival.hazard_model import CAUSES, CauseHazard, ParameterUncertainty
+from obligor.algorithms.survival.hazard_model import (
+    CAUSES,
+    CauseHazard,
+    HazardLayout,
+    ParameterUncertainty,
+)
 from obligor.algorithms.survival.hazard_objective import HazardObjective
 from obligor.algorithms.survival.hazard_priors import HazardPrior
 from obligor.algorithms.survival.spells import Spells
-from obligor.algorithms.survival.time_effects import TimePath, learn_covariance
+from obligor.algorithms.survival.time_effects import TimePath, learn_prior
 from obligor.algorithms.training_rows import TrainingSchema
 from obligor.core.blocks import Draw
 from obligor.core.passes import Fit, run, through
@@ -29,6 +36,32 @@ class FittedCause(NamedTuple):
     vintage: TimePath | None
     uncertainty: ParameterUncertainty
     notes: list[str]
+
+
+def _level_unseen_horizons(
+    parts: list[CauseHazard], rows: Spells, layout: HazardLayout
+) -> list[CauseHazard]:
+    """Past the months that a short panel could follow, the mean hazard stays at the last one seen.
+
+    Slopes fade there. A level is the log odds of the average row, which is far safer than the rows
+    are on average. So if it stood still while they faded, most of the hazard would vanish.
+    """
+    ahead = rows.stop - rows.start + rows.elapsed
+    seen = 1 + sum(part.first_month < ahead.max(initial=0) for part in parts[:-1])
+    if seen == len(parts) or not rows.status.any():
+        return parts
+    rate = rows.status.sum() / (rows.stop - rows.start).sum()
+    reached = ahead > (parts[seen - 2].first_month if seen > 1 else 0)
+    x = rows.x[reached] - layout.centre
+
+    def level_for_rate(part: CauseHazard) -> float:
+        scores = (part.score(x) - part.level).clip(-50, 50)
+        return brentq(lambda level: expit(scores + level).mean() - rate, -100, 100)
+
+    last = parts[seen - 1]
+    shift = last.level - level_for_rate(last)
+    unseen = [replace(part, level=level_for_rate(part) + shift) for part in parts[seen:]]
+    return parts[:seen] + unseen
 
 
 @dataclass(frozen=True)
@@ -70,7 +103,7 @@ class CauseFitter:
         root = np.linalg.cholesky(covariance * self.prior.repeats)
         root = block_diag(objective.bases.slopes, np.diag(units)) @ root
         return FittedCause(
-            parts=self._parts(beta, variance),
+            parts=_level_unseen_horizons(self._parts(beta, variance), rows, self.prior.layout),
             calendar=paths[0] if self.prior.calendar else None,
             vintage=paths[-1] if self.prior.vintage else None,
             uncertainty=ParameterUncertainty.of(root),
@@ -101,14 +134,15 @@ class CauseFitter:
         ).T
         information = hessian[own, own] - through_rest @ hessian[rest, own]
         score = objective.pull[own] - through_rest @ objective.pull[rest]
-        covariance = learn_covariance(self.prior.paths, information / repeats, score / repeats)
-        objective.precision[own, own] = repeats * np.linalg.inv(covariance)
+        learned = learn_prior(self.prior.paths, information / repeats, score / repeats)
+        objective.precision[own, own] = repeats * np.linalg.inv(learned.covariance)
+        objective.pull[own] += objective.precision[own, own] @ learned.centre
         beta = objective.mode(hessian)
         paths = []
         knots = slice(0)
         for _, path in self.prior.paths:
             knots = slice(knots.stop, knots.stop + len(path.knots))
-            paths.append(path.fitted(beta[own][knots], covariance[knots, knots]))
+            paths.append(replace(path, values=beta[own][knots]))
         return beta, paths
 
     def _variance(

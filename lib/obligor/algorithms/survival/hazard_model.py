@@ -25,8 +25,10 @@ CAUSES = {1: "charge-off", 2: "payoff"}
 TERM_SPREAD = 0.15
 """How far terms are expected to differ in log odds, so that a thin one stays near the rest."""
 TREND_MONTHS = 24  # A trend in age dies away over about this long, so it cannot run off.
+_STEP_AGES = np.r_[2:25, 27:121:3, 132 : MAX_MONTHS + 1 : 12]  # Sparser as curves flatten.
 _TREND_AGES = np.r_[12:60:6, 60:361:24]  # Where one may begin: after the first year's seasoning.
 _TREND_SPREAD = 0.3  # All that it adds, in log odds.
+_LATE_STEP = 0.02  # The shared curve's monthly drift from its trends, from the second year on.
 _OWN_STEP = 0.02  # A term's monthly drift from the shared curve: about a tenth in two years.
 _MATURITY_STEP = 3.0  # Around maturity, payoffs go from rare to certain in a month or two.
 
@@ -57,12 +59,20 @@ class HazardLayout:
         columns = start, stop, spells.status, curve, economy.offsets(spells), start - spells.elapsed
         return np.column_stack(columns).astype(np.int64)
 
+    @property
+    def _knots(self) -> np.ndarray:
+        return _STEP_AGES[self.ages >= _STEP_AGES]
+
+    def trend_steps(self) -> np.ndarray:
+        """Which columns of `walks` are trends."""
+        return 1 + len(self._knots) + np.flatnonzero(self.ages > _TREND_AGES)
+
     def walks(self) -> np.ndarray:
         """Cells by steps, scaled so that each step has a prior spread of 1. The level is first."""
-        knots = np.r_[2:25, 27:121:3, 132 : MAX_MONTHS + 1 : 12]
-        knots = knots[knots <= self.ages]
-        # Charge-offs start abruptly some months in; after that, the curve is smooth in log age.
-        spread = np.where(knots <= 7, 2.0, np.maximum(1.5 / knots, 0.06))
+        knots = self._knots
+        # Charge-offs start abruptly some months in, and the curve then soon straightens. Looser
+        # steps would take a bad early vintage for old age, and carry the last one's noise onward.
+        spread = np.where(knots <= 7, 2.0, np.maximum(10 / knots**2, _LATE_STEP))
         widths = np.sqrt(np.diff(knots, prepend=1))
         cells = np.arange(self.ages + MATURITY_CELLS)[:, None]
         level = np.ones((len(cells), 1))

@@ -107,12 +107,14 @@ class HazardObjective:
     economy: MacroSeries
     horizons: np.ndarray
     bases: Blocks
+    centre: np.ndarray
     precision: np.ndarray
     signs: np.ndarray
     """For each parameter, 1 or -1 if it must have that sign."""
     weight: float
     pull: np.ndarray = field(init=False)
-    """Near the last step, the log likelihood is `pull . beta - beta . hessian . beta / 2`."""
+    """Near the last step, the log likelihood is `pull . beta - beta . hessian . beta / 2`,
+    if the part of the prior that is linear in `beta` is counted with it."""
     longest_step = 10.0
 
     def by_block(self, values: np.ndarray) -> Blocks:
@@ -146,12 +148,13 @@ class HazardObjective:
         return self.weight, loss, gradient, hessian
 
     def penalty(self, beta: np.ndarray) -> float:
-        return beta @ self.precision @ beta / 2 / self.weight
+        away = beta - self.centre
+        return away @ self.precision @ away / 2 / self.weight
 
     def minimum_of_quadratic(
         self, beta: np.ndarray, gradient: np.ndarray, hessian: np.ndarray
     ) -> np.ndarray:
-        self.pull = (hessian @ beta - gradient) * self.weight
+        self.pull = (hessian @ beta - gradient) * self.weight + self.precision @ self.centre
         return self.mode(hessian * self.weight)
 
     def mode(self, hessian: np.ndarray) -> np.ndarray:

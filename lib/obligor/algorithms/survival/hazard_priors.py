@@ -9,7 +9,7 @@ from obligor.algorithms.solvers.moments import reciprocal
 from obligor.algorithms.survival.hazard_model import TERM_SPREAD, HazardLayout
 from obligor.algorithms.survival.hazard_objective import Blocks, HazardObjective
 from obligor.algorithms.survival.months import MacroSeries
-from obligor.algorithms.survival.spells import Spells
+from obligor.algorithms.survival.spells import COMPETING, EVENT, Spells
 from obligor.algorithms.survival.time_effects import PathPrior, TimePath
 from obligor.settings.survival import LogisticHazardSettings
 
@@ -18,6 +18,10 @@ _LATE_FADE = 0.25
 """Of that spread, for a slope's change between horizons more than a quarter apart. Between nearer
 ones it has all of it, since arrears decide which of the next months a loan can fail in."""
 _LEVEL_SPREAD = 3.0  # The same for the level, which is near nothing until arrears can mature.
+_SEASONING = {EVENT: -0.25, COMPETING: 0.25}
+"""The expected trend with age after the first year, in prior spreads: about 8% a year.
+The weakest borrowers leave early, and a shrinking balance is ever easier to pay off. A prior of
+no trend overstates the loss of most books whose long terms have yet to grow old."""
 
 
 def column_spreads(rows: Spells, deviations: np.ndarray, repeats: float) -> np.ndarray:
@@ -87,4 +91,8 @@ class HazardPrior:
         signs = np.zeros(len(precision))
         for name, sign in self.economy.signs_for(cause).items():
             signs[before_macro + self.economy.names.index(name)] = sign
-        return HazardObjective(self.layout, self.economy, horizons, bases, precision, signs, weight)
+        centre = np.zeros(len(precision))
+        centre[slopes + self.layout.trend_steps()] = _SEASONING[cause]
+        return HazardObjective(
+            self.layout, self.economy, horizons, bases, centre, precision, signs, weight
+        )

@@ -4,6 +4,9 @@ Age, vintage and calendar month cannot be told apart by data alone, since any tw
 The prior settles it: a path is as small as the data allows. Its size and persistence are averaged
 over by their marginal likelihood, so a book without cycles gets paths near zero. Knots that lie
 ahead have no data, so the same prior gives their forecast and its uncertainty.
+
+The forecast is the path's likeliest value, with no half variance added to make its odds a mean.
+That would be worth about one per cent, but far more whenever one odd month made the path look big.
 """
 
 from dataclasses import dataclass
@@ -48,10 +51,7 @@ class PathPrior:
 
     def candidates(self, knots: np.ndarray) -> list["_Candidate"]:
         return [
-            _Candidate(
-                (factor * self.size) ** 2 * correlation,
-                np.log(_SIZES[factor]),
-            )
+            _Candidate((factor * self.size) ** 2 * correlation, np.log(_SIZES[factor]))
             for factor, correlation in product(_SIZES, self._correlations(knots))
         ]
 
@@ -61,8 +61,9 @@ class _Candidate(NamedTuple):
     log_prior: float
 
 
-CALENDAR = PathPrior(0.22, 30, 96)
-"""A recession, at two or three of these, raises charge-offs by a half or more for some years."""
+CALENDAR = PathPrior(0.3, 48, 144)
+"""A recession, at two of these, nearly doubles charge-offs. Part of any change is the lender's own
+and lasts, so the recent level counts for more than that of a distant past."""
 VINTAGE = PathPrior(0.13, 48, 24)
 """Underwriting drifts over years, and the features show only part of that."""
 
@@ -92,32 +93,34 @@ class TimePath:
         units = np.eye(len(self.knots))
         return np.column_stack([np.interp(months, self.knots, unit) for unit in units])
 
-    def fitted(self, values: np.ndarray, prior: np.ndarray) -> "TimePath":
-        """Half the variance to come is added, so that the odds ahead are means and not medians."""
-        seen = self.knots <= self.last_seen
-        explained = prior[:, seen] * np.linalg.solve(prior[np.ix_(seen, seen)], prior[seen]).T
-        to_come = np.diag(prior) - explained.sum(axis=1)
-        return TimePath(self.knots, values + to_come / 2, self.last_seen)
+
+class LearnedPrior(NamedTuple):
+    centre: np.ndarray
+    covariance: np.ndarray
 
 
-def learn_covariance(
+def learn_prior(
     paths: list[tuple[PathPrior, TimePath]], information: np.ndarray, score: np.ndarray
-) -> np.ndarray:
-    """The paths' prior covariance, averaged over sizes and shapes by how well each fits.
+) -> LearnedPrior:
+    """One normal prior for the paths, in place of the mixture of sizes and shapes.
 
     The log likelihood of their values u, with all else integrated out, is taken to be
-    `score . u - u . information . u / 2`.
+    `score . u - u . information . u / 2`. The covariance is the candidates', averaged by how well
+    each fits. An unlikely large size dominates that average, and would let noise through. So the
+    centre is set to give the average of the candidates' own estimates.
     """
     seen = np.concatenate([path.knots <= path.last_seen for _, path in paths])
-    information = information[np.ix_(seen, seen)]
-    score = score[seen]
     covariances = []
+    estimates = []
     log_weights = []
     for chosen in product(*(prior.candidates(path.knots) for prior, path in paths)):
         covariances.append(block_diag(*(candidate.covariance for candidate in chosen)))
-        covariance = covariances[-1][np.ix_(seen, seen)]
-        widening = np.eye(len(score)) + covariance @ information
-        fit = score @ np.linalg.solve(widening, covariance @ score)
+        with_seen = covariances[-1][:, seen]
+        widening = np.eye(seen.sum()) + information[np.ix_(seen, seen)] @ with_seen[seen]
+        estimates.append(with_seen @ np.linalg.solve(widening, score[seen]))
         log_prior = sum(candidate.log_prior for candidate in chosen)
-        log_weights.append(log_prior + (fit - np.linalg.slogdet(widening)[1]) / 2)
-    return np.tensordot(softmax(log_weights), covariances, 1)
+        log_weights.append(log_prior + (score @ estimates[-1] - np.linalg.slogdet(widening)[1]) / 2)
+    weights = softmax(log_weights)
+    covariance = np.tensordot(weights, covariances, 1)
+    estimate = weights @ estimates
+    return LearnedPrior(estimate + covariance @ (information @ estimate - score), covariance)
