@@ -15,7 +15,8 @@ from obligor.core.stored import decode, encode
 from obligor.errors import ObligorError
 from obligor.lending import book as columns
 from obligor.lending.book import BookAsOf
-from obligor.lending.cards import PaymentRates, fit_exposure, fit_payment_rates
+from obligor.lending.card_exposure import Accounts, fit_exposure
+from obligor.lending.cards import PaymentRates, fit_payment_rates
 from obligor.lending.moving import MovingFeature
 from obligor.lending.scenarios import NO_SCENARIOS, Scenario, extended
 from obligor.lending.series import at_lags, lagged, log_level
@@ -23,6 +24,7 @@ from obligor.settings.base import validated
 from obligor.settings.losses import PaydownSettings
 from obligor.workflows.lifetime.config import LifetimeConfig
 from obligor.workflows.lifetime.fitting import ForecastTrainer
+from obligor.workflows.lifetime.interval import LossSpread
 from obligor.workflows.lifetime.losses_report import loss_tables
 from simulated_books import AS_OF, SecuredLoans, batch, card_panel, economy
 
@@ -103,6 +105,22 @@ def test_lgd_learns_nothing_from_after_the_month(loans):
     assert encode(honest) == encode(changed)
 
 
+def test_the_error_of_lgds_level_is_its_spread_over_books_and_widens_the_interval(loans, forecast):
+    rows = loans.rows()
+    fitter = trainer(lgd={"realised": "realised", "series": []})
+    part = np.arange(len(rows)) % 30
+    models = [run(fitter.lgd(TAPE), [rows.take(part == index)]) for index in range(30)]
+    spread = np.std([model.mean for model in models], ddof=1)
+    assert np.mean([model.mean_error for model in models]) == pytest.approx(spread, rel=0.3)
+
+    def relative_variance(error):
+        lgd = replace(forecast.lgd, mean_error=error * forecast.lgd.mean)
+        spread = LossSpread(replace(forecast, lgd=lgd), [Scenario("only", 1.0, economy())])
+        return np.expm1(spread.of(spread.sums(TAPE.followed(rows.take(part == 0))), 0) ** 2)
+
+    assert relative_variance(0.1) - relative_variance(0) == pytest.approx(0.01)
+
+
 def test_lgd_is_refused_in_per_cent_or_with_too_few_workouts(loans):
     with pytest.raises(ObligorError, match="must be a share"):
         run(trainer().lgd(TAPE), [loans.rows(100 * loans.final_lgd)])
@@ -165,12 +183,13 @@ def test_an_index_goes_back_to_its_usual_growth_and_not_to_its_mean_level():
     assert_allclose(levels / np.log(1.01), [39, 39.5, 40.5, 140.5])
 
 
-def card_ratio(rows, month, last, **loan):
+def card_ratio(rows, month, last, back_test=True, **loan):
     """Forecast dollars over the actual ones."""
     loan = {"amount": "limit", "rate": "rate", "balance": "owed", "paydown": 0.1} | loan
     settings = config(key="id", snapshot="month", loan=loan, lgd=1)
     book = BookAsOf(month, last, True, 1)
     forecast = fitted(ForecastTrainer(settings, ("usual",), (), MacroSeries()), book, rows)
+    forecast = forecast.with_drawings() if back_test else forecast
     cards = book.followed(rows)
     totals = sum(
         np.sum(part.totals, axis=1) for part in forecast.parts(cards, NO_SCENARIOS, last - month)
@@ -185,12 +204,38 @@ def test_cards_that_fail_owe_more_than_the_payment_rate_leaves():
     assert card_ratio(rows, 18, 36, exposure="paydown") < 0.5
 
 
+def test_the_allowance_leaves_out_what_cards_go_on_to_draw():
+    """These balances are steady only because a tenth is repaid each month and drawn again."""
+    rows = card_panel(4_000, 36)
+    booked, drawn, by_rule = (
+        card_ratio(rows, 18, 36, back_test=False, exposure=exposure)
+        for exposure in ("learned", "drawn", "paydown")
+    )
+    assert booked == pytest.approx(by_rule, rel=0.03)
+    assert drawn > 2 * booked
+
+
+def test_failing_cards_have_payment_rates_of_their_own():
+    """Every account pays a tenth of its principal, but nothing in its last three months."""
+    rows = card_panel(3_000, 12)
+    left = rows.number(columns.STOP) - rows.number(columns.START)
+    stopped = (rows.number(columns.STATUS) == columns.CHARGED_OFF) & (left <= 3)
+    rows = rows.with_numbers(paid=rows.number(columns.BALANCE) * (0.1 + 0.2 / 12) * ~stopped)
+    exposure = run(fit_exposure(BookAsOf(12, 12, True, 1), PaymentRates(0.1), "paid"), [rows])
+    owed = decode(encode(exposure)).predict(Accounts(*np.array([[1000], [4000], [0.1]])), 30, 1)
+    assert_allclose(owed[0], 1000 * 0.9 ** np.maximum(np.arange(30) - 3, 0))
+    assert_allclose(exposure.summary()["payment_rate"][:5], [0, 0, 0, 0.1, 0.1])
+
+
 def test_cards_that_do_pay_down_are_learned_to():
-    """Even far past the twelve months that were seen, and though the stated rate is wrong."""
+    """Even far past the twelve months that were seen, and with drawings if the rate is wrong."""
     book = BookAsOf(12, 12, True, 1)
-    exposure = run(fit_exposure(book, PaymentRates(0.3)), [card_panel(3_000, 12, drawing=False)])
-    owed = exposure.predict(*np.array([[1000], [4000], [0.3]]), 36, 1)
-    assert_allclose(owed[0], 1000 * 0.9 ** np.arange(36), atol=30)
+    rows = card_panel(3_000, 12, drawing=False)
+    booked = run(fit_exposure(book, PaymentRates(0.1)), [rows])
+    drawn = replace(run(fit_exposure(book, PaymentRates(0.3)), [rows]), run_off=None)
+    for exposure, rate in ((booked, 0.1), (drawn, 0.3)):
+        owed = exposure.predict(Accounts(*np.array([[1000], [4000], [rate]])), 36, 1)
+        assert_allclose(owed[0], 1000 * 0.9 ** np.arange(36), atol=30)
 
 
 def test_payment_rates_by_account_and_by_segment():

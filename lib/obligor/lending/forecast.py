@@ -20,7 +20,8 @@ from obligor.core.stored import stored
 from obligor.errors import ObligorError
 from obligor.lending import book as columns
 from obligor.lending.book import BookAsOf, loans_of, spells_of
-from obligor.lending.cards import CardExposure, PaymentRates
+from obligor.lending.card_exposure import Accounts, CardExposure
+from obligor.lending.cards import PaymentRates
 from obligor.lending.cash_flows import CashRules, Flows, Loans, Totals
 from obligor.lending.forecasters import HazardFitter, Hazards
 from obligor.lending.lgd import LgdModel
@@ -73,6 +74,10 @@ class Forecast:
     @property
     def mean_lgd(self) -> float | None:
         return self.lgd.mean if isinstance(self.lgd, LgdModel) else self.lgd
+
+    def with_drawings(self) -> "Forecast":
+        """The same, but counting what revolving accounts go on to draw, if that was learned."""
+        return replace(self, exposure=self.exposure and replace(self.exposure, run_off=None))
 
     def raw_columns(self) -> set[str]:
         """All that it reads of an instalment loan, besides its terms and segment."""
@@ -129,8 +134,8 @@ class Forecast:
     def _exposure(self, loans: Loans, months: int) -> np.ndarray | None:
         if not self.exposure or loans.paydown is None:
             return None
-        account = loans.owed(), loans.amount, loans.paydown
-        exposure = self.exposure.predict(*account, months, self.rules.lag)
+        accounts = Accounts(loans.owed(), loans.amount, loans.paydown)
+        exposure = self.exposure.predict(accounts, months, self.rules.lag)
         return np.where(np.isinf(loans.term)[:, None], exposure, np.nan)
 
     def parts(

@@ -83,6 +83,8 @@ class LgdModel:
     mean: float
     """The final LGD of the charge-offs that it learned from."""
     workouts: Workouts
+    mean_error: float = 0.0
+    """The standard error of `mean`."""
 
     def predict(
         self, rows: ColumnBatch, age: np.ndarray, months: int, economy: MacroSeries

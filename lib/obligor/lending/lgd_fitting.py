@@ -27,6 +27,7 @@ from obligor.lending.workouts import (
     as_defaults,
     bands_of_fit,
     best_fit,
+    error_of_mean,
 )
 from obligor.settings.features import TreatmentSettings
 from obligor.settings.losses import LgdSettings, MovingFeatureSettings
@@ -187,6 +188,7 @@ class LgdFitter:
             standard_errors=best.slopes.errors(defaults.loan)[1 : len(values)] * scale,
             mean=float(np.average(final, weights=defaults.weight)),
             workouts=workouts,
+            mean_error=error_of_mean(defaults, final, finished),
         )
 
 

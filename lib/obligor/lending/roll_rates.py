@@ -20,7 +20,7 @@ from obligor.lending.cash_flows import scheduled_share
 from obligor.settings.lending import DAYS_A_PAYMENT, LATE_DAYS
 
 TYPICAL = {30: 0.35, 60: 0.65, 90: 0.85, 120: 0.95}
-"""Round figures for unsecured loans, which stand in until a book's own are known."""
+"""Assumed, not measured: round figures for unsecured loans, until a book's own are known."""
 LEARNED = "learned"
 GIVEN = "given"
 ASSUMED = "typical"

@@ -99,6 +99,13 @@ def bands_of_fit(defaults: Defaults, final: np.ndarray, finished: np.ndarray) ->
     return np.column_stack([loans.round(), predicted / weights, realised / weights])
 
 
+def error_of_mean(defaults: Defaults, final: np.ndarray, finished: np.ndarray) -> float:
+    """Of final LGD, by principal. It rests on the finished workouts, each loan's rows as one."""
+    weight = defaults.weight * finished
+    by_loan = np.bincount(defaults.loan, weight * (defaults.realised - final))
+    return float(np.linalg.norm(by_loan) / weight.sum())
+
+
 def as_defaults(sample: Block, x: np.ndarray, panel: bool) -> Defaults:
     _, loan, rows = np.unique(sample.key, return_inverse=True, return_counts=True)
     of_loan = 1 / rows[loan] if panel else np.ones(len(sample))

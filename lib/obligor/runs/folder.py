@@ -100,7 +100,8 @@ def load_run(path: str | StoragePath | Run) -> Run:
     Parameters
     ----------
     path : str, Path or Run
-        One run's folder, or an output folder whose latest finished run is meant.
+        One run's folder, or an output folder whose latest finished run is meant. A what-if run
+        is passed over there, unless the folder has no other.
 
     Returns
     -------
@@ -120,7 +121,7 @@ def load_run(path: str | StoragePath | Run) -> Run:
     runs = finished_runs(folder)
     if not runs:
         raise ObligorError(f"There is no finished run in {folder}. `obligor run CONF` makes one.")
-    return runs[-1]
+    return next((run for run in reversed(runs) if not run.results.get("what_if")), runs[-1])
 
 
 def new_run_name() -> str:

@@ -20,8 +20,6 @@ from obligor.settings.losses import (
 )
 from obligor.settings.sources import Names, Source
 
-# Smaller than the estimators' own defaults, since each is fitted again for every back-test.
-
 
 class LoanSettings(Settings):
     """The columns that describe each loan."""
@@ -44,8 +42,9 @@ class LoanSettings(Settings):
     """Where it is not blank, the loan was assessed on its own, and this is its allowance."""
     paydown: PaydownChoice | None = None
     """The share of a revolving balance repaid each month: a number, a column, or by segment."""
-    exposure: Literal["learned", "paydown"] = "learned"
-    """What a revolving account owes at charge-off: as in a panel's past, or what paydown leaves."""
+    exposure: Literal["learned", "drawn", "paydown"] = "learned"
+    """What is at risk on a card: today's balance as failing accounts pay it down (CECL), that and
+    future drawings (IFRS 9), or what `paydown` leaves. The first two are learned from a panel."""
     rate_unit: RateUnit = None
     """Needed only if a rate is above 1."""
 

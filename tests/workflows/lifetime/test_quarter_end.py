@@ -97,8 +97,13 @@ def test_a_what_if_never_opens_the_next_quarter(tutorial, tmp_path):
         tutorial.september.path.name
     )
 
-    for run in (tutorial.september, tutorial.what_if):  # As if the trial had not been marked.
+    for run in (tutorial.september, tutorial.what_if):
         (tmp_path / run.path.name).mkdir()
+        (tmp_path / run.path.name / "results.json").write_text(json.dumps(run.results))
+    assert tutorial.what_if.path.name > tutorial.september.path.name
+    assert obligor.load_run(tmp_path).path.name == tutorial.september.path.name
+
+    for run in (tutorial.september, tutorial.what_if):  # As if the trial had not been marked.
         unmarked = json.dumps(run.results | {"what_if": False})
         (tmp_path / run.path.name / "results.json").write_text(unmarked)
     with pytest.raises(ObligorError, match="different allowances"):
@@ -155,7 +160,7 @@ def test_a_quarterly_tape_gives_the_monthly_ones_allowance(spark, tutorial, tmp_
     )
     long_gone = matured.assign(loan_id=2, quarters=2, status="Charged Off")
     loans = pd.concat([matured, loans])
-    pd.concat([loans, long_gone]).to_parquet(tmp_path / "loans.parquet")
+    pd.concat([loans, long_gone]).astype({"term": float}).to_parquet(tmp_path / "loans.parquet")
     changes = {
         "data": tmp_path / "loans.parquet",
         "period": "quarter",

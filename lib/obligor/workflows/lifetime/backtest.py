@@ -132,7 +132,12 @@ def back_test(fitter: ForecastTrainer, trial: BacktestTrial) -> Fit[TestedTrial 
         fitted = yield from through(trial.training, fitting)
     except ObligorError as failure:
         return str(failure)
-    forecasts = {name: result for name, result in fitted.items() if isinstance(result, Forecast)}
+    # The principal that was really lost includes whatever cards drew after the test's date.
+    forecasts = {
+        name: result.with_drawings()
+        for name, result in fitted.items()
+        if isinstance(result, Forecast)
+    }
     scenarios = scenarios_at(fitter, trial.book.month)
 
     def forecast(rows: ColumnBatch) -> tuple[Stack, np.ndarray]:

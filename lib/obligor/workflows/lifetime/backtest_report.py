@@ -109,9 +109,11 @@ def _retraining(lines: pd.DataFrame) -> Section:
         return []
     errors = np.log(lines["ratio"]).abs().groupby(lines["date"])
     text = (
-        f"A model retrained every month is always the fresh one, whose mean absolute log error was "
-        f"{errors.first().mean():.3f} here. The oldest model at each date, left as it "
-        f"was, had {errors.last().mean():.3f} on the same loans and months."
+        f"A model fitted at the test's own date had a mean absolute log error of "
+        f"{errors.first().mean():.3f}. The oldest model at each date, fitted "
+        f"{lines.groupby('date')['months_old'].max().mean():.0f} months before on average, had "
+        f"{errors.last().mean():.3f} on the same loans and months. Retraining every month gains "
+        "that difference. To see it month by month, list consecutive months in backtest.dates."
     )
     return [heading("What retraining gains"), text, table(lines, _RETRAINING)]
 

@@ -16,13 +16,8 @@ from obligor.errors import ObligorError
 from obligor.lending import book as columns
 from obligor.lending.arrears import with_arrears
 from obligor.lending.book import BookAsOf
-from obligor.lending.cards import (
-    CardExposure,
-    PaymentRates,
-    fit_exposure,
-    fit_payment_rates,
-    with_utilisation,
-)
+from obligor.lending.card_exposure import CardExposure, fit_exposure
+from obligor.lending.cards import PaymentRates, fit_payment_rates, with_utilisation
 from obligor.lending.cash_flows import CashRules
 from obligor.lending.forecast import Forecast, fit_forecast
 from obligor.lending.forecasters import HazardFitter
@@ -108,9 +103,10 @@ class ForecastTrainer:
         if not loan.paydown:
             return None, None
         rates = yield from fit_payment_rates(book, loan.paydown)
-        if not book.panel or loan.exposure != "learned":
+        if not book.panel or loan.exposure == "paydown":
             return rates, None
-        return rates, (yield from fit_exposure(book, rates))
+        paid = loan.by_segment.paid if loan.by_segment else None
+        return rates, (yield from fit_exposure(book, rates, paid))
 
     def forecasts(
         self, book: BookAsOf, treatments: FittedTreatments, contenders: dict[str, Contender]
@@ -135,11 +131,12 @@ class ForecastTrainer:
             series = self._series() if all_follow or FORECASTERS[candidate.learner].monthly else ()
             fitting = fit_forecast(treatments, candidate, fitter, rules, segmented, series, moving)
             try:
-                return replace((yield from fitting), payment_rates=rates, exposure=exposure)
+                forecast = replace((yield from fitting), payment_rates=rates, exposure=exposure)
             except ObligorError as failure:
                 if name in self.champion():
                     raise
                 return str(failure)
+            return forecast.with_drawings() if config.loan.exposure == "drawn" else forecast
 
         fits = {name: fit(name, *contender) for name, contender in contenders.items()}
         return (yield from through(book.seen, together(fits)))

@@ -1,8 +1,8 @@
 """An 80% interval for the loss that follows a forecast.
 
-Its variance has three parts: the model's parameters, which include the vintages and calendar months
-not yet seen; which loans happen to fail; and which scenario comes about. The first is by the delta
-method. The interval is symmetric in logs.
+Its variance has four parts: the hazards' parameters, which include the vintages and calendar months
+not yet seen; the level of a modelled LGD; which loans happen to fail; and which scenario comes
+about. The first is by the delta method. The interval is symmetric in logs.
 """
 
 from collections.abc import Sequence
@@ -24,6 +24,7 @@ from obligor.lending import book as columns
 from obligor.lending.book import BookAsOf
 from obligor.lending.forecast import Forecast, ProjectedLoans
 from obligor.lending.forecasters import PayoffsAlive
+from obligor.lending.lgd import LgdModel
 from obligor.lending.scenarios import Scenario
 
 _HALF_WIDTH = ndtri(0.9)  # In standard deviations, for 80%.
@@ -131,6 +132,8 @@ class LossSpread:
             return 0.0
         variance = weights @ (exposures.by_scenario - loss) ** 2
         variance += sampled * exposures.chance_variance
+        if isinstance(lgd := self.forecast.lgd, LgdModel) and lgd.mean:
+            variance += (loss * lgd.mean_error / lgd.mean) ** 2
         models = logistic_models(self.forecast)
         for cause, model in models.items():
             variance += model.uncertainty[cause].variance(exposures.gradients[cause])

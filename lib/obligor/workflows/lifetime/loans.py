@@ -41,6 +41,12 @@ _MONTH = "_obligor_month"
 _LANDMARK_ROWS = 500_000  # More starting months than this hardly change the fit.
 _WIDEST_LANDMARKS = 12  # Each year of a loan is still a starting point once.
 _PHASES = 720_720  # Divisible by every spacing up to 16, so that all phases are as likely.
+WHOLE_NUMBER = r"^(-?[0-9]+)[.]0$"
+"""A column of numbers with a blank is read as decimals, but its pool 36.0 is still called 36."""
+
+
+def _as_name(column: Column) -> Column:
+    return F.regexp_replace(column.cast("string"), WHOLE_NUMBER, "$1")
 
 
 @dataclass(frozen=True)
@@ -101,10 +107,10 @@ class LoanReader:
         loan = names.read(frame)
         pool = readable(frame, config.pool) if config.pool else loan[book.GROUP]
         if config.credit_quality:
-            loan[book.QUALITY] = readable(frame, config.credit_quality).cast("string")
+            loan[book.QUALITY] = _as_name(readable(frame, config.credit_quality))
         if config.loan.individual_allowance:
             loan[book.ASSESSED] = number(frame, config.loan.individual_allowance)
-        frame, loan = _named(frame, loan | {book.POOL: pool.cast("string")})
+        frame, loan = _named(frame, loan | {book.POOL: _as_name(pool)})
         code, is_blank = status_code(config.status, config.statuses)
         frame = frame.withColumns({_CODE: code, _BLANK: is_blank})
         status = col(_CODE)

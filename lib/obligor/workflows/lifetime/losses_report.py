@@ -92,7 +92,7 @@ def _cards(tables: Tables, config: Mapping[str, Any]) -> Section:
     parts: Section = [heading("Revolving accounts"), table(tables["payment_rates"], columns)]
     if "card_exposure" not in tables:
         text = "An account that fails is taken to have paid down as the others do."
-        if config["loan"]["exposure"] == "learned":
+        if config["loan"]["exposure"] != "paydown":
             text += (
                 " That usually understates its exposure, which could not be learned: it needs a "
                 "panel with 30 revolving charge-offs."
@@ -107,9 +107,12 @@ def _cards(tables: Tables, config: Mapping[str, Any]) -> Section:
         "actual": ("Charged off", WHOLE),
     }
     text = (
-        "Exposure is learned from the accounts that were charged off, and includes what they drew "
-        "after they were seen. With loan.exposure set to paydown, only today's balance is at risk."
+        "Exposure is learned from the accounts that were charged off. The fitted exposure includes "
+        "what they drew after they were seen, and so do the back-tests."
     )
+    if config["loan"]["exposure"] == "learned":
+        text += " The allowance leaves drawings out, and takes what is left of today's balance."
+    columns["payment_rate"] = ("Their payment rate", PERCENT)
     return [*parts, text, table(tables["card_exposure"], columns)]
 
 

@@ -59,7 +59,7 @@ def measure(
     }
     if baseline.columns:  # Only an approved model has one yet.
         fits["inputs"] = total(baseline.count)
-    if model.forecast.exposure:
+    if model.forecast.exposure and model.forecast.exposure.run_off:
         fits["drawing"] = drawing_finding(model, book)
     answers = table.run(together(fits))
     outlook = answers["outlook"]
@@ -136,8 +136,12 @@ def _assumed_rates(rates: pd.DataFrame, lag: int) -> list[str]:
         assumed = assumed[assumed["from_days"] < lag * DAYS_A_PAYMENT]
     rolls = assumed.drop_duplicates("roll_rate").to_dict("records")
     named = [f"{roll['roll_rate']:.0%} from {roll['from_days']} days" for roll in rolls]
-    finding = f"Late loans roll to charge-off at typical rates, not this book's: {listing(named)}."
-    return [f"{finding} Give `roll_rates`, or learn them from a panel."] if named else []
+    finding = (
+        f"The roll rates of late loans are assumptions: {listing(named)}. They are round figures, "
+        "measured on neither this book nor any other. Before booking, give `roll_rates`, or learn "
+        "them from a panel."
+    )
+    return [finding] if named else []
 
 
 def _dating(reader: LoanReader) -> dict[str, Any]:

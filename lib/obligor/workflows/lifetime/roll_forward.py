@@ -1,5 +1,6 @@
 """From an earlier run's allowance to this one's. Every line is a sum of whole cents over loans."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -21,6 +22,7 @@ from obligor.runs.writing import read_model
 from obligor.workflows.common.scored_rows import read_scores
 from obligor.workflows.lifetime.allowance import cents, pool_name
 from obligor.workflows.lifetime.config import LifetimeConfig
+from obligor.workflows.lifetime.loans import WHOLE_NUMBER
 from obligor.workflows.lifetime.model import LifetimeModel
 from obligor.workflows.lifetime.opening import opening_run
 from obligor.workflows.lifetime.overlays import allocated
@@ -198,11 +200,11 @@ class PreviousRun:
         old_overlays = allocated(self.run.tables["overlays"], self.run.tables["pools"])
         # Pools match in any letter case, and take today's spelling.
         names = [*old_overlays["pool"], *cells["was_pool"], *cells["pool"], *overlays["pool"]]
-        spelled = {name.lower(): name for name in (*sorted(names), *pools["pool"])}
+        spelled = {_pool_key(name): name for name in (*sorted(names), *pools["pool"])}
         index = pd.Index(sorted(spelled.values()), name="pool")
 
         def spelling(names: pd.Series) -> pd.Series:
-            return names.map(lambda name: spelled[name.lower()])
+            return names.map(lambda name: spelled[_pool_key(name)])
 
         def by_pool(amounts: pd.Series, names: pd.Series) -> pd.Series:
             return amounts.groupby(spelling(names)).sum().reindex(index, fill_value=0)
@@ -269,3 +271,7 @@ def _lines(same_hazards: bool) -> dict[str, Column]:
         "scenario changes: weights": old_paths - old_scenarios,
         "scenario changes: paths": closing - old_paths,
     }
+
+
+def _pool_key(name: str) -> str:
+    return re.sub(WHOLE_NUMBER, r"\1", name.lower())
