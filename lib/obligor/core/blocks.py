@@ -21,6 +21,7 @@ class Draw(IntEnum):
     VALIDATION = 4
     PLACEBO = 5
     OUTCOME = 6
+    OUT_OF_FOLD = 7
 
 
 def scramble(keys: np.ndarray) -> np.ndarray:

@@ -51,7 +51,7 @@ def _predicate(tests: Sequence[ValueTest], fields: Fields) -> Element:
 
 
 def _characteristics(policy: Policy, fields: Fields) -> list[Element]:
-    """A pair is written twice, with half its points each time, so that each column has a reason."""
+    """A pair or a ratio is written once for each column, so that each has its share and reason."""
     card = policy.scorecard
     reasons = policy.reasons
     written = []
@@ -70,7 +70,7 @@ def _characteristics(policy: Policy, fields: Fields) -> list[Element]:
             element(
                 "Characteristic",
                 *attributes,
-                name=name if part.share == 1 else f"{name}, the half of {part.column}",
+                name=name if part.share == 1 else f"{name}, the share of {part.column}",
                 reasonCode=reasons.code(reasons.by_column[part.column]),
                 baselineScore=_plain(baseline),
             )

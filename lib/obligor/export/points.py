@@ -42,12 +42,14 @@ def _plain(value: float) -> str:
 class _Writer:
     """Adds columns under names that say what they hold."""
 
-    def __init__(self, columns: RawColumns, names: Sequence[str]) -> None:
+    def __init__(self, columns: RawColumns, card: FinalPoints) -> None:
         self.query = columns.query
         self._columns = columns
         self._taken: set[str] = set()
         read = columns.numbers | columns.texts
-        self._values = self.add("value", {name: read[name] for name in names})
+        values = {part.column: read[part.column] for part in card.parts}
+        values |= {ratio.name: columns.ratio(ratio) for ratio in card.ratios}
+        self._values = self.add("value", values)
 
     def add(self, kind: str, expressions: dict[str, str]) -> dict[str, str]:
         names = {name: self._alias(f"_{kind} {name}".strip()) for name in expressions}
@@ -82,7 +84,7 @@ class _Writer:
 def points_sql(columns: RawColumns, policy: Policy) -> dict[str, str]:
     """The SQL of each output."""
     card = policy.scorecard
-    writer = _Writer(columns, [part.column for part in card.parts])
+    writer = _Writer(columns, card)
     lookups = {
         characteristic.name: writer.choice(
             [(rule.tests, _plain(points[rule.target])) for rule in characteristic.rules()]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from obligor.algorithms.ensemble.segments import Condition
 from obligor.algorithms.preprocessing import design
+from obligor.algorithms.preprocessing.ratios import Ratio
 from obligor.algorithms.preprocessing.unseen import Unseen, UnseenLevel
 from obligor.core.columns import category_key
 from obligor.core.sql import cases, clipped, finite, number
@@ -124,8 +125,11 @@ class RawColumns:
                 holds = f"NOT {self._among(term.column, term.known)}"
         return cases([(holds, number(1))], number(0))
 
+    def ratio(self, ratio: Ratio) -> str:
+        return finite(ratio.sql([self.numbers[name] for name in ratio.columns]))
+
     def _number(self, term: design.Number) -> str:
-        value = self.numbers[term.column]
+        value = self.ratio(term.ratio) if term.ratio else self.numbers[term.column]
         if term.special:
             codes = ", ".join(map(number, term.special))
             value = cases([(f"{value} NOT IN ({codes})", value)])

@@ -9,7 +9,14 @@ import pandas as pd
 from pyspark.sql import types as T
 
 from obligor import plots
-from obligor.algorithms.ensemble.competition import Ensemble, choose, enter_candidates, fit_members
+from obligor.algorithms.ensemble.choice import choose
+from obligor.algorithms.ensemble.competition import (
+    Ensemble,
+    enter_candidates,
+    find_ratios,
+    fit_members,
+)
+from obligor.algorithms.ensemble.folds import compete_on_folds
 from obligor.algorithms.ensemble.segments import fit_segments
 from obligor.algorithms.preprocessing.design import Inputs
 from obligor.algorithms.preprocessing.profile import DataProfile, profile_data
@@ -25,7 +32,12 @@ from obligor.export.terms import RawColumns
 from obligor.models.in_jvm import scored_in_jvm
 from obligor.models.predictor import ExplainedModel
 from obligor.settings.columns import ClassOutputs, TrainingColumns
-from obligor.settings.segments import SegmentedClassifierSettings, SegmentedSettings, SparkLearner
+from obligor.settings.segments import (
+    Candidate,
+    SegmentedClassifierSettings,
+    SegmentedSettings,
+    SparkLearner,
+)
 
 
 class SegmentedColumns(TrainingColumns):
@@ -96,7 +108,7 @@ class _Segmented(FittingStage[M]):
         settings = self.settings
         if settings.binary:
             profile.require_classes(profile.roles.label)
-        for candidate in (*settings.candidates, *(settings.learners or ())):
+        for candidate in settings.entered:
             if isinstance(candidate.settings, SparkLearner):
                 raise ObligorError(
                     f"{candidate.name}: Spark ML's learners compete in obligor.run, not in "
@@ -108,19 +120,25 @@ class _Segmented(FittingStage[M]):
             draw = uniform(profile.row_keys(rows), Draw.VALIDATION, settings.seed)
             return rows.take((draw < settings.validation_share) == validation)
 
-        def develop() -> Fit[tuple[DataProfile, Ensemble]]:
-            developed = yield from profile_data(profile.roles, settings.special_codes)
-            treatments = yield from fit_treatments(developed, settings)
-            segments = yield from fit_segments(
-                developed, treatments.raw, treatments.treated, settings
-            )
-            ensemble = yield from fit_members(
-                developed, *enter_candidates(treatments, segments, settings)
-            )
-            return developed, ensemble
+        def enter(own: DataProfile) -> Fit[tuple[Ensemble, dict[int, Candidate]]]:
+            ratios = yield from find_ratios(own, settings)
+            treatments = yield from fit_treatments(own, settings, ratios)
+            segments = yield from fit_segments(own, treatments.raw, treatments.treated, settings)
+            return enter_candidates(treatments, segments, settings)
 
-        developed, ensemble = yield from through(partial(part, False), develop())
-        ensemble = yield from through(partial(part, True), choose(developed, ensemble, settings))
+        folds = settings.folds_for(profile.rows, settings.is_changed("validation_share"))
+        developing = profile_data(profile.roles, settings.special_codes)
+        if folds:
+            developed = yield from developing
+            entered = yield from enter(developed)
+            ensemble, _ = yield from compete_on_folds(developed, *entered, settings, folds)
+            return ensemble.treatments.inputs, ensemble
+        development = partial(part, False)
+        developed = yield from through(development, developing)
+        ensemble, candidates = yield from through(development, enter(developed))
+        ensemble = yield from through(development, fit_members(developed, ensemble, candidates))
+        choosing = choose(developed, ensemble, candidates, settings)
+        ensemble = yield from through(partial(part, True), choosing)
         return ensemble.treatments.inputs, ensemble
 
 

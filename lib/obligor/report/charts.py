@@ -2,7 +2,7 @@
 
 import warnings
 from base64 import b64encode
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from io import BytesIO
 from itertools import pairwise, product, zip_longest
 from typing import Any
@@ -91,6 +91,27 @@ def in_percent(axis: Axis) -> None:
 
 def short(name: str, most: int = 42) -> str:
     return name if len(name) <= most else name[: most - 1] + "\N{HORIZONTAL ELLIPSIS}"
+
+
+def draw_top(axes: Axes, top: pd.DataFrame, unit: str) -> None:
+    top = top[:15]  # The run's table has the rest.
+    positions = -np.arange(len(top))
+    axes.barh(positions, top["mean_contribution"], color=BLUE)
+    axes.set(yticks=positions, yticklabels=list(map(short, top["column"])), xlabel=unit)
+
+
+def draw_by_bin(axes: Axes, name: str, bins: pd.DataFrame, titles: Mapping[str, str]) -> None:
+    """`titles` names the actual figure, drawn as bars, and then the model's."""
+    actual, predicted = titles
+    bins = bins[:12]  # More labels would overlap.
+    positions = np.arange(len(bins))
+    axes.bar(positions, bins[actual], color="#c9d3de", label=titles[actual])
+    axes.plot(positions, bins[predicted], "o", color=BLUE, markersize=4, label=titles[predicted])
+    labels = [short(label, 14) for label in bins["bin"]]
+    axes.set_xticks(positions, labels, rotation=60, ha="right", fontsize=7)
+    axes.set(title=short(name, 34))
+    if axes is axes.figure.axes[0]:
+        axes.legend(fontsize=8)
 
 
 def draw_lasso_path(axes: Axes, path: pd.DataFrame, chosen: float) -> None:

@@ -33,9 +33,8 @@ def p_value(value: float) -> str:
 
 
 def words(name: str) -> str:
-    return (
-        name.replace("out_of_time", "out-of-time").replace("in_time", "in-time").replace("_", " ")
-    )
+    hyphened = re.sub("out_of_time|out_of_fold|in_time", lambda own: own[0].replace("_", "-"), name)
+    return hyphened.replace("_", " ")
 
 
 def listing(names: Sequence[str]) -> str:

@@ -1,12 +1,37 @@
 """The sections on a segmented model: its segments, its competition and its members."""
 
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 
 from obligor.algorithms.ensemble.competition import GLOBAL
-from obligor.report.charts import chart, draw_lasso_path, draw_network
-from obligor.report.layout import FIVE, PERCENT, Columns, Section, code, folded, table
+from obligor.report.charts import (
+    BLUE,
+    GREY,
+    ORANGE,
+    chart,
+    draw_lasso_path,
+    draw_network,
+    in_percent,
+    short,
+)
+from obligor.report.layout import (
+    FIVE,
+    PERCENT,
+    Columns,
+    Section,
+    code,
+    folded,
+    heading,
+    table,
+    words,
+)
 from obligor.report.sections import TERMS, Tables
 
+_STAR = "\N{BLACK STAR} "
 SEGMENTS: Columns = {
     "segment": ("Segment", str),
     "rule": ("Rule", str),
@@ -15,7 +40,102 @@ SEGMENTS: Columns = {
 }
 
 
-def competition(tables: Tables, error: str) -> Section:
+def held_out_rows(results: Mapping[str, Any]) -> str:
+    return "out-of-fold rows" if results["folds"] else "in-time rows"
+
+
+def how_fitted(results: Mapping[str, Any]) -> str:
+    unseen = f"Only the {words(results['test_sample'])} rows played no part."
+    if not results["folds"]:
+        return (
+            "Models were fitted on development rows, and judged and calibrated on in-time rows. "
+            f"{unseen}"
+        )
+    return (
+        "Models were fitted on the development and in-time rows together, so both samples' figures "
+        f"flatter them. They were judged and calibrated out of {results['folds']} folds of those "
+        f"rows. {unseen}"
+    )
+
+
+def with_out_of_fold(samples: pd.DataFrame, results: Mapping[str, Any]) -> pd.DataFrame:
+    """A table of samples' figures, with those out of fold before the test sample's."""
+    if "out_of_fold" not in results:
+        return samples
+    line = pd.DataFrame([{"sample": "out_of_fold", **results["out_of_fold"]}])
+    return pd.concat([samples[:-1], line, samples[-1:]], ignore_index=True)
+
+
+def complexity(results: Mapping[str, Any], tables: Tables, error: str, figure: Columns) -> Section:
+    """`figure` is the one column of the challengers' table to set beside the held-out error."""
+    models = tables["complexity"].merge(tables["challengers"], on="model")
+    if len(models) == 1:
+        return []
+    ((name, (title, _)),) = figure.items()
+    models["star"] = models["chosen"].map({True: _STAR, False: ""}) + models["model"]
+    columns: Columns = {
+        "star": ("Model", str),
+        "recipe": ("Its members", str),
+        "error": (error, FIVE),
+        "noise": ("Noise", FIVE),
+    }
+    titles = (
+        f"{error}, {held_out_rows(results)}",
+        f"{title}, {words(results['test_sample'])} rows",
+    )
+    height = 0.8 + 0.24 * len(models)
+    return [
+        heading("Accuracy against complexity"),
+        "The models of all rows, from the simplest down. The star marks the simplest whose error "
+        "is within noise of the least. Noise is one standard error of the gap, and at least 0.1% "
+        "of the error. The test sample had no say.",
+        chart(
+            "Accuracy against complexity",
+            _draw_complexity,
+            models,
+            name,
+            titles,
+            panels=2,
+            height=height,
+        ),
+        table(
+            models.assign(recipe=models["recipe"].where(models["members"] > 1, "")),
+            columns | figure,
+        ),
+    ]
+
+
+def _draw_complexity(
+    held_out: Axes, tested: Axes, models: pd.DataFrame, figure: str, titles: tuple[str, str]
+) -> None:
+    positions = -np.arange(len(models))
+    colours = np.where(models["chosen"], ORANGE, BLUE)
+    held_out.hlines(positions, models["error"] - models["noise"], models["error"], GREY)
+    held_out.axvline(models["error"].min(), color=GREY, linestyle="--", linewidth=0.8)
+    for axes, name, title in zip((held_out, tested), ("error", figure), titles, strict=True):
+        axes.scatter(models[name], positions, color=colours, zorder=3)
+        axes.set(title=title, yticks=positions, yticklabels=list(map(short, models["star"])))
+        axes.locator_params(axis="x", nbins=5)
+    if figure.startswith("wpe"):
+        in_percent(tested.xaxis)
+
+
+def ratios(tables: Tables) -> Section:
+    if not len(tables["ratios"]):
+        return []
+    columns: Columns = {
+        "ratio": ("Made from the columns", str),
+        "over_placebo": ("Gain over the usual placebo's", "{:.1f}x".format),
+    }
+    return [
+        heading("Ratios and differences"),
+        "Every learner was offered these. One is missing where either column is blank or a code, "
+        "or the divisor is 0. In drivers and reasons, each of its columns answers for half.",
+        table(tables["ratios"], columns),
+    ]
+
+
+def competition(results: Mapping[str, Any], tables: Tables, error: str) -> Section:
     candidates = tables["candidates"]
     is_fixed = False
     if len(tables["segments"]) == 1:
@@ -24,7 +144,7 @@ def competition(tables: Tables, error: str) -> Section:
         candidates = candidates[candidates["segment"] == "all"]
         if is_fixed:
             candidates = candidates.assign(chosen=candidates["candidate"] == chosen.iloc[-1])
-    stars = candidates["chosen"].map({True: "\N{BLACK STAR} ", False: ""})
+    stars = candidates["chosen"].map({True: _STAR, False: ""})
     marked = candidates.assign(text=stars + candidates["error"].map(FIVE))
     grid = marked.pivot(index="candidate", columns="segment", values="text")
     grid = grid.loc[candidates["candidate"].unique()].reset_index()
@@ -32,16 +152,13 @@ def competition(tables: Tables, error: str) -> Section:
     for segment in candidates["segment"].unique():
         title = "Global, on all rows" if segment == "all" else f"Segment {segment}"
         columns[segment] = (title, "{}".format)
-    rules = [f"Each figure is {error} on in-time rows, and a star marks the choice."]
+    rules = [f"Each figure is {error} on {held_out_rows(results)}, and a star marks the choice."]
     if is_fixed:
         rules.append("The config made that choice.")
-    elif (candidates["candidate"] == "blend").any():
-        rules.append(
-            "A blend is judged on rows that did not set its weights. Among global options a single "
-            "model must beat the blend by a standard error."
-        )
     if candidates["segment"].nunique() > 2:
-        rules.append("The global winner is also tried in every segment.")
+        rules.append(
+            "A segment keeps the global model unless its own is better by two standard errors."
+        )
     return [" ".join(rules), table(grid, columns)]
 
 

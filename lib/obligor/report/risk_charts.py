@@ -2,11 +2,10 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from obligor.report.charts import BLUE, GREEN, GREY, ORANGE, in_percent, short
+from obligor.report.charts import BLUE, GREEN, GREY, ORANGE, draw_by_bin, in_percent
 from obligor.report.layout import words
 
 
@@ -29,23 +28,9 @@ def draw_validation(
         in_percent(axes.yaxis)
 
 
-def draw_top(axes: Axes, top: pd.DataFrame) -> None:
-    positions = -np.arange(len(top))
-    axes.barh(positions, top["mean_contribution"], color=BLUE)
-    axes.set(yticks=positions, yticklabels=list(map(short, top["column"])), xlabel="Log odds")
-
-
 def draw_shape(axes: Axes, name: str, bins: pd.DataFrame) -> None:
-    bins = bins[:12]  # More labels would overlap.
-    positions = np.arange(len(bins))
-    axes.bar(positions, bins["bad_rate"], color="#c9d3de", label="Bad rate")
-    axes.plot(positions, bins["mean_pd"], "o", color=BLUE, markersize=4, label="Mean PD")
-    labels = [short(label, 14) for label in bins["bin"]]
-    axes.set_xticks(positions, labels, rotation=60, ha="right", fontsize=7)
-    axes.set(title=short(name, 34))
+    draw_by_bin(axes, name, bins, {"bad_rate": "Bad rate", "mean_pd": "Mean PD"})
     in_percent(axes.yaxis)
-    if axes is axes.figure.axes[0]:
-        axes.legend(fontsize=8)
 
 
 def draw_scores(samples: Axes, outcomes: Axes, bars: pd.DataFrame, cut_off: float | None) -> None:

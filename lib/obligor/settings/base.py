@@ -36,19 +36,19 @@ class Settings(BaseModel):
     def unobeyed(self, prefix: str = "") -> Iterator[str]:
         """A sentence for each idle setting that was changed, here or in a section within."""
         for path, why in self.idle_settings().items():
-            if self._is_changed(path):
+            if self.is_changed(path):
                 yield f"`{prefix}{path}` would have no effect {why}."
         for name, value in self:
             for section in value if isinstance(value, tuple) else [value]:
                 if isinstance(section, Settings):
                     yield from section.unobeyed(f"{prefix}{name}.")
 
-    def _is_changed(self, path: str) -> bool:
+    def is_changed(self, path: str) -> bool:
         """By value, since a run's config.yaml states every default and must be fit to run again."""
         name, _, rest = path.partition(".")
         value = dict(self)[name]
         if rest:
-            return value is not None and value._is_changed(rest)
+            return value is not None and value.is_changed(rest)
         return value != type(self).model_fields[name].default
 
 

@@ -106,11 +106,13 @@ class BoostedTreesSettings(TreeSettings):
     trees: PositiveInt | None = None
     """Boosting rounds. If unset, early stopping chooses."""
     max_depth: int | None = Field(None, ge=1, le=16)
-    """If unset, the best of 2, 4 and 6 on held-out rows; 6 past 50,000 rows or with `trees`."""
+    """If unset, the better of 3 and 6 on held-out rows; 6 past 50,000 rows or with `trees`."""
     learning_rate: Fraction | None = None
-    """If unset, 0.04; 0.1 past 50,000 rows, or with `trees`; else 0.2 past 500,000."""
+    """If unset, 0.05; 0.1 past 50,000 rows, or with `trees`; else 0.2 past 500,000."""
     row_share: Fraction | None = None
     """Rows drawn for each tree. If unset, 0.7, or 1 past 50,000 rows."""
+    shrinkage: NonNegativeFloat | None = None
+    """XGBoost's lambda, which shrinks leaves. If unset, 5; more if a depth of 6 is tuned."""
     column_share: Fraction = 0.6
     """Columns drawn for each split."""
 
@@ -276,7 +278,7 @@ class BoostedScorecardSettings(PointsSettings, TreeSettings, BinEdits):
     """The most bins along each side of such a table."""
     trees: PositiveInt | None = None
     """Boosting rounds. If unset, early stopping chooses."""
-    learning_rate: Fraction = 0.05
+    learning_rate: Fraction = 0.1
     """The share of each round's step that is taken."""
 
     def idle_settings(self) -> dict[str, str]:

@@ -11,6 +11,8 @@ Reads: TypeAlias = Literal["treated", "raw", "coded", "marked"]
 """What a learner takes: complete numbers; numbers with gaps; one column for each raw one; or, for
 Spark ML's trees, the complete numbers with a mark on values that training never saw."""
 Target: TypeAlias = Literal["amount", "flag", "either"]
+OPAQUE = 5
+"""The complexity of a network, and of any estimator that obligor does not know."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Learner:
         which scores rows, and gives its own SQL and description.
     target
         What it can predict.
+    complexity
+        How hard it is to review, from 1 for a line or a table of points to `OPAQUE`.
     reads
         The form in which it takes the columns.
     """
@@ -37,6 +41,7 @@ class Learner:
     settings: type[Settings]
     fit: str
     target: Target
+    complexity: int
     reads: Reads = "treated"
 
 
@@ -51,22 +56,23 @@ class SparkPreset:
 
 
 LEARNERS = (
-    Learner("linear", learners.LinearSettings, "linear:fit_linear", "amount"),
-    Learner("lasso", learners.LassoSettings, "lasso:fit_lasso", "amount"),
-    Learner("mlp", learners.MLPSettings, "mlp:fit_mlp", "either"),
-    Learner("mars", learners.MARSSettings, "mars:fit_mars", "amount"),
-    Learner("boosted_trees", learners.BoostedTreesSettings, "trees:fit_trees", "either", "raw"),
-    Learner("random_forest", learners.RandomForestSettings, "trees:fit_trees", "either", "raw"),
-    Learner("logistic", learners.LogisticSettings, "logistic:fit_logistic", "flag"),
-    Learner("scorecard", learners.ScorecardSettings, "scorecard:fit_scorecard", "flag", "coded"),
+    Learner("linear", learners.LinearSettings, "linear:fit_linear", "amount", 1),
+    Learner("lasso", learners.LassoSettings, "lasso:fit_lasso", "amount", 1),
+    Learner("mlp", learners.MLPSettings, "mlp:fit_mlp", "either", OPAQUE),
+    Learner("mars", learners.MARSSettings, "mars:fit_mars", "amount", 2),
+    Learner("boosted_trees", learners.BoostedTreesSettings, "trees:fit_trees", "either", 3, "raw"),
+    Learner("random_forest", learners.RandomForestSettings, "trees:fit_trees", "either", 4, "raw"),
+    Learner("logistic", learners.LogisticSettings, "logistic:fit_logistic", "flag", 1),
+    Learner("scorecard", learners.ScorecardSettings, "scorecard:fit_scorecard", "flag", 1, "coded"),
     Learner(
         "boosted_scorecard",
         learners.BoostedScorecardSettings,
         "boosted_scorecard:fit_boosted_scorecard",
         "flag",
+        2,
         "coded",
     ),
-    Learner("svm", learners.SVMSettings, "svm:fit_svm", "flag"),
+    Learner("svm", learners.SVMSettings, "svm:fit_svm", "flag", OPAQUE),
 )
 
 SPARK_PRESETS = (
@@ -91,6 +97,16 @@ SPARK_PRESETS = (
         "spark_random_forest", "classification.RandomForestClassifier", "flag", {"seed": 0}
     ),
 )
+
+
+_SPARK_COMPLEXITY = {"LinearRegression": 1, "LogisticRegression": 1, "GBT": 3, "RandomForest": 4}
+"""By the start of the class's name."""
+
+
+def complexity_of(settings: Settings, spark_class: str = "") -> int:
+    own = (each.complexity for each in LEARNERS if each.settings is type(settings))
+    spark = (rank for name, rank in _SPARK_COMPLEXITY.items() if spark_class.startswith(name))
+    return next(own, next(spark, OPAQUE))
 
 
 def learners_for(target: Target) -> dict[str, type[Settings]]:

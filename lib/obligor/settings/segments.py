@@ -8,8 +8,8 @@ from pydantic import AfterValidator, Field, PlainSerializer, PlainValidator, mod
 from obligor.errors import ObligorError, suggest
 from obligor.settings.base import Seed, Settings, Share, validated
 from obligor.settings.features import TreatmentSettings
-from obligor.settings.learners import BinEdits
-from obligor.settings.registry import SparkPreset, learners_for, presets_for
+from obligor.settings.learners import BinEdits, TreeSettings
+from obligor.settings.registry import SparkPreset, complexity_of, learners_for, presets_for
 
 
 class SparkLearner(Settings):
@@ -67,6 +67,19 @@ class Candidate(Settings):
     def unobeyed(self, prefix: str = "") -> Iterator[str]:
         return self.settings.unobeyed(f"{prefix}{self.name}.")
 
+    @property
+    def complexity(self) -> int:
+        if isinstance(self.settings, SparkLearner):
+            return complexity_of(self.settings, self.settings.class_path.rpartition(".")[2])
+        return complexity_of(self.settings)
+
+    def constrained_columns(self) -> set[str]:
+        """Those whose direction or bins the modeller has set."""
+        names = set(self.settings.monotone) if isinstance(self.settings, TreeSettings) else set()
+        if isinstance(self.settings, BinEdits):
+            names = names.union(self.settings.leave_out, *self.settings.edits().values())
+        return names
+
     def without(self, columns: Collection[str]) -> "Candidate":
         """Forgets the constraints and edits of columns that selection has dropped."""
         kept: dict[str, object] = {
@@ -110,6 +123,11 @@ Classifier = Annotated[
     Candidate, PlainValidator(ClassifierCandidate.parse), PlainSerializer(Candidate.written)
 ]
 
+_FOLDED_ROWS = 50_000
+"""With more, the rows that are held back would add too little to pay for fitting each fold."""
+_FOLDS = 3
+"""Every training row is then judged, and the folds together cost two more fits."""
+
 DEFAULT_CLASSIFIERS = (
     "logistic",
     "scorecard",
@@ -152,11 +170,40 @@ class CompetitionSettings(SegmentSettings):
     candidates: Annotated[tuple[Regressor, ...], AfterValidator(distinct_names)] = Field(
         DEFAULT_REGRESSORS, min_length=1, validate_default=True
     )
-    """Fitted on all rows, and in each segment."""
+    """Fitted on all rows and, unless they are trees, in each segment."""
     learners: tuple[Regressor, ...] | None = None
     """One learner for each segment, from the lowest target up. These then face no competition."""
     blend: bool = True
-    """Let a weighted average of the candidates compete too."""
+    """Let a weighted average of up to three candidates compete too."""
+    ratios: Annotated[int, Field(ge=0, le=50)] | tuple[str, ...] = 12
+    """The most ratios and differences to search for, or a list such as `[balance / limit]`."""
+    folds: int | None = Field(None, ge=0, le=10)
+    """Choose out of so many folds; 0 holds rows back. If unset, 3 up to 50,000 rows, else 0."""
+
+    @property
+    def entered(self) -> tuple[Candidate, ...]:
+        return *self.candidates, *(self.learners or ())
+
+    def constrained_columns(self) -> set[str]:
+        """A ratio would let such a column act by another path, so the search leaves them out."""
+        return {name for candidate in self.entered for name in candidate.constrained_columns()}
+
+    def folds_for(self, rows: int, holds_back: bool) -> int:
+        """`holds_back` is true where the user has set the share of rows to hold back."""
+        if self.folds is not None:
+            return self.folds
+        return 0 if holds_back or self._has_spark_learner() or rows > _FOLDED_ROWS else _FOLDS
+
+    def _has_spark_learner(self) -> bool:
+        return any(isinstance(candidate.settings, SparkLearner) for candidate in self.entered)
+
+    @model_validator(mode="after")
+    def _foldable(self) -> Self:
+        if self.folds == 1:
+            raise ValueError("`folds` is 2 or more, or 0 to hold rows back.")
+        if self.folds and self._has_spark_learner():
+            raise ValueError("Spark ML's learners are chosen on held-back rows. Leave out `folds`.")
+        return self
 
     @model_validator(mode="after")
     def _one_for_each(self) -> Self:
@@ -178,17 +225,20 @@ class ClassifierCompetitionSettings(CompetitionSettings):
     candidates: Annotated[tuple[Classifier, ...], AfterValidator(distinct_names)] = Field(
         DEFAULT_CLASSIFIERS, min_length=1, validate_default=True
     )
-    """Fitted on all rows, and in each segment."""
+    """Fitted on all rows and, unless they are trees, in each segment."""
     learners: tuple[Classifier, ...] | None = None
     """One learner for each segment, from the lowest risk up. These then face no competition."""
 
 
-class _StageSettings(TreatmentSettings):
+class _StageSettings(TreatmentSettings, CompetitionSettings):
     validation_share: Share = 0.2
-    """Rows held out to choose each segment's model."""
+    """Rows held out to choose each segment's model, where there are no folds."""
+
+    def idle_settings(self) -> dict[str, str]:
+        return {"validation_share": "beside `folds`"} if self.folds else {}
 
 
-class SegmentedSettings(CompetitionSettings, _StageSettings):
+class SegmentedSettings(_StageSettings):
     """Treatments, segments and a regressor for each, in one estimator."""
 
 

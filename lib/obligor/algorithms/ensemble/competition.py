@@ -1,13 +1,12 @@
-"""A segmented model: candidates for all rows and for each segment, and the choice among them."""
+"""A segmented model: candidates for all rows and for each segment, and those that were chosen."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import nnls
 from scipy.special import expit
 
 from obligor.algorithms.ensemble.segments import Segments, within
@@ -15,6 +14,8 @@ from obligor.algorithms.learners.fitted import Fitted
 from obligor.algorithms.learners.registry import fit_learner
 from obligor.algorithms.preprocessing.design import Design
 from obligor.algorithms.preprocessing.profile import DataProfile
+from obligor.algorithms.preprocessing.ratio_search import search_ratios
+from obligor.algorithms.preprocessing.ratios import Ratio
 from obligor.algorithms.preprocessing.treatments import FittedTreatments
 from obligor.algorithms.solvers.losses import log_odds
 from obligor.core.columns import ColumnBatch
@@ -24,10 +25,7 @@ from obligor.errors import ObligorError
 from obligor.settings.registry import Reads, columns_read
 from obligor.settings.segments import Candidate, CompetitionSettings, SparkLearner
 
-_BLEND_FOLDS = 5  # A blend is judged on a fifth of the rows by weights from the rest.
-_SHARE_SPREAD = 0.12  # Of the prior about equal shares, which a few thousand rows outweigh.
 GLOBAL = "global model"
-_BLEND = "blend"
 
 
 @stored("member")
@@ -63,6 +61,10 @@ class Option:
     name: str
     weights: dict[int, float]
     error: float
+    complexity: int = 0
+    """The sum of its members'."""
+    noise: float = 0.0
+    """By how much its error may be above the best option's, and still count as equal."""
 
 
 @stored("ensemble")
@@ -78,7 +80,7 @@ class Ensemble:
     options: tuple[tuple[Option, ...], ...] = ()
     """All that competed in each segment."""
     global_options: tuple[Option, ...] = ()
-    """Best first."""
+    """The chosen one first, and then by error."""
 
     def design(self, reads: Reads) -> Design:
         return self.treatments.design(reads)
@@ -173,6 +175,19 @@ class Ensemble:
         return pd.DataFrame(rows, columns=["segment", "candidate", "error", "chosen"])
 
 
+def find_ratios(
+    profile: DataProfile, settings: CompetitionSettings, dates: Collection[str] = ()
+) -> Fit[tuple[Ratio, ...]]:
+    """Those that the settings name, or else those that a search finds."""
+    if not isinstance(settings.ratios, int):
+        named = (Ratio.named(name, profile.special) for name in settings.ratios)
+        return tuple(dict.fromkeys(named))
+    barred = {*dates, *settings.constrained_columns()}
+    return (
+        yield from search_ratios(profile, settings.binary, settings.ratios, barred, settings.seed)
+    )
+
+
 def enter_candidates(
     treatments: FittedTreatments, segments: Segments, settings: CompetitionSettings
 ) -> tuple[Ensemble, dict[int, Candidate]]:
@@ -189,7 +204,9 @@ def enter_candidates(
             )
         entries += enumerate(settings.learners)
     elif count > 1:
-        entries += itertools.product(range(count), settings.candidates)
+        # Trees can split on a segment's rule themselves, and do better on all the rows.
+        smooth = [own for own in settings.candidates if columns_read(own.settings) != "raw"]
+        entries += itertools.product(range(count), smooth)
     members = tuple(
         Member(candidate.name, segment, columns_read(candidate.settings))
         for segment, candidate in entries
@@ -199,7 +216,7 @@ def enter_candidates(
 
 
 def fit_members(
-    profile: DataProfile, ensemble: Ensemble, candidates: dict[int, Candidate]
+    profile: DataProfile, ensemble: Ensemble, candidates: Mapping[int, Candidate]
 ) -> Fit[Ensemble]:
     """Fits the members at these indices, in the same passes. Spark ML's are left as they are."""
 
@@ -208,6 +225,8 @@ def fit_members(
         return np.array([within(leaf, columns).sum() for leaf in ensemble.segments.leaves])
 
     rows = yield from total(count_rows)
+    if rows is None or not rows.all():
+        raise ObligorError("There are too few distinct keys for folds. Set `folds: 0`.")
     # One view for each segment and design, so that candidates share the work of making them.
     segment_view = cache(lambda segment: partial(ensemble.segments.rows_of, segment))
     design_view = cache(lambda reads: partial(profile.block, ensemble.design(reads)))
@@ -216,8 +235,8 @@ def fit_members(
         member = ensemble.members[index]
         if not isinstance(candidate.settings, SparkLearner):
             schema = profile.shape(ensemble.design(member.reads), ensemble.binary)
-            if member.segment is not None:
-                schema = replace(schema, rows=int(rows[member.segment]))
+            own_rows = rows.sum() if member.segment is None else rows[member.segment]
+            schema = replace(schema, rows=int(own_rows))
             fit = through(design_view(member.reads), fit_learner(schema, candidate.settings))
             if member.segment is not None:
                 fit = through(segment_view(member.segment), fit)
@@ -226,101 +245,3 @@ def fit_members(
     for index, model in (yield from together(fits, threaded=True)).items():
         members[index] = replace(members[index], model=model)
     return replace(ensemble, members=tuple(members))
-
-
-def choose(
-    profile: DataProfile, ensemble: Ensemble, settings: CompetitionSettings
-) -> Fit[Ensemble]:
-    """Gives each segment the option of least squared error on the rows that this runs on."""
-    count = len(ensemble.segments.leaves)
-    shared, *own = (
-        [index for index, member in enumerate(ensemble.members) if member.segment == segment]
-        for segment in (None, *range(count))
-    )
-
-    def error_products(columns: ColumnBatch) -> np.ndarray:
-        """Segments by folds by members by members, with the rows' weight in the last corner."""
-        size = len(ensemble.members) + 1
-        products = np.zeros((count, _BLEND_FOLDS, size, size))
-        for segment, _, part in ensemble.by_segment(profile.roles.usable(columns)):
-            rows = profile.block(Design(()), part)
-            errors = np.zeros((size, len(part)))
-            for index, scores in ensemble.member_scores(shared + own[segment], part).items():
-                errors[index] = scores - rows.y
-            errors[-1] = 1
-            fold = rows.folds(_BLEND_FOLDS, settings.seed)
-            for number in range(_BLEND_FOLDS):
-                inside = errors[:, fold == number]
-                products[segment, number] = inside * rows.weight[fold == number] @ inside.T
-        return products
-
-    products = yield from total(error_products)
-    if products is None or not products[:, :, -1, -1].sum():
-        raise ObligorError("There are no validation rows on which to choose a model.")
-
-    def contest(singles: list[int], blended: list[int], by_fold: np.ndarray) -> list[_Entrant]:
-        entrants = [_Entrant(ensemble.members[index].name, [index], by_fold) for index in singles]
-        if settings.blend and len(blended) > 1:
-            entrants.append(_Entrant(_BLEND, blended, by_fold))
-        return entrants
-
-    everyone = products.sum(axis=0)
-    overall = contest(shared, shared, everyone)
-    overall.sort(key=lambda entrant: entrant.option(everyone).error)
-    blend = next((entrant for entrant in overall if entrant.name == _BLEND), overall[0])
-    if _within_noise(overall[0].option(everyone), blend.option(everyone), everyone.sum(axis=0)):
-        overall.sort(key=lambda entrant: entrant is not blend)
-    options = []
-    chosen = []
-    for indices, by_fold in zip(own, products, strict=True):
-        rivals = [replace(overall[0].option(by_fold), name=GLOBAL)]
-        blended = indices + shared if indices and not settings.learners else []
-        rivals += [entrant.option(by_fold) for entrant in contest(indices, blended, by_fold)]
-        options.append(tuple(rivals))
-        chosen.append(
-            rivals[1] if settings.learners else min(rivals, key=lambda rival: rival.error)
-        )
-    shared_options = tuple(entrant.option(everyone) for entrant in overall)
-    ensemble = replace(ensemble, options=tuple(options), global_options=shared_options)
-    return replace(ensemble, chosen=tuple(chosen))
-
-
-def _within_noise(best: Option, other: Option, error_products: np.ndarray) -> bool:
-    """Within one standard error. The luckiest of many candidates soon trails their blend."""
-    members = range(len(error_products))
-    gap = np.array([best.weights.get(index, 0) - other.weights.get(index, 0) for index in members])
-    variance = 4 * best.error * (gap @ error_products @ gap) / error_products[-1, -1] ** 2
-    return (other.error - best.error) ** 2 <= variance
-
-
-@dataclass(frozen=True)
-class _Entrant:
-    name: str
-    members: list[int]
-    learned_on: np.ndarray
-
-    def option(self, judged_on: np.ndarray) -> Option:
-        """Each fold is judged by weights learned on the others, or a blend would always win."""
-        everything = self.learned_on.sum(axis=0)
-        grid = np.ix_(self.members, self.members)
-        squares = 0.0
-        for learned, judged in zip(self.learned_on, judged_on, strict=True):
-            shares = blend_shares((everything - learned)[grid], (everything - learned)[-1, -1])
-            squares += shares @ judged[grid] @ shares
-        weight = judged_on[:, -1, -1].sum()
-        shares = blend_shares(everything[grid], everything[-1, -1])
-        weights = {index: share for index, share in zip(self.members, shares, strict=True) if share}
-        return Option(self.name, weights, squares / weight if weight else np.nan)
-
-
-def blend_shares(error_products: np.ndarray, rows: float, least: float = 0.02) -> np.ndarray:
-    """The non-negative shares, summing to 1, of least squared error. Tiny ones are dropped."""
-    size = len(error_products)
-    # A normal prior about equal shares: with few rows, least squares alone chases noise.
-    ridge = 1 / (_SHARE_SPREAD**2 * max(rows, 1))
-    scaled = error_products / (np.trace(error_products) / size or 1) + ridge * np.eye(size)
-    root = np.linalg.cholesky(scaled).T
-    target = np.append(np.zeros(size), 1)
-    shares, _ = nnls(np.vstack([root, np.ones(size)]), target, maxiter=100 * size)
-    shares[shares < min(least * shares.sum(), shares.max())] = 0
-    return shares / shares.sum()

@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from obligor.algorithms.preprocessing.bins import CUT_SAMPLE_ROWS, bin_codes, find_cuts
+from obligor.algorithms.preprocessing.bins import CUT_SAMPLE_ROWS, bin_codes, find_cuts, round_cuts
 from obligor.algorithms.preprocessing.design import Design, Number, Term, sources
 from obligor.algorithms.preprocessing.profile import DataProfile
 from obligor.algorithms.preprocessing.unseen import Unseen
@@ -162,10 +162,12 @@ def fit_segments(
 ) -> Fit[Segments]:
     if settings.first_layer == settings.second_layer == 1:
         return Segments(((),), (profile.rows,))
+    raw = raw.without_ratios()  # A rule should be one that a reader can look up.
     folds = through(partial(profile.block, treated), total(fold_moments, _FOLDS, settings.seed))
     drawing = profile.sample(raw, CUT_SAMPLE_ROWS, settings.seed)
     first = yield from together({"sample": drawing, "folds": folds})
-    cuts = [find_cuts(column, first["sample"].weight, _BINS) for column in first["sample"].x.T]
+    weight = first["sample"].weight
+    cuts = [np.array(round_cuts(find_cuts(own, weight, _BINS), own)) for own in first["sample"].x.T]
     by_fold = first["folds"]
     del first
     least_rows = max(settings.min_share * profile.rows, settings.min_rows)

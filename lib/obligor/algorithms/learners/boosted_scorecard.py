@@ -23,6 +23,7 @@ from obligor.settings.learners import BoostedScorecardSettings, BoostedTreesSett
 
 _PAIR_SAMPLE_ROWS = 50_000  # A pair that so many rows do not show is not worth a table.
 _PAIRED_COLUMNS = 12  # Only the strongest columns' 66 pairs are tried.
+_QUICK = {"trees": 50, "learning_rate": 0.25}  # For the additive model that pairs must improve on.
 _CROSSES = 3  # For each pair: enough to start the trees, which find the other cuts.
 
 
@@ -119,7 +120,7 @@ def _best_pairs(
 
     A column under a monotone constraint joins no pair, so that the constraint holds.
     """
-    additive = run(singles.fit(len(rows), settings), [rows])
+    additive = run(singles.fit(len(rows), settings.model_copy(update=_QUICK)), [rows])
     tables = zip(singles.characteristics, singles.tables(additive)[1], strict=True)
     spreads = np.array([np.std(table[single.cell(rows.x)]) for single, table in tables])
     free = [
@@ -181,12 +182,14 @@ def fit_boosted_scorecard(
     intercept = float(losses.log_odds(classes[1] / classes.sum()))
     tables: list[np.ndarray] = []
     notes: tuple[str, ...] = ()
+    tuned = {}
     if characteristics:
         layout = _Layout(characteristics, settings.monotone, crosses)
         trees = yield from layout.fit(schema.rows, settings)
         intercept, tables = layout.tables(trees)
         tables = list(map(_neutralised, characteristics, tables, counts))
         notes = trees.notes
+        tuned = {"trees": trees.tuned["trees"]} if trees.tuned else {}
     pairs = zip(tables, counts, strict=True)
     means = [np.average(table, weights=own.sum(axis=1)) for table, own in pairs]
     used = [index for index, table in enumerate(tables) if np.ptp(table) > 1e-12]
@@ -200,6 +203,7 @@ def fit_boosted_scorecard(
         }
         | dict.fromkeys(settings.leave_out, LEFT_OUT),
         notes=notes,
+        tuned=tuned,
         intercept=intercept + sum(means),
         characteristics=tuple(characteristics[index] for index in used),
         log_odds=tuple(tables[index] - means[index] for index in used),

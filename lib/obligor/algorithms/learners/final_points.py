@@ -1,5 +1,6 @@
 """The one table that a points model is: calibrated, on the user's scale, and perhaps rounded."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,7 +12,8 @@ import pandas as pd
 
 from obligor.algorithms.ensemble.calibration import Calibration
 from obligor.algorithms.learners.points import Characteristic, PointsScale, PointsTable
-from obligor.algorithms.preprocessing.design import Design
+from obligor.algorithms.preprocessing.design import Design, Number, sources
+from obligor.algorithms.preprocessing.ratios import Ratio
 from obligor.algorithms.preprocessing.unseen import LEAST_LEVEL_ROWS
 from obligor.algorithms.preprocessing.value_tests import ValueTest, first_rule, witnesses
 from obligor.algorithms.preprocessing.woe import bin_table
@@ -24,7 +26,7 @@ _TIE_BREAK = 1e-7
 
 
 class Part(NamedTuple):
-    """A column's share of a characteristic. Each column of a pair answers for half."""
+    """A column's share of a characteristic. Each column of a pair or a ratio answers for half."""
 
     column: str
     characteristic: int
@@ -125,11 +127,22 @@ class FinalPoints:
 
     @cached_property
     def parts(self) -> list[Part]:
-        return [
-            Part(bins.column, index, 1 / len(characteristic.bins))
-            for index, characteristic in enumerate(self.characteristics)
-            for bins in characteristic.bins
-        ]
+        parts = []
+        for index, characteristic in enumerate(self.characteristics):
+            shares: dict[str, float] = defaultdict(float)
+            for column in characteristic.columns:
+                names = sources(self.design.terms[column])
+                for name in names:
+                    shares[name] += 1 / len(names) / len(characteristic.columns)
+            parts += [Part(name, index, share) for name, share in shares.items()]
+        return parts
+
+    @property
+    def ratios(self) -> list[Ratio]:
+        """Those that have bins in the table."""
+        columns = sorted({column for each in self.characteristics for column in each.columns})
+        terms = (self.design.terms[column] for column in columns)
+        return [term.ratio for term in terms if isinstance(term, Number) and term.ratio]
 
     def by_part(self, by_characteristic: np.ndarray) -> np.ndarray:
         """Shares out the last axis."""
@@ -155,7 +168,7 @@ class FinalPoints:
         characteristic = self.characteristics[part.characteristic]
         binning = characteristic.rules()
         wording = reasons.rules(part.column)
-        columns = [bins.column for bins in characteristic.bins]
+        columns = list(dict.fromkeys([*(bins.column for bins in characteristic.bins), part.column]))
         grid = product(*(witnesses(name, [*binning, *wording]) for name in columns))
         rows = ColumnBatch.of(dict(zip(columns, map(list, zip(*grid, strict=True)), strict=True)))
         reached = set(zip(first_rule(binning, rows), first_rule(wording, rows), strict=True))

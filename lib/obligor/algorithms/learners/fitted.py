@@ -21,6 +21,8 @@ class Fitted:
     """The columns left out, each with the reason."""
     notes: tuple[str, ...] = ()
     """What a validator must know, such as that rows were sampled."""
+    tuned: dict[str, float] = field(default_factory=dict)
+    """The settings that held-out rows chose, by name."""
 
     has_terms: ClassVar[bool] = True
     """`summary` has a row for each term, and so belongs in a report."""

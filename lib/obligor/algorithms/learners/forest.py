@@ -30,15 +30,6 @@ class Node(NamedTuple):
     missing_left: bool = False
 
 
-class _FlatNode(NamedTuple):
-    left: int
-    value: float
-    column: int = 0
-    cut: float = 0.0
-    missing_left: bool = True
-    right_share: float = 0.0
-
-
 @stored("forest")
 @dataclass(frozen=True)
 class Forest:
@@ -61,37 +52,46 @@ class Forest:
     """Empty in a model of format 1, whose design marks nothing as unseen."""
 
     @staticmethod
-    def of(base: float, trees: Iterable[Sequence[Node]]) -> "Forest":
-        """Each tree's root is its first node."""
-        flat: list[_FlatNode] = []
-        unfilled = _FlatNode(0, 0.0)
+    def of(base: float, trees: Iterable[Sequence[Node] | np.ndarray]) -> "Forest":
+        """A tree is its nodes, root first, or an array with a row of the same fields for each."""
+        tables = [np.asarray(tree, float) for tree in trees]
+        value, weight, left, right, column, cut, missing_left = np.concatenate(tables).T.copy()
+        sizes = list(map(len, tables))
+        roots = np.cumsum([0, *sizes[:-1]])
+        tree = np.repeat(np.arange(len(tables)), sizes)
+        is_split = left >= 0
+        left, right = (child.astype(int) + roots[tree] for child in (left, right))
 
-        def lay_out(tree: Sequence[Node], node: Node, index: int) -> int:
-            """Returns the depth below the node."""
-            if node.left < 0:
-                flat[index] = _FlatNode(index, node.value)
-                return 0
-            first = len(flat)
-            flat.extend([unfilled, unfilled])
-            left = tree[node.left]
-            right = tree[node.right]
-            depth = 1 + max(lay_out(tree, left, first), lay_out(tree, right, first + 1))
-            share = (right.weight + _TINY_WEIGHT) / (left.weight + right.weight + 2 * _TINY_WEIGHT)
-            mean = flat[first].value + share * (flat[first + 1].value - flat[first].value)
-            cut = min(max(node.cut, -HIGHEST), HIGHEST)
-            flat[index] = _FlatNode(first, mean, node.column, cut, node.missing_left, share)
-            return depth
+        levels = [roots]  # Each holds the children of the one before, in pairs.
+        depths = np.zeros(len(tables), int)
+        while len(splits := levels[-1][is_split[levels[-1]]]):
+            depths[tree[splits]] = len(levels)
+            levels.append(np.column_stack([left[splits], right[splits]]).ravel())
+        share = np.zeros(len(value))
+        for level in reversed(levels):
+            splits = level[is_split[level]]
+            children = left[splits], right[splits]
+            lower, upper = (weight[child] + _TINY_WEIGHT for child in children)
+            share[splits] = upper / (lower + upper)
+            lower, upper = (value[child] for child in children)
+            value[splits] = lower + share[splits] * (upper - lower)
 
-        roots = []
-        depths = []
-        for tree in trees:
-            roots.append(len(flat))
-            flat.append(unfilled)
-            depths.append(lay_out(tree, tree[0], roots[-1]))
-        types = (np.uint32, float, np.uint32, float, bool, float)
-        arrays = map(np.array, zip(*flat, strict=True), types)
-        fields = dict(zip(_FlatNode._fields, arrays, strict=True))
-        return Forest(base, np.array(roots, np.uint32), np.array(depths), **fields)
+        order = np.concatenate(levels)
+        order = order[np.argsort(tree[order], kind="stable")]
+        position = np.zeros(len(value), np.uint32)
+        position[order] = np.arange(len(order))
+        is_split = is_split[order]
+        return Forest(
+            base,
+            position[roots],
+            depths,
+            left=position[np.where(is_split, left[order], order)],
+            column=np.where(is_split, column[order], 0).astype(np.uint32),
+            cut=np.where(is_split, cut[order].clip(-HIGHEST, HIGHEST), 0.0),
+            missing_left=(missing_left[order] > 0) | ~is_split,
+            value=value[order],
+            right_share=share[order],
+        )
 
     @cached_property
     def is_leaf(self) -> np.ndarray:

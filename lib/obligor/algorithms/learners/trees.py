@@ -5,7 +5,6 @@ keep double precision, and make the training rows an eighth of their size.
 """
 
 import json
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from obligor.algorithms.learners.fitted import Fitted
-from obligor.algorithms.learners.forest import Forest, Node
+from obligor.algorithms.learners.forest import Forest
 from obligor.algorithms.preprocessing.bins import bin_codes, constant_columns, find_cuts
 from obligor.algorithms.solvers.compiled import MISSING_BIN
 from obligor.algorithms.solvers.losses import LEAST_PD, log_odds, log_odds_sql
@@ -31,6 +30,8 @@ from obligor.settings.learners import BoostedTreesSettings, RandomForestSettings
 DRIVER_ROWS = 200_000
 # One with no more than this is worth a search for the depth, and slow learning.
 _TUNED_ROWS = 50_000
+# Deep trees on such a table have small leaves, each shrunk by this share of all the rows' weight.
+_DEEP_SHRINKAGE = 0.012
 # With more than this, slow learning doubles the time and gains next to nothing.
 _BRISK_ROWS = 500_000
 # Where the cluster cannot run workers in step, the driver trains on at most this many cells.
@@ -136,22 +137,22 @@ class _Encoder:
 
     def decode(self, booster: str, base: float) -> tuple[Forest, np.ndarray]:
         """XGBoost's JSON as trees on raw values, and each column's gain."""
-        edges = [[-np.inf, *edges, np.inf] for edges in self.cuts] or [[0.0]]
-        gains = np.zeros(len(self.cuts))
-        trees = []
-        for tree in json.loads(booster)["learner"]["gradient_booster"]["model"]["trees"]:
-            nodes = []
-            for left, right, column, bound, missing_left, weight, gain in zip(
-                *(tree[name] for name in _NODE_FIELDS), strict=True
-            ):
-                if left < 0:  # A leaf keeps its value where a split keeps its bound.
-                    nodes.append(Node(bound * self.y_spread, weight))
-                    continue
-                cut = edges[column][min(max(math.ceil(bound), 0), len(edges[column]) - 1)]
-                nodes.append(Node(0.0, weight, left, right, column, cut, bool(missing_left)))
-                gains[column] += gain
-            trees.append(nodes)
-        return Forest.of(base, trees), gains
+        edges = np.full((max(len(self.cuts), 1), MISSING_BIN + 2), np.inf)
+        edges[:, 0] = -np.inf
+        for own, cuts in zip(edges, self.cuts, strict=False):
+            own[1 : len(cuts) + 1] = cuts
+        trees = json.loads(booster)["learner"]["gradient_booster"]["model"]["trees"]
+        left, right, column, bound, missing_left, weight, gain = (
+            np.concatenate([tree[name] for tree in trees]) for name in _NODE_FIELDS
+        )
+        is_split = left >= 0
+        column = np.where(is_split, column, 0)
+        cut = edges[column, np.ceil(bound).clip(0, MISSING_BIN + 1).astype(int)]
+        value = bound * self.y_spread  # A leaf keeps its value where a split keeps its bound.
+        nodes = np.column_stack([value, weight, left, right, column, cut, missing_left])
+        ends = np.cumsum([len(tree["left_children"]) for tree in trees])
+        gains = np.bincount(column[is_split], gain[is_split], len(self.cuts)).astype(float)
+        return Forest.of(base, np.split(nodes, ends[:-1])), gains
 
     def grow_on_worker(self, plan: _Plan, stack: Stack | None) -> _Booster:
         nothing = np.zeros(0)
@@ -198,21 +199,25 @@ def _shared_parameters(schema: TrainingSchema, settings: TreeSettings) -> dict[s
 
 
 def _boosting_plans(
-    schema: TrainingSchema, settings: BoostedTreesSettings, rows: int
+    schema: TrainingSchema, settings: BoostedTreesSettings, rows: int, curvature: float = 1.0
 ) -> list[_Plan]:
-    """The plans among which held-out rows choose."""
+    """The plans among which held-out rows choose. `curvature` is that of the average row's loss."""
     tuned = rows <= _TUNED_ROWS and not settings.trees
     brisk = rows > _BRISK_ROWS and not settings.trees
     parameters = _shared_parameters(schema, settings) | {
-        "eta": settings.learning_rate or (0.04 if tuned else 0.2 if brisk else 0.1),
+        "eta": settings.learning_rate or (0.05 if tuned else 0.2 if brisk else 0.1),
         "subsample": settings.row_share or (0.7 if rows <= _TUNED_ROWS else 1.0),
         "colsample_bynode": settings.column_share,
-        "lambda": 5.0,
+        "lambda": 5.0 if settings.shrinkage is None else settings.shrinkage,
     }
     if tuned:
-        depths = [settings.max_depth] if settings.max_depth else [2, 4, 6]
-        plan = partial(_Plan, rounds=2000, patience=30, held_out_share=0.2)
-        return [plan(parameters | {"max_depth": depth}) for depth in depths]
+        deep: dict[str, float] = {"max_depth": 6}
+        if settings.shrinkage is None:
+            deep["lambda"] = max(_DEEP_SHRINKAGE * rows * curvature, parameters["lambda"])
+        shallow: dict[str, float] = {"max_depth": settings.max_depth or 3}
+        shapes = [shallow] if settings.max_depth else [shallow, deep]
+        plan = partial(_Plan, rounds=2000, patience=25, held_out_share=0.2)
+        return [plan(parameters | shape) for shape in shapes]
     parameters["max_depth"] = settings.max_depth or 6
     if settings.trees:
         return [_Plan(parameters, settings.trees)]
@@ -241,6 +246,12 @@ def _tuned(plans: list[_Plan], encoder: _Encoder, rows: Block) -> _Plan:
     plan, best = min(trials, key=lambda trial: trial[1].held_out_error)
     rounds = round(best.rounds * (1 + share / 2))  # More rows bear more trees.
     return _Plan(plan.parameters, rounds)
+
+
+def _settings_of(plan: _Plan, grown: _Booster) -> dict[str, float]:
+    """Those that would grow the same trees with no search."""
+    names = {"max_depth": "max_depth", "learning_rate": "eta", "shrinkage": "lambda"}
+    return {"trees": grown.rounds} | {name: plan.parameters[own] for name, own in names.items()}
 
 
 def _logistic(plan: _Plan, bad_rate: float) -> _Plan:
@@ -283,12 +294,14 @@ def fit_trees(
     encoder = _Encoder(cuts, base, y_spread, settings.seed)
     if isinstance(settings, RandomForestSettings):
         plans = [_forest_plan(schema, settings)]
+    elif schema.binary:
+        bad_rate = _bad_rate(rows)
+        plans = _boosting_plans(schema, settings, wanted, bad_rate * (1 - bad_rate))
+        plans = [_logistic(plan, bad_rate) for plan in plans]
+        encoder = _Encoder(cuts, 0.0, 1.0, settings.seed)
+        base = log_odds(bad_rate)
     else:
         plans = _boosting_plans(schema, settings, wanted)
-        if schema.binary:
-            plans = [_logistic(plan, _bad_rate(rows)) for plan in plans]
-            encoder = _Encoder(cuts, 0.0, 1.0, settings.seed)
-            base = log_odds(_bad_rate(rows))
     if groups:
         constraints = {"interaction_constraints": json.dumps(groups)}
         plans = [replace(plan, parameters=plan.parameters | constraints) for plan in plans]
@@ -318,6 +331,7 @@ def fit_trees(
         names=schema.names,
         dropped=dropped,
         notes=(note,) if wanted < schema.rows else (),
+        tuned=_settings_of(plan, grown) if plans[0].patience else {},
         forest=forest,
         gains=gains,
         gives_probability=schema.binary and isinstance(settings, RandomForestSettings),

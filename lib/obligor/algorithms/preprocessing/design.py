@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from obligor.algorithms.preprocessing.ratios import Ratio
 from obligor.algorithms.preprocessing.unseen import UNSEEN, Unseen, UnseenNumber
 from obligor.algorithms.solvers.compiled import filled_and_capped, without_code
 from obligor.core.columns import ColumnBatch, category_key
@@ -39,6 +40,8 @@ class Number:
     cap: float = np.inf
     transform: str | None = None
     shift: float = 0.0
+    ratio: Ratio | None = None
+    """If set, `column` is its name, and it gives the values."""
 
     @property
     def name(self) -> str:
@@ -48,7 +51,7 @@ class Number:
         return f"{TRANSFORMS[self.transform].written}({self.column}{shift})"
 
     def values(self, columns: ColumnBatch) -> np.ndarray:
-        values = columns.number(self.column)
+        values = self.ratio.values(columns) if self.ratio else columns.number(self.column)
         for code in self.special:
             values = without_code(values, float(code))
         if not np.isnan(self.fill) or self.floor > -np.inf or self.cap < np.inf:
@@ -176,7 +179,10 @@ Term: TypeAlias = Number | AtLeast | IsMissing | IsCode | IsLevel | IsOther | Le
 
 
 def sources(term: Term) -> tuple[str, ...]:
-    return (term.left.column, term.right.column) if isinstance(term, Product) else (term.column,)
+    """The raw columns that a term reads."""
+    if isinstance(term, Product):
+        return term.left.column, term.right.column
+    return term.ratio.columns if isinstance(term, Number) and term.ratio else (term.column,)
 
 
 @stored("design")
@@ -196,6 +202,15 @@ class Design:
     def marked(self) -> "Design":
         """The same for trees, to which a mean is no more neutral than any other value."""
         return replace(self, neutral=(UNSEEN,) * len(self.terms))
+
+    def with_ratios(self, ratios: Sequence[Ratio]) -> "Design":
+        """For trees and bins, which take them as they are."""
+        terms = (*self.terms, *(Number(ratio.name, ratio=ratio) for ratio in ratios))
+        return Design(terms, self.unseen).marked() if self.neutral else Design(terms)
+
+    def without_ratios(self) -> "Design":
+        plain = (term for term in self.terms if not (isinstance(term, Number) and term.ratio))
+        return self.select({term.name for term in plain})
 
     def select(self, names: Collection[str]) -> "Design":
         kept = [name in names for name in self.names]

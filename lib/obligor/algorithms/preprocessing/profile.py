@@ -175,7 +175,8 @@ class DataProfile:
             )
 
     def shape(self, design: Design, binary: bool) -> TrainingSchema:
-        return TrainingSchema(design.names, self.rows, binary, design.terms, self.special)
+        special = dict.fromkeys(design.names, ()) | self.special
+        return TrainingSchema(design.names, self.rows, binary, design.terms, special)
 
     def _unseen_numbers(self) -> dict[str, UnseenNumber]:
         unseen = {}

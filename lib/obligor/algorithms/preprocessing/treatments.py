@@ -1,5 +1,6 @@
 """Learning how each raw column is treated: codes, imputation, caps, transforms and products."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -15,8 +16,9 @@ from obligor.algorithms.preprocessing.design import (
     Term,
     sources,
 )
-from obligor.algorithms.preprocessing.profile import DataProfile
+from obligor.algorithms.preprocessing.profile import DataProfile, NumberSummary
 from obligor.algorithms.preprocessing.pruning import prune_collinear
+from obligor.algorithms.preprocessing.ratios import Ratio
 from obligor.algorithms.preprocessing.term_search import search_products, search_transform
 from obligor.algorithms.preprocessing.unseen import LEAST_LEVEL_ROWS
 from obligor.algorithms.solvers.moments import Moments
@@ -45,6 +47,8 @@ class FittedTreatments:
     missing_share: dict[str, float]
     bins: StabilityBins
     notes: tuple[str, ...]
+    ratios: tuple[Ratio, ...] = ()
+    """Each of the designs ends with these."""
 
     def design(self, reads: Reads) -> Design:
         if reads == "marked":
@@ -67,25 +71,36 @@ class FittedTreatments:
         return table.mask(table.isin([np.inf, -np.inf]))
 
 
-def fit_treatments(profile: DataProfile, settings: TreatmentSettings) -> Fit[FittedTreatments]:
+def fit_treatments(
+    profile: DataProfile, settings: TreatmentSettings, ratios: Sequence[Ratio] = ()
+) -> Fit[FittedTreatments]:
     """Runs on the raw columns that were profiled."""
     known = common_levels(profile, settings)
     numbers = Design(tuple(Number(name, profile.special[name]) for name in profile.numbers))
     rows = yield from profile.sample(numbers, settings.sample_rows, settings.seed)
 
     treated = [
-        _treat_number(profile, name, values, rows, settings)
-        for name, values in zip(profile.numbers, rows.x.T, strict=True)
+        _treat_number(Number(name, profile.special[name]), summary, values, rows, settings)
+        for (name, summary), values in zip(profile.numbers.items(), rows.x.T, strict=True)
     ]
+    columns = ColumnBatch.of(dict(zip(profile.numbers, rows.x.T, strict=True)) | {"": rows.y})
+    missing_share = {
+        name: summary.missing / profile.label.present for name, summary in profile.numbers.items()
+    }
     terms: list[Term] = []
     for number in treated:
         terms += [number, *profile.flags(number.column, missing=True)]
     for name, levels in known.items():
         terms += profile.indicators(name, levels, without_first=True)
     if settings.interactions and len(treated) > 1:
-        columns = ColumnBatch.of(dict(zip(profile.numbers, rows.x.T, strict=True)))
         rows_treated = rows.with_x(Design(tuple(treated)).matrix(columns))
         terms += search_products(treated, rows_treated, settings.interactions)
+    for ratio in ratios:
+        values = ratio.values(columns)
+        summary = NumberSummary.of(values, rows.weight, ())
+        missing_share[ratio.name] = summary.missing / rows.weight.sum()
+        number = Number(ratio.name, ratio=ratio)
+        terms.append(_treat_number(number, summary, values, rows, settings))
 
     candidates = Design(tuple(terms))
     moments = yield from through(partial(profile.block, candidates), total(Moments.of))
@@ -96,17 +111,15 @@ def fit_treatments(profile: DataProfile, settings: TreatmentSettings) -> Fit[Fit
     return FittedTreatments(
         inputs=profile.inputs(known),
         treated=candidates.select(inflation),
-        raw=profile.design(known, impute=False),
-        coded=profile.coded(known),
+        raw=profile.design(known, impute=False).with_ratios(ratios),
+        coded=profile.coded(known).with_ratios(ratios),
         candidates=candidates,
         inflation=inflation,
         dropped=dropped,
-        missing_share={
-            name: summary.missing / profile.label.present
-            for name, summary in profile.numbers.items()
-        },
+        missing_share=missing_share,
         bins=StabilityBins(numbers, tuple(deciles), known),
         notes=profile.shape(numbers, False).sample_note(sampled, len(rows)),
+        ratios=tuple(ratios),
     )
 
 
@@ -123,11 +136,14 @@ def common_levels(
 
 
 def _treat_number(
-    profile: DataProfile, name: str, values: np.ndarray, rows: Block, settings: TreatmentSettings
+    number: Number,
+    summary: NumberSummary,
+    values: np.ndarray,
+    rows: Block,
+    settings: TreatmentSettings,
 ) -> Number:
     present = ~np.isnan(values)
-    summary = profile.numbers[name]
-    number = Number(name, profile.special[name], summary.mean)
+    number = replace(number, fill=summary.mean)
     if not present.any():
         return number
     values = values[present]

@@ -27,12 +27,13 @@ _NEAR_SHARE = 0.05
 
 
 def likely_codes(ensemble: Ensemble) -> dict[str, list[float]]:
+    raw = ensemble.treatments.inputs.numbers
     codes: dict[str, set[float]] = {}
     for member in ensemble.members:
         if isinstance(member.model, PointsTable):
             for name, own in member.model.likely_codes.items():
                 codes.setdefault(name, set()).update(own)
-    return {name: sorted(own) for name, own in codes.items()}
+    return {name: sorted(own) for name, own in codes.items() if name in raw}
 
 
 def worded(config: BadAccountConfig, profile: DataProfile, ensemble: Ensemble) -> Reasons:

@@ -96,8 +96,7 @@ class BadAccountConfig(JobConfig):
     def _points_agree(self) -> Self:
         fields = set(PointsSettings.model_fields)
         scales = (PointsSettings().model_dump(), self.points.model_dump(include=fields))
-        entered = (*self.model.candidates, *(self.model.learners or ()))
-        tables = [each for each in entered if isinstance(each.settings, BinEdits)]
+        tables = [each for each in self.model.entered if isinstance(each.settings, BinEdits)]
         for candidate in tables:
             if candidate.settings.model_dump(include=fields) not in scales:
                 raise ValueError(f"model: give {candidate.name}'s scale under `points`.")

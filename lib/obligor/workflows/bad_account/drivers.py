@@ -1,4 +1,4 @@
-"""What drives the model: each column's contribution and shape, and each source's lift."""
+"""What drives the model: its columns, and each source's lift."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -13,19 +13,14 @@ from obligor.algorithms.metrics.ranking import rank_scores
 from obligor.algorithms.preprocessing.design import Design, sources
 from obligor.algorithms.preprocessing.profile import DataProfile
 from obligor.core.columns import ColumnBatch
-from obligor.core.passes import Fit, through, together, total
+from obligor.core.passes import Fit, through, together
 from obligor.data.population import TARGET
-from obligor.data.samples import DEVELOPMENT, TEST, drawn_share
+from obligor.data.samples import TEST
 from obligor.settings.learners import BoostedTreesSettings
 from obligor.workflows.bad_account.evaluation import reading
+from obligor.workflows.common.drivers import find_drivers
 from obligor.workflows.common.trainer import WEIGHT, ModelTrainer
 
-_SHAPE_ROWS = 20_000
-"""Contributions are slow to work out, and this many fix their means."""
-_SHAPES = 12
-"""Four rows of three charts."""
-_LEAST_BIN_ROWS = 20
-"""A smaller bin's figures could point to a borrower, and are only noise."""
 _PROBE = BoostedTreesSettings(max_depth=4, learning_rate=0.15, max_rows=100_000)
 """Quick, since it is fitted twice for each source."""
 
@@ -37,55 +32,21 @@ def explain(
     calibration: Calibration,
     source_of: Mapping[str, str],
 ) -> dict[str, pd.DataFrame]:
-    drawn = partial(drawn_share, _SHAPE_ROWS / trainer.population.scorable_rows(TEST))
+    def figures(rows: ColumnBatch, log_odds: np.ndarray) -> dict[str, np.ndarray]:
+        return {"bad_rate": rows.number(TARGET), "mean_pd": calibration.probability(log_odds)}
+
+    tested = trainer.population.scorable_rows(TEST)
+    drivers = find_drivers(ensemble, tested, figures, WEIGHT, calibration.slope)
     fits: dict[str, Fit] = {
-        "shapes": trainer.on((TEST,), through(drawn, _shapes(ensemble, calibration))),
-        "lift": _source_lift(trainer, profile, ensemble.treatments.raw, source_of),
+        "drivers": trainer.on((TEST,), drivers),
+        "lift": _source_lift(trainer, profile, ensemble.treatments.raw.without_ratios(), source_of),
     }
     done = trainer.table.run(together(fits))
-    top, shapes = done["shapes"]
-    return {
+    top = done["drivers"]["top_variables"]
+    return done["drivers"] | {
         "top_variables": top.assign(source=top["column"].map(source_of)),
-        "shapes": shapes,
         "source_lift": done["lift"],
     }
-
-
-def _shapes(ensemble: Ensemble, calibration: Calibration) -> Fit[tuple[pd.DataFrame, pd.DataFrame]]:
-    """The columns by mean absolute contribution, and the leading ones' figures by bin."""
-    bins = ensemble.treatments.bins
-    names = ensemble.treatments.inputs.names
-
-    def sums(rows: ColumnBatch) -> dict[str, dict[str, np.ndarray]]:
-        weight = rows.number(WEIGHT)
-        _, (log_odds,) = ensemble.predict(rows)
-        contributions = calibration.slope * ensemble.contributions(rows).T
-        terms = {
-            "rows": np.ones(len(rows)),
-            "weight": weight,
-            "bad_rate": weight * rows.number(TARGET),
-            "mean_pd": weight * calibration.probability(log_odds),
-        }
-        by_column = {}
-        for name, index in bins.index(rows):
-            own = weight * contributions[names.index(name)]
-            by_column[name] = {
-                term: np.bincount(index, values, len(bins.labels[name]))
-                for term, values in (terms | {"contribution": own, "size": np.abs(own)}).items()
-            }
-        return by_column
-
-    summed = yield from total(sums)
-    sizes = [by_bin["size"].sum() / by_bin["weight"].sum() for by_bin in summed.values()]
-    top = pd.DataFrame({"column": list(summed), "mean_contribution": sizes})
-    top = top.sort_values("mean_contribution", ascending=False, kind="stable", ignore_index=True)
-    shapes = pd.concat(
-        pd.DataFrame({"column": name, "bin": bins.labels[name], **summed[name]})
-        for name in top["column"][:_SHAPES]
-    )
-    shapes = shapes[shapes["rows"] >= _LEAST_BIN_ROWS].reset_index(drop=True)
-    means = shapes[["bad_rate", "mean_pd", "contribution"]].div(shapes["weight"], axis=0)
-    return top, shapes[["column", "bin", "rows"]].join(means)
 
 
 def _source_lift(
@@ -110,7 +71,7 @@ def _source_lift(
         )
         for column, design in designs.items()
     }
-    probes = yield from trainer.on((DEVELOPMENT,), together(fits))
+    probes = yield from trainer.on(trainer.fitted_parts, together(fits))
 
     def scored(rows: ColumnBatch) -> ColumnBatch:
         scores = {name: probe.predict(designs[name].matrix(rows)) for name, probe in probes.items()}

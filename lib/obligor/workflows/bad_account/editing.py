@@ -7,15 +7,14 @@ from typing import Any
 import numpy as np
 from pyspark.sql import SparkSession
 
-from obligor.algorithms.learners.refitting import Refitter
+from obligor.algorithms.learners.refitting import Fitter, Refitter
 from obligor.algorithms.preprocessing.design import Number
 from obligor.algorithms.preprocessing.treatments import FittedTreatments
 from obligor.core.blocks import Block
 from obligor.core.columns import ColumnBatch
 from obligor.core.passes import Stack, through, together, total
-from obligor.core.paths import StoragePath
 from obligor.data.features import with_listed_features
-from obligor.data.population import PREPARED, SampleFilter, prepare
+from obligor.data.population import PREPARED, Population, SampleFilter, prepare
 from obligor.data.readers.listing import is_delta, is_small
 from obligor.data.samples import DEVELOPMENT, HASH, IN_TIME, drawn_share
 from obligor.engine.preflight import check_scratch
@@ -25,13 +24,14 @@ from obligor.errors import ObligorError
 from obligor.runs.folder import Run, load_run
 from obligor.runs.scratch import scratch_folder
 from obligor.settings.learners import ScorecardSettings
+from obligor.settings.segments import ClassifierCompetitionSettings
 from obligor.workflows.bad_account.config import BadAccountConfig
 from obligor.workflows.bad_account.editor import ScorecardEditor
 from obligor.workflows.bad_account.edits import bin_edits, points_tables
 from obligor.workflows.bad_account.labelling import Weighting, label_rows
 from obligor.workflows.common.config import load_config
 from obligor.workflows.common.scoring import saved_model
-from obligor.workflows.common.trainer import LABEL, WEIGHT
+from obligor.workflows.common.trainer import LABEL, WEIGHT, folds_of
 
 
 def edit(
@@ -82,16 +82,28 @@ def edit(
     config = load_config(stated)
     assert isinstance(config, BadAccountConfig)
     sources = config.sources()
+    treatments = saved_model(run).treatments
     with (
         session_for(spark, any(map(is_delta, sources)), all(map(is_small, sources))) as session,
         translate_spark_errors(config.data.label),
         scratch_folder(run.path.parent, PREPARED) as scratch,
     ):
         check_scratch(session, scratch)
-        refitter = _read_rows(session, config, saved_model(run).treatments, rows, scratch)
+        listed = with_listed_features(session, config)
+        population = prepare(session, listed, partial(label_rows, listed), scratch)
+        share = rows / population.scorable_rows(DEVELOPMENT)
+        samples = _read_rows(population, listed, treatments, share)
+    folds = run.results.get("folds", 0)
+    refitter = Refitter.of(*samples, folds, config.model.seed)
+    model: dict[str, Any] = {"ratios": [ratio.name for ratio in treatments.ratios]}
+    if folds != folds_of(ClassifierCompetitionSettings(), config, population):
+        model["folds"] = folds
+    if config.model.seed:
+        model["seed"] = config.model.seed
+    written = _written(config, stated, data) | {"model": model}
     own = (each for each in bin_edits(config.model) if isinstance(each, ScorecardSettings))
     settings = next(own, ScorecardSettings()).only(table.names)
-    return ScorecardEditor(refitter, table, settings, config.points, _written(config, stated, data))
+    return ScorecardEditor(refitter, table, settings, config.points, written, is_sample=share < 1)
 
 
 def _written(config: BadAccountConfig, stated: dict[str, Any], data: Any) -> dict[str, Any]:
@@ -106,18 +118,12 @@ def _written(config: BadAccountConfig, stated: dict[str, Any], data: Any) -> dic
 
 
 def _read_rows(
-    spark: SparkSession,
-    config: BadAccountConfig,
-    treatments: FittedTreatments,
-    most_rows: int,
-    scratch: StoragePath,
-) -> Refitter:
-    config = with_listed_features(spark, config)
-    population = prepare(spark, config, partial(label_rows, config), scratch)
+    population: Population, config: BadAccountConfig, treatments: FittedTreatments, share: float
+) -> tuple[Fitter, Block]:
+    """This share of the development rows, and of the in-time rows."""
     weighting = Weighting.fit(population, config)
     population = population.only(treatments.inputs.names)
     design = treatments.coded
-    share = most_rows / population.scorable_rows(DEVELOPMENT)
 
     def gather(rows: ColumnBatch) -> Stack:
         rows = weighting.view(drawn_share(share, rows))
@@ -131,4 +137,4 @@ def _read_rows(
     special = {
         term.column: term.special for term in treatments.raw.terms if isinstance(term, Number)
     }
-    return Refitter(design, special, development, in_time, is_sample=share < 1)
+    return Fitter(design, special, development), in_time

@@ -43,12 +43,12 @@ class _Version:
     state: _State
     card: FinalPoints
     scores: np.ndarray
-    """Of the in-time rows."""
+    """Of the held-out rows."""
 
 
 @dataclass(frozen=True)
 class Change:
-    """What an edit did, on in-time rows. It shows itself in a notebook."""
+    """What an edit did, on held-out rows. It shows itself in a notebook."""
 
     auc: float
     auc_change: float
@@ -60,7 +60,7 @@ class Change:
     bins: pd.DataFrame | None
 
     def _headline(self) -> str:
-        lines = [f"In-time AUC {self.auc:.4f} ({self.auc_change:+.4f}, p = {self.p_value:.2g})."]
+        lines = [f"Held-out AUC {self.auc:.4f} ({self.auc_change:+.4f}, p = {self.p_value:.2g})."]
         lines += [f"{name} is now in the model." for name in self.added]
         lines += [f"{name} is now left out: {cause}." for name, cause in self.removed.items()]
         return " ".join(lines)
@@ -83,13 +83,15 @@ class ScorecardEditor:
         settings: ScorecardSettings,
         points: ScoreSettings,
         config: Mapping[str, Any],
+        is_sample: bool,
     ) -> None:
+        self._is_sample = is_sample
         self._refitter = refitter
         self._config = config
         self._versions = [self._fit(_State(settings, points, table))]
 
     def _frozen(self, state: _State) -> ScorecardSettings:
-        names = self._refitter.design.names
+        names = self._refitter.final.design.names
         return with_bins_of(state.kept, state.settings, names) if state.kept else state.settings
 
     def _fit(self, state: _State) -> _Version:
@@ -101,7 +103,7 @@ class ScorecardEditor:
 
     def _change(self, before: _Version, column: str | None = None) -> Change:
         now = self._now
-        held_out = self._refitter.in_time
+        held_out = self._refitter.held_out
         named = {"bad": held_out.y, "weight": held_out.weight}
         rows = ColumnBatch.of(named | {"now": -now.scores, "before": -before.scores})
         ranked = run(rank_scores(Flagged("bad", ("now", "before"), "weight"), 2), [rows])
@@ -122,17 +124,17 @@ class ScorecardEditor:
 
     def _binned(self, column: str) -> Binned:
         card = self._now.card
-        names = self._refitter.design.names
+        names = self._refitter.final.design.names
         if column not in names:
             raise ObligorError(f"{column!r} is not a feature.{suggest(column, names)}")
         if column in card.names:
             index = card.names.index(column)
             return Binned(card.characteristics[index].bins[0], card.counts[index])
-        return self._refitter.trends(column, self._frozen(self._now.state))[0]
+        return self._refitter.final.trends(column, self._frozen(self._now.state))[0]
 
     @property
     def auc(self) -> float:
-        """On in-time rows."""
+        """On in-time rows, or out of fold where the run had folds."""
         return self._change(self._now).auc
 
     @property
@@ -260,14 +262,15 @@ class ScorecardEditor:
         learner = settings.model_dump(
             mode="json", exclude_defaults=True, exclude=set(ScoreSettings.model_fields)
         )
-        config = {**self._config, "model": {"candidates": [{"learner": "scorecard", **learner}]}}
+        model = {"candidates": [{"learner": "scorecard", **learner}], **self._config["model"]}
+        config = {**self._config, "model": model}
         config["points"] = state.points.model_dump(mode="json", exclude_defaults=True)
         return {name: config[name] for name in config if state.kept or name != "bins_from"}
 
     def _with_bins_found(self, state: _State) -> BinningSettings:
         """Spells out what a search in the job might not find again: groups, and a sample's cuts."""
         frozen = self._frozen(state)
-        is_sample = self._refitter.is_sample
+        is_sample = self._is_sample
         found = {setting: dict(own) for setting, own in state.settings.edits().items()}
         for name in self._now.card.names:
             edits = as_edits(self._binned(name).bins)

@@ -12,7 +12,7 @@ from obligor.algorithms.preprocessing.value_tests import MISSING, OTHER
 from obligor.core.columns import category_key
 from obligor.errors import ObligorError, suggest
 from obligor.runs.folder import Run
-from obligor.settings.learners import BinEdits, ScorecardSettings
+from obligor.settings.learners import BinEdits, ScorecardSettings, TreeSettings
 from obligor.settings.segments import Candidate, ClassifierCompetitionSettings
 from obligor.workflows.bad_account.model import BadAccountModel
 from obligor.workflows.common.scoring import saved_model
@@ -74,6 +74,8 @@ def with_bins_from(
 ) -> ClassifierCompetitionSettings:
     """Each points learner takes the bins of the run's table of its own kind, if there is one."""
     tables = points_tables(run)
+    ratios = _ratios_from(run, competition, features)
+    features = [*features, *ratios]
 
     def frozen(candidate: Candidate) -> Candidate:
         if not isinstance(candidate.settings, BinEdits):
@@ -85,7 +87,24 @@ def with_bins_from(
 
     candidates = tuple(map(frozen, competition.candidates))
     learners = competition.learners and tuple(map(frozen, competition.learners))
-    return competition.model_copy(update={"candidates": candidates, "learners": learners})
+    return competition.model_copy(
+        update={"candidates": candidates, "learners": learners, "ratios": ratios}
+    )
+
+
+def _ratios_from(
+    run: Run, competition: ClassifierCompetitionSettings, features: Collection[str]
+) -> tuple[str, ...]:
+    """The run's own, in place of a search. None may undo a tree's monotone constraint."""
+    if not isinstance(competition.ratios, int):
+        return competition.ratios
+    allowed = set(features)
+    for candidate in competition.entered:
+        if isinstance(candidate.settings, TreeSettings):
+            allowed -= candidate.settings.monotone.keys()
+    earlier = saved_model(run).treatments.ratios
+    kept = tuple(ratio.name for ratio in earlier if allowed.issuperset(ratio.columns))
+    return kept[: competition.ratios]
 
 
 def bin_edits(competition: ClassifierCompetitionSettings) -> list[BinEdits]:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from obligor.algorithms.ensemble.calibration import Calibration
 from obligor.algorithms.ensemble.competition import Ensemble
 from obligor.algorithms.metrics import calibration, decisions
 from obligor.algorithms.metrics.ranking import Flagged, Rankings, rank_scores
@@ -17,9 +18,10 @@ from obligor.data.population import BENCHMARK, TARGET
 from obligor.data.samples import DEVELOPMENT, IN_TIME, PART, TEST, of_sample
 from obligor.report.layout import words
 from obligor.workflows.bad_account.config import BadAccountConfig
+from obligor.workflows.bad_account.labelling import Weighting
 from obligor.workflows.bad_account.score_tables import describe_scores, sum_cells
 from obligor.workflows.common.binary import measure_pd, pd_summary, ranking_figures
-from obligor.workflows.common.scored_rows import SEGMENT, ScoredRows, option_score
+from obligor.workflows.common.scored_rows import SCORE, SEGMENT, ScoredRows, option_score
 from obligor.workflows.common.trainer import WEIGHT
 
 _READABLE = ("logistic", "scorecard", "boosted_scorecard", "spark_logistic", "LogisticRegression")
@@ -95,6 +97,18 @@ def measure(
         "risk_bands": pd.concat(bands, names=["sample"]).reset_index(0),
     }
     return results | rivals.results | score_results, tables | rivals.tables | score_tables
+
+
+def out_of_fold(scored: ScoredRows, weighting: Weighting, line: Calibration) -> dict[str, Any]:
+    """The champion's figures on the training rows, by models that did not see them."""
+    if not scored.folded:
+        return {}
+
+    def with_pd(rows: ColumnBatch) -> ColumnBatch:
+        return weighting.view(rows).with_numbers(pd=line.probability(rows.number(SCORE)))
+
+    accuracy = scored.run(through(scored.held_out, through(with_pd, measure_pd(reading("pd")))))
+    return {"out_of_fold": accuracy.figures}
 
 
 def _measure_group() -> Fit[_Group]:
@@ -176,7 +190,7 @@ def _tested_with_benchmark(sign: int, rows: ColumnBatch) -> ColumnBatch:
 
 
 def _best_readable(challengers: pd.DataFrame, config: BadAccountConfig) -> dict[str, Any]:
-    """The challengers stand in their order on in-time rows, so the test sample does not choose."""
+    """The challengers stand in their order on held-out rows, so the test sample does not choose."""
     names = [model.name for model in config.model.candidates if model.learner in _READABLE]
     readable = challengers[challengers["model"].isin(names)].to_dict("records")
     if not readable:

@@ -137,8 +137,10 @@ class BadAccountModel(EnsembleModel):
             return {self.columns[i]: {"contribution": contributions[i]} for i in worst_first}
         (cells,) = card.cells(row)
         lost = np.bincount([part.characteristic for part in card.parts], shortfalls)
+        ratios = {ratio.name: {"value": ratio.values(row)[0]} for ratio in card.ratios}
         return {
             card.names[index]: {
+                **ratios.get(card.names[index], {}),
                 "bin": card.characteristics[index].labels()[cells[index]],
                 "points": card.points[index][cells[index]],
                 "points_lost": round(lost[index], 2) + 0.0,  # Without the sign of -0.0.

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from obligor.report import sections
-from obligor.report.charts import chart, in_threes
+from obligor.report.charts import chart, draw_top, in_threes
 from obligor.report.layout import (
     PERCENT,
     THREE,
@@ -23,8 +23,17 @@ from obligor.report.layout import (
     table,
     words,
 )
-from obligor.report.members import SEGMENTS, competition, members
-from obligor.report.risk_charts import draw_shape, draw_top
+from obligor.report.members import (
+    SEGMENTS,
+    competition,
+    complexity,
+    held_out_rows,
+    how_fitted,
+    members,
+    ratios,
+    with_out_of_fold,
+)
+from obligor.report.risk_charts import draw_shape
 from obligor.report.sections import Tables
 from obligor.workflows.bad_account import scorecard_report
 from obligor.workflows.bad_account.fair_lending_report import fair_lending
@@ -66,7 +75,7 @@ def page(results: Mapping[str, Any], tables: Tables, config: Mapping[str, Any]) 
         "Reasons": scorecard_report.reasons(results, tables, config),
         "Fair lending": fair_lending(tables, config),
         "Data": sections.data(results, tables) + _roll_rates(tables),
-        "Variables": _alone(tables) + sections.variables(tables),
+        "Variables": _alone(tables) + ratios(tables) + sections.variables(tables),
         "Models": _models(results, tables),
         "Settings": sections.settings(config),
     }
@@ -77,11 +86,10 @@ def _result(results: Mapping[str, Any], tables: Tables, config: Mapping[str, Any
     metrics = tables["metrics"]
     test = words(results["test_sample"])
     is_fixed = config["model"]["learners"] or len(config["model"]["candidates"]) == 1
-    how = "as the config asks" if is_fixed else "chosen on in-time rows"
+    how = "as the config asks" if is_fixed else f"chosen on {held_out_rows(results)}"
     parts: Section = [
-        f"The champion, {how}, is: {results['champion']}. It was fitted on development rows and "
-        f"calibrated with in-time rows. Only the {test} rows played no part.",
-        table(metrics[metrics["segment"] == "all"], _SAMPLE | _FIGURES),
+        f"The champion, {how}, is: {results['champion']}. {how_fitted(results)}",
+        table(with_out_of_fold(metrics[metrics["segment"] == "all"], results), _SAMPLE | _FIGURES),
     ]
     if len(challengers := _challengers(tables)) == 1:
         return parts
@@ -102,10 +110,8 @@ def _result(results: Mapping[str, Any], tables: Tables, config: Mapping[str, Any
     }
     parts += [
         table(challengers, {"model": ("Model", str)} | _RANKING | gaps),
-        (
-            f"On the {test} sample, in their order on in-time rows. Intervals and paired tests are "
-            "DeLong's."
-        ),
+        f"On the {test} sample, in their order on {held_out_rows(results)}. Intervals and paired "
+        "tests are DeLong's.",
     ]
     if benchmark := results.get("benchmark"):
         parts.append(
@@ -113,7 +119,7 @@ def _result(results: Mapping[str, Any], tables: Tables, config: Mapping[str, Any
             "on those. "
             f"A higher benchmark was found to mean {benchmark['higher_means']}."
         )
-    return parts
+    return parts + complexity(results, tables, "Brier score", {"auc": _RANKING["auc"]})
 
 
 def _challengers(tables: Tables) -> pd.DataFrame:
@@ -149,7 +155,7 @@ def _drivers(tables: Tables) -> Section:
     parts: Section = [
         "Each column's mean absolute contribution to the champion's log odds, on up to 20,000 "
         "test rows.",
-        chart("The top variables", draw_top, tables["top_variables"][:15], height=3.6),
+        chart("The top variables", draw_top, tables["top_variables"], "Log odds", height=3.6),
         heading("Their shapes"),
         *in_threes("Bad rate and mean PD by bin", draw_shape, tables["shapes"], "column"),
     ]
@@ -215,7 +221,7 @@ def _models(results: Mapping[str, Any], tables: Tables) -> Section:
         listed = listed[~listed["in_use"] & (listed["member"] != f"global {results['champion']}")]
     return [
         *parts,
-        *competition(tables, "the Brier score"),
+        *competition(results, tables, "the Brier score"),
         f"Calibration takes the champion's log odds times {line['slope']:.3f}, plus "
         f"{line['intercept']:.3f}.{included}",
         *members({**tables, "members": listed}, challengers_in_full=not is_points),

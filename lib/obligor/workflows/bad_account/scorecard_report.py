@@ -64,7 +64,9 @@ def points(results: Mapping[str, Any], tables: Tables) -> Section:
         "std_error": ("Standard error", THREE),
         "p_value": ("p-value", p_value),
     }
-    rows = "all labelled rows, after the refit" if results["refit"] else "development rows"
+    rows = "development and in-time rows" if results["folds"] else "development rows"
+    if results["refit"]:
+        rows = "all labelled rows, after the refit"
     digits = "" if is_whole else " tables/scorecard.csv has every digit."
     is_pair = bins["lower"].isna().groupby(bins["column"]).transform("all")
     is_pair &= bins["values"].isna()

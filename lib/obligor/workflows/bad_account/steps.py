@@ -11,10 +11,10 @@ from obligor.algorithms.ensemble.calibration import Calibration, calibrate
 from obligor.algorithms.learners.points import PointsScale
 from obligor.core.blocks import Block
 from obligor.core.columns import ColumnBatch
-from obligor.core.passes import through, together
+from obligor.core.passes import View, through, together
 from obligor.core.paths import StoragePath
 from obligor.core.progress import Steps
-from obligor.data.population import DEVELOPMENT, IN_TIME, PART, TARGET, Population, prepare
+from obligor.data.population import PART, TARGET, TEST, Population, prepare
 from obligor.engine.table import Table, open_table
 from obligor.runs.folder import Run, load_run
 from obligor.workflows.bad_account import (
@@ -68,6 +68,7 @@ def train(
             columns = [SCORE, *map(option_score, range(len(ensemble.global_options)))]
             calibrations = _calibrate(scored, weighting, columns)
             model = _as_model(config, trainer, competition, list(calibrations.values()))
+            out_of_fold = evaluation.out_of_fold(scored, weighting, calibrations[SCORE])
             if config.points.round or config.points.set:  # Measure the points that are saved.
                 ensemble = final_table.with_final_members(model)
                 rescoring = replace(trainer, scratch=scratch / "final")
@@ -101,6 +102,7 @@ def train(
         tables |= final_table.scorecard_tables(model)
 
     results |= trainer.facts(ensemble, [*notes, *weighting.notes(config), *_bins_notes(earlier)])
+    results |= out_of_fold
     results["calibration"] = asdict(model.calibration)
     results |= adverse_action.review(model, config)
     results |= findings.first_page(results, tables, config)
@@ -155,17 +157,18 @@ def _bins_notes(earlier: Run | None) -> list[str]:
 def _calibrate(
     scored: ScoredRows, weighting: Weighting, columns: list[str]
 ) -> dict[str, Calibration]:
-    def block(parts: tuple[int, ...], column: str, rows: ColumnBatch) -> Block:
-        rows = rows.take(np.isin(rows.integer(PART), parts) & ~np.isnan(rows.number(SCORE)))
+    def training(rows: ColumnBatch) -> ColumnBatch:
+        return rows.take((rows.integer(PART) != TEST) & ~np.isnan(rows.number(SCORE)))
+
+    def block(view: View, column: str, rows: ColumnBatch) -> Block:
+        rows = view(rows)
         no_keys = np.zeros(len(rows), np.uint64)
         return Block(
             rows.number(column)[:, None], rows.number(TARGET), rows.number(WEIGHT), no_keys
         )
 
     fits = {
-        name: calibrate(
-            partial(block, (IN_TIME,), name), partial(block, (DEVELOPMENT, IN_TIME), name)
-        )
+        name: calibrate(partial(block, scored.held_out, name), partial(block, training, name))
         for name in columns
     }
     return scored.run(through(weighting.view, together(fits)))

@@ -60,10 +60,33 @@ def model_tables(population: Population, ensemble: Ensemble) -> dict[str, pd.Dat
         "variables": ensemble.treatments.summary(),
         "segments": ensemble.summary(),
         "candidates": ensemble.competition(),
+        "complexity": _complexity(ensemble),
+        "ratios": pd.DataFrame(
+            [(ratio.name, ratio.over_placebo) for ratio in ensemble.treatments.ratios],
+            columns=["ratio", "over_placebo"],
+        ),
         "members": members,
         "member_terms": pd.concat(terms, ignore_index=True) if terms else pd.DataFrame(),
         "lasso_paths": pd.concat(paths, ignore_index=True) if paths else pd.DataFrame(),
     }
+
+
+def _complexity(ensemble: Ensemble) -> pd.DataFrame:
+    """The global options, from the simplest."""
+    options = ensemble.global_options
+    return pd.DataFrame(
+        {
+            "model": option.name,
+            "members": len(option.weights),
+            "recipe": ensemble.recipe(option).replace("global ", ""),
+            "error": option.error,
+            "noise": option.noise,
+            "chosen": option is options[0],
+        }
+        for option in sorted(
+            options, key=lambda own: (len(own.weights), own.complexity, -own.error)
+        )
+    )
 
 
 def _title(member: Member) -> str:

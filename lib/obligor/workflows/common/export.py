@@ -163,7 +163,11 @@ def export_pmml(run: str | Path | Run, challenger: str | None = None) -> str:
     inputs = model.preparation
     schemas = inputs.schema.columns | inputs.schema.others
     kinds = {name.removeprefix("derive."): schema.kind for name, schema in schemas.items()}
-    fields = Fields(kinds | inputs.features, inputs.derivations(()))
+    ratios = {
+        ratio.name: ratio.sql(list(map(Query("spark", "").quoted, ratio.columns)))
+        for ratio in policy.scorecard.ratios
+    }
+    fields = Fields(kinds | inputs.features, inputs.derivations(()) | ratios)
     document = scorecard_pmml(policy, fields, inputs.unscorable, run.path.name)
     if fields.supplied:
         supplied = ", ".join(dict.fromkeys(fields.supplied))

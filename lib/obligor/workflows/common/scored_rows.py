@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,7 +14,7 @@ from obligor.core.columns import ColumnBatch
 from obligor.core.moving import move
 from obligor.core.passes import Fit
 from obligor.core.paths import StoragePath, spark_address
-from obligor.data.population import BENCHMARK, PART, TARGET, Population
+from obligor.data.population import BENCHMARK, DEVELOPMENT, IN_TIME, PART, TARGET, Population
 from obligor.data.readers.tables import ROW
 from obligor.data.scoring_inputs import REASON
 from obligor.data.writers.delta import delta_writer
@@ -36,6 +37,17 @@ def option_score(index: int) -> str:
     return f"_obligor_option_{index}"
 
 
+def _out_of_fold(name: str) -> str:
+    return f"{name}_out_of_fold"
+
+
+def _held_out(folded: Sequence[str], rows: ColumnBatch) -> ColumnBatch:
+    for name in folded:
+        rows = rows.with_alias(name, _out_of_fold(name))
+    is_held_out = np.isin(rows.integer(PART), (DEVELOPMENT, IN_TIME) if folded else IN_TIME)
+    return rows.take(is_held_out & ~np.isnan(rows.number(SCORE)))
+
+
 def _identifiers(config: JobConfig) -> list[str]:
     return config.identifiers() if config.key else [ROW, *config.identifiers()]
 
@@ -51,6 +63,13 @@ class ScoredRows:
     frame: DataFrame
     config: JobConfig
     scratch: StoragePath
+    folded: tuple[str, ...] = ()
+    """The columns of scores that have out-of-fold twins."""
+
+    @property
+    def held_out(self) -> Callable[[ColumnBatch], ColumnBatch]:
+        """A view of the training rows that have scores from models that never saw them."""
+        return partial(_held_out, self.folded)
 
     def run(self, fit: Fit[T]) -> T:
         measured = [name for name in self.frame.columns if name.startswith("_obligor")]
@@ -136,15 +155,24 @@ def score_rows(
     population: Population,
     ensemble: Ensemble,
     also: Sequence[Option],
+    out_of_fold: Ensemble | None,
     config: JobConfig,
     scratch: StoragePath,
 ) -> ScoredRows:
     carried = carried_columns(config, population)
     names = [SCORE, *map(option_score, range(len(also)))]
+    folded = tuple(names) if out_of_fold else ()
+    names += map(_out_of_fold, folded)
 
     def derive(rows: ColumnBatch) -> dict[str, Any]:
         rows = rows.take(rows.integer(PART) >= 0)
         segment, scores = ensemble.predict(rows, also)
+        if out_of_fold:
+            twins = np.full(scores.shape, np.nan)
+            is_fitted = np.isin(rows.integer(PART), (DEVELOPMENT, IN_TIME))
+            rivals = out_of_fold.global_options[: len(also)]
+            _, twins[:, is_fitted] = out_of_fold.predict(rows.take(is_fitted), rivals)
+            scores = np.vstack([scores, twins])
         scores[:, ~rows.text(REASON).among([""])] = np.nan
         predicted = {SEGMENT: segment} | dict(zip(names, scores, strict=True))
         return {name: rows.arrow(name) for name in carried} | predicted
@@ -153,4 +181,4 @@ def score_rows(
     fields += [(name, pa.float64()) for name in names]
     folder = scratch / "scored"
     table.derive(derive, pa.schema(fields), folder)
-    return ScoredRows(read_scratch(population.frame.sparkSession, folder), config, scratch)
+    return ScoredRows(read_scratch(population.frame.sparkSession, folder), config, scratch, folded)

@@ -10,13 +10,15 @@ import pandas as pd
 from pyspark.ml import Transformer
 from pyspark.sql import Column
 
+from obligor.algorithms.ensemble.choice import choose
 from obligor.algorithms.ensemble.competition import (
     Ensemble,
     Option,
-    choose,
     enter_candidates,
+    find_ratios,
     fit_members,
 )
+from obligor.algorithms.ensemble.folds import compete_on_folds
 from obligor.algorithms.ensemble.segments import fit_segments
 from obligor.algorithms.metrics.stability import psi
 from obligor.algorithms.preprocessing.design import Design
@@ -29,6 +31,7 @@ from obligor.core.progress import Steps
 from obligor.core.reserved import LABEL, WEIGHT
 from obligor.data.population import DEVELOPMENT, HASH, IN_TIME, TEST, Population, SampleFilter
 from obligor.data.scoring_inputs import ScoringInputs
+from obligor.engine.frames import kinds
 from obligor.engine.table import Table, open_table
 from obligor.engine.transfer import read_scratch
 from obligor.errors import ObligorError
@@ -47,10 +50,15 @@ _SPARK_PARAMS = {LABEL: "labelCol", WEIGHT: "weightCol"}
 @dataclass(frozen=True)
 class Competition:
     profile: DataProfile
-    """Of the development rows."""
+    """Of the rows that the models were fitted on."""
     ensemble: Ensemble
     tables: dict[str, pd.DataFrame]
     """Each column's stability between samples, and the baseline for `obligor monitor`."""
+
+
+def folds_of(settings: CompetitionSettings, config: JobConfig, population: Population) -> int:
+    rows = sum(map(population.scorable_rows, (DEVELOPMENT, IN_TIME)))
+    return settings.folds_for(rows, holds_back=config.split.is_changed("in_time"))
 
 
 @dataclass
@@ -70,9 +78,10 @@ class ModelTrainer:
     """Lets a job add to the categories that points tables can tell apart."""
     _candidates: dict[int, Candidate] = field(default_factory=dict)
     _spark_models: dict[int, Transformer] = field(default_factory=dict)
+    _out_of_fold: Ensemble | None = None
 
     def __post_init__(self) -> None:
-        for candidate in (*self.settings.candidates, *(self.settings.learners or ())):
+        for candidate in self.settings.entered:
             if isinstance(candidate.settings, SparkLearner):
                 estimator = spark_members.build_estimator(candidate)  # Fails before any fit.
                 if self.settings.binary:
@@ -90,24 +99,41 @@ class ModelTrainer:
         except ObligorError as mistake:
             raise ObligorError(f"{self.config.data.label}: {mistake}") from None
 
+    @property
+    def folds(self) -> int:
+        """Without any, the in-time rows are held back to choose and calibrate."""
+        return folds_of(self.settings, self.config, self.population)
+
+    @property
+    def fitted_parts(self) -> tuple[int, ...]:
+        return (DEVELOPMENT, IN_TIME) if self.folds else (DEVELOPMENT,)
+
     def compete(self, steps: Steps) -> Competition:
-        """Fits everything on development rows, and chooses on in-time rows."""
-        development = (DEVELOPMENT,)
+        parts = self.fitted_parts
         with steps("Treating the columns"):
-            profile = self.profile(development)
-            treating = fit_treatments(profile, self.config.treatments)
-            treatments = self.table.run(self.on(development, treating))
+            profile = self.profile(parts)
+            stored_as = kinds(self.population.assembled.frame, self.population.numbers)
+            dates = [name for name, kind in stored_as.items() if kind == "date"]
+            ratios = self.table.run(self.on(parts, find_ratios(profile, self.settings, dates)))
+            treating = fit_treatments(profile, self.config.treatments, ratios)
+            treatments = self.table.run(self.on(parts, treating))
             treatments = replace(treatments, coded=self.adjust_coded(profile, treatments.coded))
         with steps("Growing the segments"):
             growing = fit_segments(profile, treatments.raw, treatments.treated, self.settings)
-            segments = self.table.run(self.on(development, growing))
+            segments = self.table.run(self.on(parts, growing))
         with steps("Fitting the candidates"):
             ensemble, candidates = enter_candidates(treatments, segments, self.settings)
             dropped = set(self.config.features) - set(self.population.features)
             for index, candidate in candidates.items():
                 self._candidates[index] = candidate.without(dropped)
-            ensemble = self._fit(development, profile, ensemble, self._candidates)
-        with steps("Choosing on the in-time sample"):
+            if self.folds:
+                fit = compete_on_folds(
+                    profile, ensemble, self._candidates, self.settings, self.folds
+                )
+                ensemble, self._out_of_fold = self.table.run(self.on(parts, fit))
+            else:
+                ensemble = self._fit(parts, profile, ensemble, self._candidates)
+        with steps("Choosing the model"):
             return self._choose(profile, ensemble)
 
     def _fit(
@@ -139,13 +165,21 @@ class ModelTrainer:
         with open_table(frame, read, self.config.execution) as table:
             yield table
 
+    def run_scoring(self, ensemble: Ensemble, fit: Fit[T]) -> T:
+        """Runs a fit whose kernels score rows with any of the members."""
+        if not self._spark_models:
+            return self.table.run(fit)
+        with self._with_member_scores(ensemble, []) as table:
+            return table.run(fit)
+
     def _choose(self, profile: DataProfile, ensemble: Ensemble) -> Competition:
         """Also measures, in the same pass, how far each column moves between samples."""
         count = partial(ensemble.treatments.bins.count, weight=profile.roles.weight)
         fits: dict[Any, Fit[Any]] = {part: self.on((part,), total(count)) for part in range(3)}
-        fits["choice"] = self.on((IN_TIME,), choose(profile, ensemble, self.settings))
-        with self._with_member_scores(ensemble, []) as table:
-            done = table.run(together(fits))
+        if not self.folds:
+            choosing = choose(profile, ensemble, self._candidates, self.settings)
+            fits["choice"] = self.on((IN_TIME,), choosing)
+        done = self.run_scoring(ensemble, together(fits))
         samples = self.config.split.samples
         stability = pd.DataFrame(
             {"column": name}
@@ -153,13 +187,17 @@ class ModelTrainer:
             for name, counts in done[DEVELOPMENT].items()
         )
         baseline = baseline_table(ensemble.treatments.bins, done[DEVELOPMENT])
-        return Competition(profile, done["choice"], {"stability": stability, "baseline": baseline})
+        return Competition(
+            profile, done.get("choice", ensemble), {"stability": stability, "baseline": baseline}
+        )
 
     def score(self, ensemble: Ensemble, also: Sequence[Option]) -> ScoredRows:
         """By the chosen model, and by these options."""
         carried = carried_columns(self.config, self.population)
         with self._with_member_scores(ensemble, carried) as table:
-            return score_rows(table, self.population, ensemble, also, self.config, self.scratch)
+            return score_rows(
+                table, self.population, ensemble, also, self._out_of_fold, self.config, self.scratch
+            )
 
     def refit(self, ensemble: Ensemble, steps: Steps) -> Ensemble:
         """If the config asks, the chosen members on all samples. Treatments and blends stay."""
@@ -173,6 +211,8 @@ class ModelTrainer:
     def facts(self, ensemble: Ensemble, notes: Sequence[str]) -> dict[str, Any]:
         return {
             "refit": self.config.refit,
+            "folds": self.folds,
+            "ratios": [ratio.name for ratio in ensemble.treatments.ratios],
             "notes": [*ensemble.notes(), *notes],
             "selected": self.population.features,
             "inputs": self.population.assembled.inputs,

@@ -13,7 +13,7 @@ from obligor.algorithms.ensemble.competition import Ensemble
 from obligor.algorithms.metrics import accuracy
 from obligor.algorithms.metrics.accuracy import PairsOf
 from obligor.algorithms.metrics.concordance import exact_concordance, sampled_concordance
-from obligor.algorithms.metrics.quantiles import order_statistics
+from obligor.algorithms.metrics.quantiles import medians, order_statistics
 from obligor.algorithms.metrics.stability import psi
 from obligor.core.columns import ColumnBatch
 from obligor.core.passes import Fit, through, together, total
@@ -48,12 +48,26 @@ def measure(
     ensemble: Ensemble,
     scale: AmountScale,
 ) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
+    training = through(partial(of_sample, DEVELOPMENT), medians(_incomes))
+    typical = scored.run(training)[TARGET]
     fits: dict[str, Fit[Any]] = {
         name: through(partial(of_sample, part), _measure_sample(config, len(ensemble.chosen)))
         for part, name in enumerate(config.split.samples)
     }
     fits["distribution"] = through(partial(of_sample, DEVELOPMENT), _distribution(scale))
-    done = scored.run(through(in_dollars, together(fits)))
+    fits["no model"] = together(
+        {
+            name: through(partial(of_sample, part), _guessing(typical))
+            for part, name in enumerate(config.split.samples)
+        }
+    )
+    folded = {}
+    if scored.folded:
+        folded["out_of_fold"] = through(
+            scored.held_out, through(in_dollars, _headline(config, ESTIMATE, ranking=True))
+        )
+    measured = scored.run(together({"samples": through(in_dollars, together(fits)), **folded}))
+    done = measured.pop("samples")
     samples: dict[str, _Sample] = {name: done[name] for name in config.split.samples}
 
     def stacked(table: str) -> pd.DataFrame:
@@ -72,6 +86,7 @@ def measure(
     metrics["share"] = metrics["rows"] / [overall[name]["rows"] for name in metrics["sample"]]
     sizes = {name: rows.to_numpy() for name, rows in metrics[~is_overall].groupby("sample")["rows"]}
     for name, figures in overall.items():
+        figures["wpe_20_no_model"] = done["no model"][name]
         figures["segment_psi"] = psi(sizes["development"], sizes[name])
     comparison = pd.DataFrame(
         {"sample": name, "model": model, **figures}
@@ -80,6 +95,7 @@ def measure(
     )
     test = config.split.samples[TEST]
     results = {"summary": _summary(test, overall[test]), "test_sample": test, "metrics": overall}
+    results |= measured
     if config.benchmark:
         results["lift"] = {name: _lift(sample.rivals) for name, sample in samples.items()}
     return results, {
@@ -89,6 +105,21 @@ def measure(
         "vingtiles": stacked("vingtiles"),
         "target_distribution": done["distribution"],
     }
+
+
+def _incomes(rows: ColumnBatch) -> dict[str, np.ndarray]:
+    return {TARGET: rows.number(TARGET)}
+
+
+def _guessing(income: float) -> Fit[float]:
+    """The WPE-20 of one income for everybody, on the rows that the model scores."""
+
+    def pairs(rows: ColumnBatch) -> tuple[np.ndarray, np.ndarray]:
+        actual, _ = PairsOf(TARGET, ESTIMATE)(rows)
+        return actual, np.full(len(actual), income)
+
+    (share,) = yield from accuracy.window_accuracy(pairs, [20])
+    return share
 
 
 def _of_segment(segment: int, rows: ColumnBatch) -> ColumnBatch:
@@ -188,7 +219,7 @@ def _measure_group(config: IncomeConfig) -> Fit[dict[str, pd.DataFrame]]:
 def _distribution(scale: AmountScale) -> Fit[pd.DataFrame]:
     """Histograms of income, as it is and as it is modelled, without the last 0.5% at each end."""
     ends = yield from order_statistics(
-        lambda rows: {TARGET: rows.number(TARGET)},
+        _incomes,
         lambda rows: [rows // 200, rows - 1 - rows // 200],
     )
     scales: dict[str, Callable] = {"income": np.asarray, "modelled": scale.forward}
@@ -220,6 +251,6 @@ def _lift(rivals: dict[str, dict[str, float]]) -> dict[str, float]:
 def _summary(sample: str, figures: dict[str, float]) -> str:
     return (
         f"On {figures['rows']:,} {words(sample)} rows, {figures['wpe_20']:.1%} of estimates are "
-        "within 20% of actual income, and the 80% interval covers "
-        f"{figures['interval_coverage']:.1%}."
+        f"within 20% of actual income ({figures['wpe_20_no_model']:.1%} with no model), and the "
+        f"80% interval covers {figures['interval_coverage']:.1%}."
     )

@@ -7,11 +7,23 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from obligor.algorithms.ensemble.competition import GLOBAL
 from obligor.report import sections
-from obligor.report.charts import BLUE, GREY, ORANGE, chart, in_percent, in_thousands
+from obligor.report.charts import (
+    BLUE,
+    GREY,
+    ORANGE,
+    chart,
+    draw_by_bin,
+    draw_top,
+    in_percent,
+    in_thousands,
+    in_threes,
+)
 from obligor.report.layout import (
     CHANGE,
     PERCENT,
+    RATE,
     THREE,
     WHOLE,
     Columns,
@@ -24,7 +36,16 @@ from obligor.report.layout import (
     table,
     words,
 )
-from obligor.report.members import SEGMENTS, competition, members
+from obligor.report.members import (
+    SEGMENTS,
+    competition,
+    complexity,
+    held_out_rows,
+    how_fitted,
+    members,
+    ratios,
+    with_out_of_fold,
+)
 from obligor.report.sections import Tables
 from obligor.workflows.income.model import COVERAGE
 
@@ -34,6 +55,8 @@ _COVERAGE_GAP = 0.03
 _LEVEL_GAP = 0.05
 _WPE_FALL = 0.05
 """And only if it is at least this large, since millions of rows make any gap significant."""
+_LEAST_CHARTED_ROWS = 30
+"""A share of fewer rows has a standard error of over nine points."""
 _THRESHOLD_COLUMNS: Columns = {
     "threshold": ("Above", WHOLE),
     "one_tail_accuracy": ("One-tail accuracy", PERCENT),
@@ -50,6 +73,7 @@ def page(results: Mapping[str, Any], tables: Tables, config: Mapping[str, Any]) 
     test = results["metrics"][results["test_sample"]]
     tiles = {
         "within 20% of actual (WPE-20)": shown(test["wpe_20"], PERCENT),
+        "with no model": shown(test["wpe_20_no_model"], PERCENT),
         "concordance": shown(test["concordance"], PERCENT),
         "inside the 80% interval": shown(test["interval_coverage"], PERCENT),
         "of rows scorable": shown(test["scorable_rate"], PERCENT),
@@ -67,9 +91,10 @@ def page(results: Mapping[str, Any], tables: Tables, config: Mapping[str, Any]) 
             "Use and limits": _limits(results),
             "Segments": _segments(tables, config),
             "Accuracy": _accuracy(results, tables, config),
+            "Drivers": _drivers(results, tables),
             "Data": sections.data(results, tables) + _target(results, tables),
-            "Variables": sections.variables(tables),
-            "Models": competition(tables, "the mean squared error of the modelled target")
+            "Variables": ratios(tables) + sections.variables(tables),
+            "Models": competition(results, tables, "the mean squared error of the modelled target")
             + members(tables),
             "Settings": sections.settings(config),
         },
@@ -107,7 +132,7 @@ def _accuracy_columns(metrics: pd.DataFrame) -> Columns:
     windows = {
         name: (name.upper().replace("_", "-"), PERCENT)
         for name in metrics
-        if name.startswith("wpe_")
+        if name.startswith("wpe_") and not name.endswith(("_no_model", "_lift"))
     }
     return {
         "rows": ("Rows", WHOLE),
@@ -134,15 +159,21 @@ def _overall(results: Mapping[str, Any]) -> pd.DataFrame:
 def _result(results: Mapping[str, Any], tables: Tables) -> Section:
     overall = _overall(results)
     test = results["test_sample"]
+    no_model = results["metrics"][test]["wpe_20_no_model"]
     columns = _accuracy_columns(overall)
     rivals = tables["comparison"][tables["comparison"]["sample"] == test]
     own = rivals[rivals["model"].isin(["chosen", "global"])]
     parts: Section = [
-        table(overall, {"sample": ("Sample", words), **columns, **_CALIBRATION, **_SCORABLE}),
-        "Models were fitted on development rows, and chosen and calibrated on in-time rows. "
-        f"Only the {words(test)} rows played no part.",
+        table(
+            with_out_of_fold(overall, results),
+            {"sample": ("Sample", words), **columns, **_CALIBRATION, **_SCORABLE},
+        ),
+        how_fitted(results),
+        "With no model, everybody would be given the development rows' median income. That is "
+        f"within 20% for {no_model:.1%} of the {words(test)} rows.",
+        *complexity(results, tables, "Squared error", {"wpe_20": ("WPE-20", RATE)}),
     ]
-    if len(tables["segments"]) > 1:
+    if len(tables["segments"]) > 1 and (tables["segments"]["choice"] != GLOBAL).any():
         wpe = own.set_index("model")["wpe_20"]
         parts += [
             heading("What segmenting adds"),
@@ -172,7 +203,7 @@ def _limits(results: Mapping[str, Any]) -> Section:
     limits = [
         "The estimate must not be used for adverse action or for risk-based pricing.",
         "income_estimate is a median. For totals and averages use income_mean.",
-        "The 80% interval is set for each segment on in-time rows. It covers "
+        f"The 80% interval is set for each segment on {held_out_rows(results)}. It covers "
         f"{shown(coverage, PERCENT)} of the {words(results['test_sample'])} rows.",
         refit if results["refit"] else "The saved model is the very one measured here.",
     ]
@@ -193,7 +224,7 @@ def _segments(tables: Tables, config: Mapping[str, Any]) -> Section:
     }
     return [
         f"Trees were grown {splits}. A row is routed by its attributes alone. Segments run from "
-        "low income to high.",
+        "low income to high. Each has its own interval, even where it shares the global model.",
         table(tables["segments"], SEGMENTS),
         heading("Each segment in each sample"),
         table(metrics, by_sample | _accuracy_columns(metrics) | _CALIBRATION | lift),
@@ -226,8 +257,10 @@ def _accuracy(results: Mapping[str, Any], tables: Tables, config: Mapping[str, A
             "One-tail accuracy, capture rate and classification accuracy",
             _draw_thresholds,
             thresholds,
+            results["metrics"][test]["rows"],
             panels=3,
         ),
+        f"A line stops where it would rest on fewer than {_LEAST_CHARTED_ROWS} rows.",
         f"Averaged over thresholds from {low:,.0f} to {high:,.0f}, classification accuracy is "
         f"{area:.1%}, "
         f"against {baseline:.1%} for always guessing the likelier side: a lift of "
@@ -240,6 +273,23 @@ def _accuracy(results: Mapping[str, Any], tables: Tables, config: Mapping[str, A
         "incomes falls short of 100%.",
         table(_overall(results), ranking),
     ]
+
+
+def _drivers(results: Mapping[str, Any], tables: Tables) -> Section:
+    unit = "Box-Cox income" if results["target_power"] else "Log income"
+    return [
+        f"Each column's mean absolute contribution to the estimate, on up to 20,000 "
+        f"{words(results['test_sample'])} rows.",
+        chart("The top variables", draw_top, tables["top_variables"], unit, height=3.6),
+        heading("Their shapes"),
+        "Geometric means, by bins of at least 20 rows.",
+        *in_threes("Actual and estimated income by bin", _draw_shape, tables["shapes"], "column"),
+    ]
+
+
+def _draw_shape(axes: Axes, name: str, bins: pd.DataFrame) -> None:
+    draw_by_bin(axes, name, bins, {"actual": "Actual", "estimate": "Estimate"})
+    in_thousands(axes.yaxis)
 
 
 def _target(results: Mapping[str, Any], tables: Tables) -> Section:
@@ -268,12 +318,23 @@ def _draw_vingtiles(axes: Axes, groups: pd.DataFrame) -> None:
     axes.legend()
 
 
-def _draw_thresholds(one_tail: Axes, capture: Axes, classes: Axes, rows: pd.DataFrame) -> None:
-    for axes, title, column, baseline in (
-        (one_tail, "One-tail accuracy", "one_tail_accuracy", "one_tail_no_model"),
-        (capture, "Capture rate", "capture_rate", "capture_no_model"),
-        (classes, "Classification accuracy", "classification_accuracy", "classification_no_model"),
+def _draw_thresholds(
+    one_tail: Axes, capture: Axes, classes: Axes, figures: pd.DataFrame, count: int
+) -> None:
+    above = figures["one_tail_no_model"]
+    estimated_above = figures["capture_no_model"]
+    for axes, title, column, baseline, support in (
+        (one_tail, "One-tail accuracy", "one_tail_accuracy", "one_tail_no_model", estimated_above),
+        (capture, "Capture rate", "capture_rate", "capture_no_model", above),
+        (
+            classes,
+            "Classification accuracy",
+            "classification_accuracy",
+            "classification_no_model",
+            above,
+        ),
     ):
+        rows = figures[(support * count).round() >= _LEAST_CHARTED_ROWS]
         axes.plot(rows["threshold"], rows[column], color=BLUE, label="Model")
         axes.plot(rows["threshold"], rows[baseline], color=GREY, linestyle="--", label="No model")
         axes.set(title=title, xlabel="Income above", ylim=(0.45 if axes is classes else 0, 1.02))

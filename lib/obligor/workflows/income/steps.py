@@ -25,8 +25,6 @@ from obligor.data.population import (
     BENCHMARK,
     DEVELOPMENT,
     HASH,
-    IN_TIME,
-    PART,
     TARGET,
     Population,
     SampleFilter,
@@ -38,7 +36,7 @@ from obligor.workflows.common.exhibits import model_tables
 from obligor.workflows.common.funnel import select_features
 from obligor.workflows.common.scored_rows import SCORE, SEGMENT, ScoredRows, option_score
 from obligor.workflows.common.trainer import LABEL, ModelTrainer
-from obligor.workflows.income import evaluation, report
+from obligor.workflows.income import drivers, evaluation, report
 from obligor.workflows.income.config import IncomeConfig
 from obligor.workflows.income.model import COVERAGE, OUTPUTS, IncomeModel, in_money
 from obligor.workflows.job import TrainingResult
@@ -82,6 +80,8 @@ def train(
             calibration = _calibrate(scored, scale, len(ensemble.segments.leaves))
             in_dollars = partial(_in_dollars, calibration)
             results, tables = evaluation.measure(scored, in_dollars, config, ensemble, scale)
+        with steps("Explaining the model"):
+            tables |= drivers.explain(trainer, ensemble, calibration)
         with steps("Writing the scores"):
             amounts = [(name, pa.float64()) for name in OUTPUTS if name.startswith("income")]
             schema = pa.schema([*amounts, ("segment", pa.int32())])
@@ -129,13 +129,10 @@ def _label_column(scale: AmountScale) -> Column:
 
 
 def _calibrate(scored: ScoredRows, scale: AmountScale, segments: int) -> AmountCalibration:
-    def held_out(rows: ColumnBatch) -> ColumnBatch:
-        return rows.take((rows.integer(PART) == IN_TIME) & ~np.isnan(rows.number(SCORE)))
-
     def read(rows: ColumnBatch) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         return rows.integer(SEGMENT), rows.number(SCORE), rows.number(TARGET)
 
-    return scored.run(through(held_out, calibrate_amounts(scale, segments, COVERAGE, read)))
+    return scored.run(through(scored.held_out, calibrate_amounts(scale, segments, COVERAGE, read)))
 
 
 def _in_dollars(calibration: AmountCalibration, rows: ColumnBatch) -> ColumnBatch:
