@@ -150,8 +150,9 @@ class BoostedTrees(_BoostedTrees):
     def __init__(self, *, min_leaf: float = ..., monotone: Mapping[str, Literal[-1, 1]] = ...,
         max_rows: int | None = ..., seed: int = ..., trees: int | None = ...,
         max_depth: int | None = ..., learning_rate: float | None = ...,
-        row_share: float | None = ..., column_share: float = ..., maxDepth: int | None = ...,
-        numTrees: int | None = ..., **columns: Unpack[_TreeColumns]) -> None: ...
+        row_share: float | None = ..., shrinkage: float | None = ..., column_share: float = ...,
+        maxDepth: int | None = ..., numTrees: int | None = ...,
+        **columns: Unpack[_TreeColumns]) -> None: ...
 
 class CoxPH(_CoxPH):
     def __init__(self, *, cause: Literal[1, 2] = ..., ties: Literal['efron', 'breslow'] = ...,
@@ -219,25 +220,27 @@ class Scorecard(_Scorecard):
         **columns: Unpack[_PointsColumns]) -> None: ...
 
 class SegmentedClassifier(_SegmentedClassifier):
-    def __init__(self, *, max_correlation: float = ..., max_vif: float | None = ...,
-        special_codes: Mapping[str, Sequence[float]] = ..., categorical: Sequence[str] = ...,
-        cap_share: float = ..., min_level_share: float = ..., max_levels: int = ...,
-        transforms: bool = ..., interactions: int = ..., sample_rows: int = ..., seed: int = ...,
-        validation_share: float = ..., first_layer: int = ..., second_layer: int = ...,
-        min_share: float = ..., min_rows: int = ...,
+    def __init__(self, *, first_layer: int = ..., second_layer: int = ..., min_share: float = ...,
+        min_rows: int = ..., seed: int = ...,
         candidates: Sequence[str | Mapping[str, Any] | Params] = ...,
         learners: Sequence[str | Mapping[str, Any] | Params] | None = ..., blend: bool = ...,
+        ratios: int | Sequence[str] = ..., folds: int | None = ..., max_correlation: float = ...,
+        max_vif: float | None = ..., special_codes: Mapping[str, Sequence[float]] = ...,
+        categorical: Sequence[str] = ..., cap_share: float = ..., min_level_share: float = ...,
+        max_levels: int = ..., transforms: bool = ..., interactions: int = ...,
+        sample_rows: int = ..., validation_share: float = ...,
         **columns: Unpack[_SegmentedClassifierColumns]) -> None: ...
 
 class SegmentedRegressor(_SegmentedRegressor):
-    def __init__(self, *, max_correlation: float = ..., max_vif: float | None = ...,
-        special_codes: Mapping[str, Sequence[float]] = ..., categorical: Sequence[str] = ...,
-        cap_share: float = ..., min_level_share: float = ..., max_levels: int = ...,
-        transforms: bool = ..., interactions: int = ..., sample_rows: int = ..., seed: int = ...,
-        validation_share: float = ..., first_layer: int = ..., second_layer: int = ...,
-        min_share: float = ..., min_rows: int = ...,
+    def __init__(self, *, first_layer: int = ..., second_layer: int = ..., min_share: float = ...,
+        min_rows: int = ..., seed: int = ...,
         candidates: Sequence[str | Mapping[str, Any] | Params] = ...,
         learners: Sequence[str | Mapping[str, Any] | Params] | None = ..., blend: bool = ...,
+        ratios: int | Sequence[str] = ..., folds: int | None = ..., max_correlation: float = ...,
+        max_vif: float | None = ..., special_codes: Mapping[str, Sequence[float]] = ...,
+        categorical: Sequence[str] = ..., cap_share: float = ..., min_level_share: float = ...,
+        max_levels: int = ..., transforms: bool = ..., interactions: int = ...,
+        sample_rows: int = ..., validation_share: float = ...,
         **columns: Unpack[_SegmentedColumns]) -> None: ...
 
 class StagedClassifier(_StagedClassifier):

@@ -41,7 +41,7 @@ def watched(scored: DataFrame) -> DataFrame:
 
 def accuracy(scored: DataFrame, earlier: DataFrame, run: Run, month: float | None) -> Accuracy:
     tested = as_tested(run)
-    calibrated = run.results["metrics"].get("in_time", tested)
+    calibrated = run.results.get("out_of_fold") or run.results["metrics"].get("in_time", tested)
     with open_table(scored, [ACTUAL, SCORE, SAMPLE_WEIGHT], light=True) as table:
         return table.run(judge(tested, calibrated))
 
