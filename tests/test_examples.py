@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from contextlib import chdir
@@ -11,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import obligor
 from obligor.workflows.common.config import check_columns, load_config
 from obligor.workflows.registry import find_job
 
@@ -18,12 +20,12 @@ ROOT = Path(__file__).parents[1]
 CONFIGS = sorted((ROOT / "conf").glob("*.yaml"))
 
 
-def simulate_without_spark(job, folder):
+def simulate_without_spark(job, folder, rows=50):
     simulation = find_job(job).parts.simulation
     for name in simulation.tables:
         (folder / name).mkdir(parents=True)
-        rows = simulation.table_maker(None)(name, 0, 50, 0)
-        pq.write_table(pa.Table.from_batches([rows]), folder / name / "0.parquet")
+        batch = simulation.table_maker(None)(name, 0, rows, 0)
+        pq.write_table(pa.Table.from_batches([batch]), folder / name / "0.parquet")
 
 
 @pytest.mark.parametrize("config", CONFIGS, ids=lambda config: config.stem)
@@ -49,3 +51,18 @@ def test_an_example_gets_its_data(config, tmp_path, real_data):
         (tmp_path / "demo" / file).symlink_to(real_data(file))
     with chdir(tmp_path):
         assert check_columns(load_config(f"conf/{config.name}"))
+
+
+@pytest.mark.parametrize(
+    ("job", "folder", "figure", "least"),
+    [("income", "simulated", "wpe_20", 0.38), ("bad_account", "cards", "auc", 0.65)],
+)
+def test_spark_mls_own_learners_make_a_model(spark, tmp_path, job, folder, figure, least):
+    simulate_without_spark(job, tmp_path / "demo" / folder, rows=5000)
+    (tmp_path / "conf").mkdir()
+    config = shutil.copy(ROOT / "conf" / f"{job}_spark_ml.yaml", tmp_path / "conf")
+    fewer_trees = [f"model.learners.{segment}.maxIter=10" for segment in (1, 3) if job == "income"]
+    run = obligor.run(config, spark, [*fewer_trees, "output.format=parquet"])
+    assert run.tables["segments"]["model"].str.startswith("spark_").all()
+    assert run.results["metrics"]["out_of_time"][figure] > least
+    assert run.tables["top_variables"]["mean_contribution"].iloc[0] > 0

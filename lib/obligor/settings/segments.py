@@ -29,6 +29,8 @@ class Candidate(Settings):
     name: str
     learner: str
     settings: Any
+    in_folds: "Candidate | None" = None
+    """What folds fit in its place, if its bins came from a run that may have seen their rows."""
 
     @classmethod
     def parse(cls, written: Any) -> "Candidate":
@@ -89,7 +91,9 @@ class Candidate(Settings):
         }
         if isinstance(self.settings, BinEdits):
             kept["leave_out"] = tuple(set(self.settings.leave_out).difference(columns))
-        return self.model_copy(update={"settings": self.settings.model_copy(update=kept)})
+        in_folds = self.in_folds and self.in_folds.without(columns)
+        settings = self.settings.model_copy(update=kept)
+        return self.model_copy(update={"settings": settings, "in_folds": in_folds})
 
     def written(self) -> dict[str, Any]:
         if isinstance(self.settings, SparkLearner):

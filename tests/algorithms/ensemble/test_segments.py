@@ -3,16 +3,14 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.special import inv_boxcox
+from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
 from helpers import block, column_blocks
 from obligor.algorithms.ensemble.amounts import AmountScale, best_power, calibrate_amounts
-from obligor.algorithms.ensemble.competition import (
-    GLOBAL,
-    blend_shares,
-    choose,
-    enter_candidates,
-    fit_members,
-)
+from obligor.algorithms.ensemble.choice import blend_shares, choose
+from obligor.algorithms.ensemble.competition import GLOBAL, enter_candidates, fit_members
+from obligor.algorithms.ensemble.folds import compete_on_folds, fold_of
 from obligor.algorithms.ensemble.segments import fit_segments, within
 from obligor.algorithms.preprocessing.profile import Roles, profile_data
 from obligor.algorithms.preprocessing.treatments import fit_treatments
@@ -38,9 +36,10 @@ def develop(slope_flips, **settings):
     treatments = run(fit_treatments(found, PLAIN), blocks)
     segments = run(fit_segments(found, treatments.raw, treatments.treated, settings), blocks)
     passes = []
-    fitting = fit_members(found, *enter_candidates(treatments, segments, settings))
+    entered, candidates = enter_candidates(treatments, segments, settings)
+    fitting = fit_members(found, entered, candidates)
     ensemble = drive(fitting, lambda asks: passes.append(asks) or sum_kernels(asks, blocks))
-    return run(choose(found, ensemble, settings), world(1, slope_flips)), len(passes)
+    return run(choose(found, ensemble, candidates, settings), world(1, slope_flips)), len(passes)
 
 
 def test_layers_split_on_level_then_on_error_and_cover_every_row():
@@ -60,6 +59,68 @@ def test_segment_models_win_where_slopes_differ():
     assert GLOBAL not in [option.name for option in ensemble.chosen]
     for chosen, options in zip(ensemble.chosen, ensemble.options, strict=True):
         assert chosen.error == min(option.error for option in options)
+
+
+def test_segments_share_the_global_model_where_their_own_gain_nothing():
+    ensemble, _ = develop(False, candidates=["linear", "lasso", "mars"])
+    assert [option.name for option in ensemble.chosen] == [GLOBAL] * 4
+    assert ensemble.recipe(ensemble.chosen[0]) in ("global linear", "global lasso")
+
+
+def on_folds(rows, **settings):
+    settings = CompetitionSettings(first_layer=1, second_layer=1, **settings)
+    blocks = column_blocks(rows.assign(key=np.arange(len(rows))), 700)
+    found = run(profile_data(Roles(tuple(rows.columns[:-1]), (), "y", key="key")), blocks)
+    treatments = run(fit_treatments(found, PLAIN.model_copy(update={"cap_share": 0})), blocks)
+    segments = run(fit_segments(found, treatments.raw, treatments.treated, settings), blocks)
+    entered = enter_candidates(treatments, segments, settings)
+    return run(compete_on_folds(found, *entered, settings, 3), blocks)
+
+
+def test_the_model_is_of_all_rows_and_each_row_is_judged_without_its_fold():
+    random = np.random.default_rng(1)
+    rows = pd.DataFrame(random.normal(size=(300, 4)), columns=[*"abc", "y"])
+    ensemble, twin = on_folds(rows, candidates=["linear"])
+    x = rows[[*"abc"]].to_numpy()
+    (batch,) = column_blocks(rows.assign(key=np.arange(300)))
+    assert_allclose(ensemble.predict(batch)[1][0], LinearRegression().fit(x, rows.y).predict(x))
+    folds = PredefinedSplit(fold_of(np.arange(300, dtype=np.uint64), 3, 0))
+    expected = cross_val_predict(LinearRegression(), x, rows.y, cv=folds)
+    assert_allclose(twin.predict(batch)[1][0], expected, atol=1e-10)
+    assert ensemble.chosen[0].error == pytest.approx(np.mean((expected - rows.y) ** 2))
+
+
+@pytest.mark.parametrize(("bend", "is_line"), [(0, True), (1, False)])
+def test_a_richer_model_must_earn_its_place_and_a_blend_has_three_at_most(bend, is_line):
+    random = np.random.default_rng(2)
+    rows = pd.DataFrame(random.normal(size=(3000, 3)), columns=[*"abc"])
+    rows["y"] = rows.a + bend * np.sin(3 * rows.b) + random.normal(size=3000)
+    ensemble, _ = on_folds(rows)
+    (chosen,) = ensemble.chosen
+    assert (ensemble.recipe(chosen) in ("global linear", "global lasso")) == is_line
+    assert max(len(option.weights) for option in ensemble.global_options) <= 3
+    assert ensemble.global_options[0].weights == chosen.weights
+
+
+@pytest.mark.parametrize(
+    ("settings", "rows", "holds_back", "folds"),
+    [
+        ({}, 50_000, False, 3),
+        ({}, 50_001, False, 0),
+        ({}, 1000, True, 0),
+        ({"candidates": ["spark_linear"]}, 1000, False, 0),
+        ({"folds": 5}, 10**6, True, 5),
+        ({"folds": 0}, 1000, False, 0),
+    ],
+)
+def test_when_there_are_folds(settings, rows, holds_back, folds):
+    assert CompetitionSettings(**settings).folds_for(rows, holds_back) == folds
+
+
+@pytest.mark.parametrize("settings", [{"folds": 1}, {"folds": 3, "candidates": ["spark_gbt"]}])
+def test_folds_that_cannot_be_had_are_refused(settings):
+    with pytest.raises(ValueError, match="`folds`"):
+        CompetitionSettings(**settings)
 
 
 def test_pinned_learners_are_used_whatever_they_score():

@@ -54,11 +54,11 @@ def compete_on_folds(
     members = ensemble.members
     shared = {index: own for index, own in candidates.items() if members[index].segment is None}
     ensemble = yield from fit_members(profile, ensemble, shared)
-    tuned = dict(candidates)
+    tuned = {index: own.in_folds or own for index, own in candidates.items()}
     for index, member in enumerate(ensemble.members):
         if member.model:
-            settled = candidates[index].settings.model_copy(update=member.model.tuned)
-            tuned[index] = candidates[index].model_copy(update={"settings": settled})
+            settled = tuned[index].settings.model_copy(update=member.model.tuned)
+            tuned[index] = tuned[index].model_copy(update={"settings": settled})
 
     def without(fold: int, rows: ColumnBatch) -> ColumnBatch:
         return rows.take(fold_of(profile.row_keys(rows), folds, settings.seed) != fold)

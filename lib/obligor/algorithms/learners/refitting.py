@@ -84,7 +84,7 @@ class Refitter:
         return Refitter(fitter(training), checks, training, _joined([rows for _, rows in checks]))
 
     def fit(
-        self, settings: ScorecardSettings, points: ScoreSettings
+        self, settings: ScorecardSettings, in_folds: ScorecardSettings, points: ScoreSettings
     ) -> tuple[FinalPoints, np.ndarray]:
         """The calibrated table, and scores of the held-out rows."""
         fitted = self.final.fit(settings)
@@ -92,7 +92,7 @@ class Refitter:
             raise ObligorError("No column would be left in the scorecard, so nothing was changed.")
         log_odds = np.concatenate(
             [
-                (fitted if fitter is self.final else fitter.fit(settings)).predict(rows.x)
+                (fitted if fitter is self.final else fitter.fit(in_folds)).predict(rows.x)
                 for fitter, rows in self.checks
             ]
         )

@@ -95,7 +95,9 @@ class ScorecardEditor:
         return with_bins_of(state.kept, state.settings, names) if state.kept else state.settings
 
     def _fit(self, state: _State) -> _Version:
-        return _Version(state, *self._refitter.fit(self._frozen(state), state.points))
+        return _Version(
+            state, *self._refitter.fit(self._frozen(state), state.settings, state.points)
+        )
 
     @property
     def _now(self) -> _Version:
@@ -268,18 +270,17 @@ class ScorecardEditor:
         return {name: config[name] for name in config if state.kept or name != "bins_from"}
 
     def _with_bins_found(self, state: _State) -> BinningSettings:
-        """Spells out what a search in the job might not find again: groups, and a sample's cuts."""
+        """Spells out the bins of a sample, which a search on all the rows would not find again."""
+        if not self._is_sample:
+            return state.settings
         frozen = self._frozen(state)
-        is_sample = self._is_sample
         found = {setting: dict(own) for setting, own in state.settings.edits().items()}
         for name in self._now.card.names:
-            edits = as_edits(self._binned(name).bins)
-            is_searched = name not in (*frozen.cuts, *frozen.groups) or name in found["groups"]
-            if is_searched and (is_sample or "groups" in edits):
-                for setting, value in edits.items():
+            if name not in (*frozen.cuts, *frozen.groups) or name in found["groups"]:
+                for setting, value in as_edits(self._binned(name).bins).items():
                     found[setting][name] = value
-        dropped = self._now.card.fitted.dropped if is_sample else ()
-        leave_out = (*state.settings.leave_out, *(n for n in dropped if n not in frozen.leave_out))
+        dropped = [name for name in self._now.card.fitted.dropped if name not in frozen.leave_out]
+        leave_out = (*state.settings.leave_out, *dropped)
         return state.settings.model_copy(update=found | {"leave_out": leave_out})
 
     def yaml(self) -> str:

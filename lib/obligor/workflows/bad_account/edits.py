@@ -83,7 +83,7 @@ def with_bins_from(
         is_boosted = not isinstance(candidate.settings, ScorecardSettings)
         alike = (table for table in tables if (table.regression is None) == is_boosted)
         settings = with_bins_of(next(alike, tables[0]), candidate.settings, features)
-        return candidate.model_copy(update={"settings": settings})
+        return candidate.model_copy(update={"settings": settings, "in_folds": candidate})
 
     candidates = tuple(map(frozen, competition.candidates))
     learners = competition.learners and tuple(map(frozen, competition.learners))
