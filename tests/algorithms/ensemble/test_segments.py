@@ -62,13 +62,15 @@ def test_segment_models_win_where_slopes_differ():
 
 
 def test_segments_share_the_global_model_where_their_own_gain_nothing():
-    ensemble, _ = develop(False, candidates=["linear", "lasso", "mars"])
+    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(4000, 3)), columns=[*"aby"])
+    rows["y"] += rows.a - rows.b
+    ensemble, _ = on_folds(rows, layers=2, candidates=["linear", "lasso", "mars"])
     assert [option.name for option in ensemble.chosen] == [GLOBAL] * 4
     assert ensemble.recipe(ensemble.chosen[0]) in ("global linear", "global lasso")
 
 
-def on_folds(rows, **settings):
-    settings = CompetitionSettings(first_layer=1, second_layer=1, **settings)
+def on_folds(rows, layers=1, **settings):
+    settings = CompetitionSettings(first_layer=layers, second_layer=layers, **settings)
     blocks = column_blocks(rows.assign(key=np.arange(len(rows))), 700)
     found = run(profile_data(Roles(tuple(rows.columns[:-1]), (), "y", key="key")), blocks)
     treatments = run(fit_treatments(found, PLAIN.model_copy(update={"cap_share": 0})), blocks)

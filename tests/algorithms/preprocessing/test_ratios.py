@@ -44,7 +44,7 @@ def test_a_planted_ratio_comes_first_under_any_partitioning(seed):
 
 def test_a_planted_difference_is_found():
     rows, random = accounts(0)
-    y = np.abs(rows.income - rows.spending).clip(upper=4000) / 2000 + random.normal(size=len(rows))
+    y = np.abs(rows.income - rows.spending).between(0, 1500) + random.normal(size=len(rows))
     assert found(rows, y)[0] == "income - spending"
 
 

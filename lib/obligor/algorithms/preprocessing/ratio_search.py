@@ -36,6 +36,7 @@ _PRIOR_ROWS = 20  # A bin's effect is shrunk as if it had this many more rows wi
 _PLACEBOS = 19  # Luck alone beats them all one time in twenty.
 _FEWEST_VALUES = 20  # A column with no more is a grade or a small count, not an amount.
 _LIKE_SPREADS = 5  # Beyond this factor, a difference is nearly its wider column again.
+_SELDOM_ZERO = 0.9  # Of two columns that are above zero so often, either can divide.
 _MONEY = 500  # A column whose top twentieth is above this is taken for money.
 _UNRELATED_BAR = 3  # Times the placebos' gain, for a pair that no modeller would have tried.
 
@@ -103,6 +104,12 @@ class _Residuals:
         sums = self._sums(codes, [self.slope * sign for sign in signs])
         return (sums[..., :-1] ** 2 / sums[..., -1:]).sum(axis=1)
 
+    def rescale(self) -> None:
+        """One Newton step on all the effects together, which log odds need as they gain terms."""
+        centred = self.scores - np.average(self.scores, weights=self.curvature)
+        step = self.slope @ centred / (self.curvature @ centred**2 or 1)
+        self._add(self.scores - np.clip(step, -0.5, 0.5) * centred)
+
     def absorb(self, codes: np.ndarray) -> None:
         """One Newton step on a column's bins."""
         slope, curvature = self._sums(codes[None], [self.slope])[0].T
@@ -127,6 +134,7 @@ def _first_model(rows: Block, binary: bool) -> tuple[_Residuals, list[int]]:
         if gains.max() <= 0:
             break
         residuals.absorb(codes[gains.argmax()])
+        residuals.rescale()
     return residuals, strongest
 
 
@@ -137,7 +145,9 @@ def _is_amount(values: np.ndarray) -> bool:
 
 def _candidates(values: dict[str, np.ndarray], profile: DataProfile) -> Iterator[Ratio]:
     """The divisor is the column that is more often above zero, or else the larger."""
-    positive = {name: round(float(np.mean(own > 0)), 2) for name, own in values.items()}
+    positive = {
+        name: min(np.mean(own[~np.isnan(own)] > 0), _SELDOM_ZERO) for name, own in values.items()
+    }
     size = {name: np.nanmean(np.abs(own)) for name, own in values.items()}
     spread = {name: np.nanstd(own) for name, own in values.items()}
     is_signed = {name: np.mean(own < 0) > np.mean(own > 0) / 10 for name, own in values.items()}

@@ -14,6 +14,7 @@ from obligor.algorithms.learners.points import PointsTable
 from obligor.algorithms.learners.refitting import Refitter
 from obligor.algorithms.learners.scorecard import Binned
 from obligor.algorithms.metrics.ranking import Flagged, rank_scores
+from obligor.algorithms.preprocessing.design import LevelNumber
 from obligor.algorithms.preprocessing.woe import bin_table
 from obligor.core.columns import ColumnBatch
 from obligor.core.passes import run
@@ -88,15 +89,27 @@ class ScorecardEditor:
         self._is_sample = is_sample
         self._refitter = refitter
         self._config = config
+        self._first_groups = settings.groups
         self._versions = [self._fit(_State(settings, points, table))]
 
     def _frozen(self, state: _State) -> ScorecardSettings:
         names = self._refitter.final.design.names
         return with_bins_of(state.kept, state.settings, names) if state.kept else state.settings
 
+    def _with_groups(self, state: _State) -> ScorecardSettings:
+        """Spells out the groups that were searched for here, as the job pools rare categories."""
+        fitter = self._refitter.final
+        groups = dict(state.settings.groups)
+        for term in fitter.design.terms:
+            is_changed = groups.get(term.name) != self._first_groups.get(term.name)
+            if isinstance(term, LevelNumber) and (is_changed or not state.kept):
+                best, *_ = fitter.trends(term.name, self._frozen(state))
+                groups[term.name] = as_edits(best.bins)["groups"]
+        return state.settings.model_copy(update={"groups": groups})
+
     def _fit(self, state: _State) -> _Version:
         return _Version(
-            state, *self._refitter.fit(self._frozen(state), state.settings, state.points)
+            state, *self._refitter.fit(self._frozen(state), self._with_groups(state), state.points)
         )
 
     @property
@@ -272,7 +285,7 @@ class ScorecardEditor:
     def _with_bins_found(self, state: _State) -> BinningSettings:
         """Spells out the bins of a sample, which a search on all the rows would not find again."""
         if not self._is_sample:
-            return state.settings
+            return self._with_groups(state)
         frozen = self._frozen(state)
         found = {setting: dict(own) for setting, own in state.settings.edits().items()}
         for name in self._now.card.names:

@@ -164,7 +164,7 @@ def export_pmml(run: str | Path | Run, challenger: str | None = None) -> str:
     schemas = inputs.schema.columns | inputs.schema.others
     kinds = {name.removeprefix("derive."): schema.kind for name, schema in schemas.items()}
     ratios = {
-        ratio.name: ratio.sql(list(map(Query("spark", "").quoted, ratio.columns)))
+        ratio.name: ratio.sql(list(map(Query("spark", "input").quoted, ratio.columns)))
         for ratio in policy.scorecard.ratios
     }
     fields = Fields(kinds | inputs.features, inputs.derivations(()) | ratios)
