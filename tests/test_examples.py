@@ -24,7 +24,7 @@ def simulate_without_spark(job, folder, rows=50):
     simulation = find_job(job).parts.simulation
     for name in simulation.tables:
         (folder / name).mkdir(parents=True)
-        batch = simulation.table_maker(None)(name, 0, rows, 0)
+        batch = simulation.make_table(name, 0, rows, 0)
         pq.write_table(pa.Table.from_batches([batch]), folder / name / "0.parquet")
 
 
