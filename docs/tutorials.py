@@ -43,8 +43,8 @@ _PART = re.compile(
 )
 _SHOWN_FOLDER = "/home/you"
 _WIDEST_LINE = 100  # As a terminal would wrap it, so that a page needs no scrolling.
-_SCREEN = "1500,670"
-_PICTURE = """<body style="margin: 0; display: flex; gap: 20px; height: 670px; overflow: hidden">
+_SCREEN = "1500,630"
+_PICTURE = """<body style="margin: 0; display: flex; gap: 20px; height: 630px; overflow: hidden">
 <iframe src="report.html" scrolling="no" style="width: 780px; border: 0"></iframe>
 <div style="width: 680px; padding-top: 10px">{charts}</div>"""
 """The report's first page, and beside it as many of its charts as fit."""
@@ -137,7 +137,7 @@ def _image(file: Path, description: str, figure: object) -> bytes | Path:
 
 def _photograph(report: Path, file: Path) -> None:
     charts = re.findall(r"<img [^>]*", report.read_text("utf-8"))[:_CHARTS_THAT_FIT]
-    fitted = "".join(f'{chart} style="max-width: 100%; max-height: 236px">' for chart in charts)
+    fitted = "".join(f'{chart} style="max-width: 100%; max-height: 205px">' for chart in charts)
     picture = report.with_name("picture.html")
     picture.write_text(_PICTURE.format(charts=fitted), "utf-8")
     # Chromium's sandbox refuses root, as in a container. The page is our own, and has no scripts.
