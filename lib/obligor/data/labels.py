@@ -30,6 +30,8 @@ class Labelling:
     """What a refusal quotes of its first row, after the key."""
     frame: DataFrame | None = None
     """The assembled frame with further columns that these refer to, if they do."""
+    refuses_repeats: bool = False
+    """Whether `refusals` already stop any row that lacks a key or repeats another."""
 
 
 def _label_text(name: str) -> Column:

@@ -213,7 +213,9 @@ def _population(
             source.check_unchanged()
         if config.split.date and config.key:
             steps.append(ONE_SIDE)
-        frame, duplicates = _with_fair_samples(frame, config, -len(steps), scratch)
+        duplicates = 0
+        if config.split.date or not labelling.refuses_repeats:  # It shuffles every row.
+            frame, duplicates = _with_fair_samples(frame, config, -len(steps), scratch)
     reasons = [name for name, _ in unscorable]
     counts = count_rows(frame, config, assembled, steps, reasons, labelling.refusals)
     return Population(

@@ -1,8 +1,13 @@
 """The lifetime job from end to end, and its six rules."""
 
+import json
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 from numpy.testing import assert_allclose
 
 import obligor
@@ -11,6 +16,7 @@ from obligor.errors import ObligorError
 from obligor.workflows.common.config import load_config
 from obligor.workflows.lifetime import simulate
 
+FORMAT_1 = Path(__file__).parents[2] / "saved" / "format-1.zip"
 LOAN = {"amount": "amount", "rate": "rate", "term": "term"}
 TAPE = {"features": ["bureau_score"], "duration": "age", "loan": LOAN}
 PANEL = {
@@ -277,3 +283,45 @@ def test_revolving_accounts_run_down_by_their_rule(spark, tmp_path):
     balance = run.tables["projection"]["balance"] / run.results["balance"]
     assert 0.85 < balance[0] < 0.9
     assert balance.iloc[-1] < 0.01
+
+
+def test_a_quarterly_panel_in_which_sold_loans_vanish(spark, tmp_path):
+    """It keeps each loan's last month, dated at the end of that quarter, unless it was sold."""
+    rows = simulated("panel", 12_000)
+    quarter = pd.to_datetime(rows["month"]).dt.to_period("Q")
+    rows = rows.assign(month=quarter.dt.end_time.dt.date).sort_values("month", kind="stable")
+    rows = rows.drop_duplicates(["loan_id", "month"], keep="last")
+    sold = rows.loc[rows["status"] == "Sold", "loan_id"]
+    rows = rows[rows["status"] != "Sold"]
+    settings = PANEL | {"period": "quarter", "backtest": False}
+    run = obligor.run(config(rows, tmp_path, **settings), spark)
+
+    vanished = scores(run).query("status == 'vanished'")
+    assert set(vanished.index) == set(sold) & set(rows["loan_id"]) != set()
+    assert vanished["allowance"].isna().all()
+    assert run.results["loans"]["sold"] == 0
+    # Chance alone moves the forecast of so few loans by about 6%.
+    truth = simulated("truth", 12_000)["expected_loss"].sum()
+    assert run.results["allowance"] == pytest.approx(truth, rel=0.12)
+
+
+def test_a_model_of_format_1_may_be_the_approved_one(spark, tmp_path):
+    """The saved run keeps only its model, so the rest is written here as that version wrote it."""
+    shutil.unpack_archive(FORMAT_1, tmp_path / "saved")
+    old = tmp_path / "saved" / "lifetime"
+    model = obligor.load_model(old)
+    features = json.loads((old / "model" / "model.json").read_text())["model"]["preparation"]
+    features = [name for name in features["features"] if name != "age"]
+    results = {"job": "lifetime", "run": "approved", "model": "logistic_hazards", "as_of": None}
+    (old / "results.json").write_text(json.dumps(results | {"selected": features}))
+    settings = {"default_lag": 4, "segment": None, "discounted": False, "payoffs": "competing"}
+    settings |= {"features": features, "lgd": 0.9, "treatments": {"max_vif": None}}
+    (old / "config.yaml").write_text(yaml.safe_dump(settings))
+
+    loans = simulated("loans", 500).query("status == 'Current'")
+    given = {"duration": "age", "loan": LOAN, "lgd": 0.9, "model_from": old}
+    run = obligor.run(config(loans, tmp_path, **given), spark)
+    expected = model.predict(loans)["expected_loss"].round(2).sum()
+    assert run.results["allowance"] == pytest.approx(expected)
+    assert run.results["allowance_low"] < expected < run.results["allowance_high"]
+    assert run.results["model_run"] == "approved"

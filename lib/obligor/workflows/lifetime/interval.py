@@ -29,6 +29,7 @@ from obligor.lending.scenarios import Scenario
 
 _HALF_WIDTH = ndtri(0.9)  # In standard deviations, for 80%.
 _SAMPLE_ROWS = 50_000  # The interval's relative width is as well measured on these as on all.
+_USUAL_HISTORY = 48  # Months, for a model that keeps no record of its own.
 
 
 class _Exposures(NamedTuple):
@@ -140,7 +141,10 @@ class LossSpread:
         if not models:
             variance += loss**2 / max(charge_offs, 1)
         if not (models and models[EVENT].calendar):
-            variance += _path_variance(CALENDAR, exposures.by_month_ahead)
+            # The fitted level is the history's, so only the departure from that is at risk.
+            ahead = exposures.by_month_ahead
+            past = np.full(_USUAL_HISTORY, -ahead.sum() / _USUAL_HISTORY)
+            variance += _path_variance(CALENDAR, np.append(past, ahead))
         if not (models and models[EVENT].vintage):
             variance += _path_variance(VINTAGE, exposures.by_present_age)
         return float(np.sqrt(np.log1p(variance / loss**2)))

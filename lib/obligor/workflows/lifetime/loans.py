@@ -46,7 +46,9 @@ WHOLE_NUMBER = r"^(-?[0-9]+)[.]0$"
 
 
 def _as_name(column: Column) -> Column:
-    return F.regexp_replace(column.cast("string"), WHOLE_NUMBER, "$1")
+    text = column.cast("string")
+    # The plain test spares most books a pattern on every row.
+    return F.when(text.endswith(".0"), F.regexp_replace(text, WHOLE_NUMBER, "$1")).otherwise(text)
 
 
 @dataclass(frozen=True)
@@ -151,7 +153,7 @@ class LoanReader:
         if config.is_dated:
             carried[book.ORIGIN] = F.coalesce(loan[book.ORIGIN], timeline.month - age)
         shown = {"status": col(config.status), "entry": times[book.START], "age": timeline.age}
-        return Labelling(status, gaps, refusals, carried, shown, frame)
+        return Labelling(status, gaps, refusals, carried, shown, frame, config.is_panel)
 
     def _snapshot(self) -> Column:
         return column_in_months(F.floor(col(SNAPSHOT)).cast("double"), self.config.step)
