@@ -7,7 +7,6 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import pyspark
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
@@ -46,43 +45,10 @@ def connect() -> Iterator[SparkSession]:
 
 @contextmanager
 def s3(folder: Path) -> Iterator[SparkSession]:
-    with s3_server(folder), local() as spark:
+    from s3_server import serving  # Its packages are needed for this alone.
+
+    with serving(folder), local() as spark:
         yield spark
-
-
-@contextmanager
-def s3_server(folder: Path) -> Iterator[None]:
-    """A server on loopback, which every Spark session that starts meanwhile can reach."""
-    import boto3
-    from moto.server import ThreadedMotoServer
-    from werkzeug.serving import WSGIRequestHandler
-
-    # Werkzeug and its base class would each say "100 Continue", and the AWS client takes one.
-    WSGIRequestHandler.handle_expect_100 = lambda _: True
-    WSGIRequestHandler.log = lambda *_: None
-    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    server.start()
-    address = "http://{}:{}".format(*server.get_host_and_port())
-    keys = {"aws_access_key_id": "test", "aws_secret_access_key": "test"}
-    boto3.client("s3", "us-east-1", endpoint_url=address, **keys).create_bucket(Bucket="loans")
-    settings = {
-        "endpoint": address,
-        "endpoint.region": "us-east-1",
-        "path.style.access": "true",
-        "access.key": "test",
-        "secret.key": "test",
-        "aws.credentials.provider": "org.apache.hadoop.fs.s3a.SimpleAWSCredentialsProvider",
-    }
-    (hadoop,) = (Path(pyspark.__file__).parent / "jars").glob("hadoop-client-api-*.jar")
-    lines = [f"spark.hadoop.fs.s3a.{name} {value}" for name, value in settings.items()]
-    lines.append(f"spark.jars.packages org.apache.hadoop:hadoop-aws:{hadoop.stem.split('-')[-1]}")
-    (folder / "spark-defaults.conf").write_text("\n".join(lines))
-    os.environ["SPARK_CONF_DIR"] = str(folder)
-    try:
-        yield
-    finally:
-        del os.environ["SPARK_CONF_DIR"]
-        server.stop()
 
 
 def whole_files(spark: SparkSession, parquet: Path) -> DataFrame:

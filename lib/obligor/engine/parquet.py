@@ -87,7 +87,8 @@ class FileScan:
                 even = math.ceil(group.rows / math.ceil(group.rows / batch_rows))  # No scrap.
                 with _open(group.path, self.types) as file:
                     for batch in file.iter_batches(even, [group.number], list(self.types), False):
-                        yield pa.Table.from_batches([batch]).select(self.columns)
+                        # Under a new schema, as files differ in which columns may be null.
+                        yield pa.table([batch[name] for name in self.columns], self.columns)
 
 
 class RowReader:

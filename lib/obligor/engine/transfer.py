@@ -141,7 +141,11 @@ class Transfer:
         return named, Unpacker(stored, packed, separate, self._types)
 
     def _python_reads_files(self) -> bool:
-        """By the first file. Another's absent or narrower columns are read as Spark reads them."""
-        first = next(iter(self.frame.inputFiles()), "")
-        path = local_path(first)
-        return bool(path) and FileScan.of([str(path)], [], {}) is not None
+        """Every file must be local. The first shows whether this machine may open them."""
+        spark = self.frame.sparkSession
+        if compat.setting(spark, "spark.sql.caseSensitive").lower() == "true":
+            return False  # `RowReader` matches names in any case.
+        paths = list(map(local_path, self.frame.inputFiles()))
+        if not paths or None in paths:
+            return False
+        return FileScan.of([str(paths[0])], [], {}) is not None
