@@ -12,6 +12,7 @@ from obligor.algorithms.learners.mars_search import (
     Term,
     basis,
     basis_moments,
+    gcv,
     search_terms,
 )
 from obligor.algorithms.preprocessing.bins import spread_values
@@ -86,12 +87,15 @@ def fit_mars(schema: TrainingSchema, settings: MARSSettings) -> Fit[Splines]:
     rows = yield from sample(schema, settings.search_rows or _KNOT_SAMPLE_ROWS, settings.seed)
     knots = [spread_values(column, rows.weight, settings.max_knots) for column in rows.x.T]
     constant = [name for name, own in zip(schema.names, knots, strict=True) if len(own) < 2]
+    penalty = settings.knot_penalty
+    if penalty is None:
+        penalty = 2 if settings.degree == 1 else 3
     terms: tuple[Term, ...] = ()
     notes: tuple[str, ...] = ()
     if len(constant) < len(knots):
         grid = KnotGrid(knots)
         max_terms = settings.max_terms or min(max(2 * len(knots) + 1, 21), 61)
-        search = search_terms(grid, settings.degree, max_terms, settings.min_gain)
+        search = search_terms(grid, settings.degree, max_terms, settings.min_gain, penalty)
         if settings.search_rows is None:
             terms = yield from through(grid.bin, search)
         else:
@@ -100,17 +104,8 @@ def fit_mars(schema: TrainingSchema, settings: MARSSettings) -> Fit[Splines]:
             notes = schema.sample_note(what, len(rows))
     del rows
     moments = yield from total(basis_moments, terms)
-    penalty = settings.knot_penalty
-    if penalty is None:
-        penalty = 2 if settings.degree == 1 else 3
     pruned = prune(schema.names, terms, moments, penalty)
     return replace(pruned, notes=notes, dropped=dict.fromkeys(constant, "constant"))
-
-
-def gcv(rss: float, rows: float, terms: int, knot_penalty: float) -> float:
-    """Generalised cross-validation error of a model of `terms` terms, the intercept among them."""
-    parameters = terms + knot_penalty * (terms - 1) / 2
-    return rss / rows / (1 - parameters / rows) ** 2 if parameters < rows else np.inf
 
 
 def prune(

@@ -1,4 +1,4 @@
-"""MARS's forward pass: adding the pair of hinges that cuts the squared error most.
+"""MARS's forward pass: adding the hinge, or the pair of hinges, that leaves the least GCV.
 
 A pair on parent B, column x and knot t spans, with B, the same space as u = B x and h = B (x - t)+.
 Its gain needs only the products of u and h with each other, with y, and with an orthonormal basis
@@ -24,6 +24,13 @@ Hinge: TypeAlias = tuple[int, float, int]
 Term: TypeAlias = tuple[Hinge, ...]
 
 _NOVEL = 1e-7  # A candidate must keep this share of its square outside the span of the terms.
+_SIGNS = ((1,), (-1,), (1, -1))  # What a step may add at a knot: either hinge, or both.
+
+
+def gcv(rss: float, rows: float, terms: int, knot_penalty: float) -> float:
+    """Generalised cross-validation error of a model of `terms` terms, the intercept among them."""
+    parameters = terms + knot_penalty * (terms - 1) / 2
+    return rss / rows / (1 - parameters / rows) ** 2 if parameters < rows else np.inf
 
 
 def basis(terms: Sequence[Term], x: np.ndarray) -> np.ndarray:
@@ -135,6 +142,9 @@ class _Candidates:
         span = int(3 - np.log2(0.05 / len(knot))) * (2 if term else 1)
         whole, above = _whole_and_above(support)
         self.allowed = grid.exists & (above >= span) & (whole - above >= span - 1)
+        # His minimum span keeps a knot from following a run of noise: one candidate in each span.
+        gap = int(np.log2(len(knot) * max(whole.max(), 1) / -np.log(0.95)) / 2.5)
+        self.allowed[:, 1:] &= np.diff((whole - above - span + 1) // gap) != 0
         self.allowed[:, 0] = whole[:, 0] >= span if term else True
         self.allowed[[column for column, _, _ in term]] = False
 
@@ -158,13 +168,21 @@ class _Candidates:
         self.met = len(y_along)
 
     def gains(self, room_for_two: bool) -> np.ndarray:
+        """The gains in R2 of each of `_SIGNS`. Net of B, the falling hinge is h - u."""
+
+        def gain(with_y: np.ndarray, square: np.ndarray, least: np.ndarray) -> np.ndarray:
+            return with_y**2 / np.where(square > least, square, np.inf)
+
+        least = np.maximum(self.least_hh, self.least_uu)
+        rising = gain(self.hy, self.hh, self.least_hh)
+        falling = gain(self.hy - self.uy, self.hh - 2 * self.uh + self.uu, least)
         line_is_new = (self.uu > self.least_uu) & room_for_two
         inverse = line_is_new / np.where(line_is_new, self.uu, 1)
         hh = self.hh - self.uh**2 * inverse
         hy = self.hy - self.uh * self.uy * inverse
-        hinge_is_new = hh > self.least_hh
-        gains = self.uy**2 * inverse + hinge_is_new * hy**2 / np.where(hinge_is_new, hh, 1)
-        return gains * self.allowed
+        pair = (self.uy**2 * inverse + gain(hy, hh, self.least_hh)) * line_is_new
+        falling[:, 0] = pair[:, 0] = 0  # No row is below the least value.
+        return np.array([rising, falling, pair]) * self.allowed
 
 
 def _whole_and_above(by_bin: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -178,7 +196,7 @@ def _moments(terms: Sequence[Term], rows: KnotRows) -> Moments:
 
 
 def search_terms(
-    grid: KnotGrid, degree: int, max_terms: int, min_gain: float
+    grid: KnotGrid, degree: int, max_terms: int, min_gain: float, knot_penalty: float
 ) -> Fit[tuple[Term, ...]]:
     """The terms that the forward pass adds to the intercept. Runs on `KnotRows` blocks."""
     terms: tuple[Term, ...] = ()
@@ -190,7 +208,10 @@ def search_terms(
         stuck = proposed and len(kept) <= len(terms)
         terms = tuple((terms + proposed)[index] for index in kept)
         moments = moments.select(kept)
-        if stuck or len(terms) + 1 >= max_terms or not moments.spread[-1]:
+        with_one, with_two = (
+            gcv(1, moments.weight, len(terms) + 1 + added, knot_penalty) for added in (1, 2)
+        )
+        if stuck or len(terms) + 1 >= max_terms or np.isinf(with_one) or not moments.spread[-1]:
             return terms
 
         # With y scaled to unit length, a gain is a gain in R2.
@@ -217,12 +238,14 @@ def search_terms(
             candidates[term].meet(sums[..., first : first + width], y_along)
             first += width
 
-        room_for_two = len(terms) + 3 <= max_terms
+        room_for_two = len(terms) + 3 <= max_terms and with_two < np.inf
         gains = np.array([candidates[term].gains(room_for_two) for term in parents])
         if gains.max() < max(min_gain, 1e-12):
             return terms
+        if room_for_two:  # A pair must also pay for its second term.
+            unexplained = 1 - y_along[2:] @ y_along[2:]
+            gains[:, -1] = unexplained - (unexplained - gains[:, -1]) * with_two / with_one
         best = first_best(gains, 1e-7)
-        index, column, knot = map(int, np.unravel_index(best, gains.shape))
-        signs = (1, -1) if knot and room_for_two else (1,)
+        index, kind, column, knot = map(int, np.unravel_index(best, gains.shape))
         value = float(grid.knots[column][knot])
-        proposed = tuple((*parents[index], (column, value, sign)) for sign in signs)
+        proposed = tuple((*parents[index], (column, value, sign)) for sign in _SIGNS[kind])
