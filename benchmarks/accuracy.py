@@ -23,7 +23,7 @@ from obligor import models
 
 @cache
 def spark() -> SparkSession:
-    return obligor.start_spark(delta=False)
+    return obligor.start_spark(delta=False, small=True)
 
 
 def tuned_lightgbm(x: pd.DataFrame, y: pd.Series, objective: str) -> lightgbm.Booster:
@@ -51,9 +51,7 @@ def income(data: Path, output: dict) -> None:
     stated = ["home_ownership", "emp_length", "addr_state"]
     rows[stated] = rows[stated].astype("category")
     late = rows["issue_d"] >= str(conf["split"]["out_of_time_from"])
-    print(
-        "| Features | obligor WPE-20 | LightGBM WPE-20 | 80% interval covers |\n|---|--:|--:|--:|"
-    )
+    print("| Features | obligor WPE-20 | LightGBM's | No model | 80% interval covers | Model |")
     for title, features in (
         ("Bureau fields", conf["features"]),
         ("With housing, employment length and state", conf["features"] + stated),
@@ -63,49 +61,45 @@ def income(data: Path, output: dict) -> None:
         run = obligor.run(conf | {"data": path, "features": features, "output": output}, spark())
         ours = run.results["metrics"]["out_of_time"]
         close = (abs(ratio - 1) <= 0.2).mean()
-        print(f"| {title} | {ours['wpe_20']:.2%} | {close:.2%} | {ours['interval_coverage']:.1%} |")
+        shares = [ours["wpe_20"], close, ours["wpe_20_no_model"], ours["interval_coverage"]]
+        recipes = " / ".join(run.tables["segments"]["model"].unique())
+        print(f"| {title} | {' | '.join(map('{:.2%}'.format, shares))} | {recipes} |")
 
 
 def bad_account(data: Path, output: dict) -> None:
-    """The default config on the raw columns, and each peer on the rows that are not its test."""
-    from optbinning import BinningProcess, Scorecard
-
+    """The default config on the raw columns, and the peer on the rows that are not its test."""
     path = data / "taiwan_card_default.csv.gz"
     rows = pd.read_csv(path, header=1, dtype={"ID": str}).set_index("ID")
     features = [name for name in rows if name.startswith(("LIMIT", "PAY", "BILL"))]
-    conf = {
-        "job": "bad_account",
-        "data": path,
-        "key": "ID",
-        "target": "DEFAULT",
-        "features": features,
-    }
+    conf = {"job": "bad_account", "data": path, "key": "ID", "target": "DEFAULT"}
+    conf |= {"features": features, "output": output}
     lines = []
-    for seed in range(5):
-        run = obligor.run(conf | {"split": {"test": 0.3, "seed": seed}, "output": output}, spark())
-        tested = rows.index.isin(
-            pd.read_parquet(run.path / "scores").query("sample == 'test'")["ID"]
-        )
-        (x, y), (new, outcome) = (
-            (rows[side][features], rows[side]["DEFAULT"]) for side in (~tested, tested)
-        )
-        card = Scorecard(BinningProcess(features), LogisticRegression(max_iter=1000)).fit(x, y)
-        ours, figures = (
-            run.tables["challengers"].set_index("model")["auc"],
-            run.results["metrics"]["test"],
-        )
+    for seed in range(10):
+        run = obligor.run(conf | {"split": {"test": 0.3, "seed": seed}}, spark())
+        scores = pd.read_parquet(run.path / "scores")
+        is_test = rows.index.isin(scores.query("sample == 'test'")["ID"])
+        train, test = rows[~is_test], rows[is_test]
+        peer = tuned_lightgbm(train[features], train["DEFAULT"], "binary")
+        ours = run.tables["challengers"].set_index("model")["auc"]
+        figures = run.results["metrics"]["test"]
         lines.append(
             {
                 "champion": ours["champion"],
-                "LightGBM": roc_auc_score(outcome, tuned_lightgbm(x, y, "binary").predict(new)),
-                "boosted scorecard": ours["boosted_scorecard"],
-                "scorecard": ours["scorecard"],
-                "optbinning": roc_auc_score(outcome, card.predict_proba(new)[:, 1]),
+                "LightGBM": roc_auc_score(test["DEFAULT"], peer.predict(test[features])),
+                **ours[["boosted_trees", "boosted_scorecard", "scorecard"]],
                 "mean PD / bad rate": figures["mean_pd"] / figures["bad_rate"],
+                "ratios": len(run.results["ratios"]),
+                "members": run.tables["members"]["in_use"].sum(),
+                "model": run.results["champion"],
             }
         )
+    show_with_mean(lines)
+
+
+def show_with_mean(lines: list[dict]) -> None:
     table = pd.DataFrame(lines).rename_axis("seed")
-    print(pd.concat([table, table.mean().to_frame("mean").T]).round(4).to_string())
+    mean = table.mean(numeric_only=True).to_frame("mean").T
+    print(pd.concat([table, mean]).round(4).to_string(na_rep=""))
 
 
 def scorecard(data: Path, output: dict) -> None:
@@ -125,8 +119,7 @@ def scorecard(data: Path, output: dict) -> None:
             "optbinning": peer.predict_proba(test[features])[:, 1],
         }
         lines.append({name: roc_auc_score(test["DEFAULT"], own) for name, own in pds.items()})
-    table = pd.DataFrame(lines).rename_axis("seed")
-    print(pd.concat([table, table.mean().to_frame("mean").T]).round(4).to_string())
+    show_with_mean(lines)
 
 
 CASES = {"income": income, "bad_account": bad_account, "scorecard": scorecard}
