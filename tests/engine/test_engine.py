@@ -10,9 +10,11 @@ from scipy.stats import kendalltau
 from helpers import as_spark, borrowers
 from obligor import metrics, models
 from obligor.algorithms.learners import trees
+from obligor.algorithms.preprocessing.profile import Roles, profile_data
 from obligor.core.passes import total
 from obligor.data.typed import ValueReader
 from obligor.engine import collective, compat, delta_jars, session, table
+from obligor.engine.sampled import SampledTable
 from obligor.errors import ObligorError, ObligorWarning
 from obligor.export.query import Query
 
@@ -178,3 +180,18 @@ def test_a_name_like_a_variable_is_never_substituted(spark):
     ).first().asDict() == {name: date(2020, 3, 4)}
     with pytest.raises(ObligorError, match="as a variable"):
         Query("spark", "input").quoted(name)
+
+
+def test_a_kept_sample_answers_as_the_table_does_without_a_pass(spark, tmp_path):
+    rows = borrowers(3000).assign(key=np.random.default_rng(0).integers(-(2**62), 2**62, 3000))
+    names = ["balance", "age", "home", "income", "key"]
+    roles = Roles(("balance", "age"), ("home",), "income", key="key")
+    with table.open_table(as_spark(spark, rows[names], tmp_path, 3), names, "spark") as whole:
+        sampled = SampledTable(whole, names, "key", roles.usable, share=0.5)
+        profile = sampled.run(profile_data(roles))
+        design = profile.design(profile.inputs().levels, impute=True)
+        for wanted, seed, passes in ((1000, 0, 0), (2000, 0, 1), (1000, 1, 1)):
+            before = whole.passes
+            drawn = sampled.run(profile.sample(design, wanted, seed))
+            assert whole.passes - before == passes
+            assert np.array_equal(drawn.x, whole.run(profile.sample(design, wanted, seed)).x)

@@ -38,7 +38,9 @@ class AggregateRequest:
     per_key: Callable[[Any, Any], Any] | None = None
     jointly: Callable[[Any], Any] | None = None
     sample: tuple[float, int] | None = None
-    """The share and seed, if this gathers a sample of rows: large, and the same for equal asks."""
+    """The share and seed of the one sample whose rows this reads, if there is one."""
+    gathers: bool = False
+    """The answer is that sample's rows: large, and the same for equal asks."""
 
 
 Fit: TypeAlias = Generator[list[AggregateRequest], list[Any], T]
@@ -82,13 +84,22 @@ def total(kernel: Callable[..., Any], *arguments: Any) -> Fit[Any]:
 
 def through(view: View, fit: Fit[T]) -> Fit[T]:
     """Runs `fit` on `view(block)`. Fits that share a view object share its work."""
+    return _rewritten(lambda request: replace(request, views=(view, *request.views)), fit)
+
+
+def within_sample(share: float, seed: int, view: View, fit: Fit[T]) -> Fit[T]:
+    """The same for a view that draws this sample, which a table may then keep at hand."""
+    return _rewritten(partial(replace, sample=(share, seed)), through(view, fit))
+
+
+def _rewritten(rewrite: Callable[[AggregateRequest], AggregateRequest], fit: Fit[T]) -> Fit[T]:
     answers: Any = None
     while True:
         try:
             asks = fit.send(answers)
         except StopIteration as finished:
             return finished.value
-        answers = yield [replace(each, views=(view, *each.views)) for each in asks]
+        answers = yield list(map(rewrite, asks))
 
 
 def together(fits: Mapping[K, Fit[Any]], threaded: bool = False) -> Fit[dict[K, Any]]:
@@ -153,9 +164,13 @@ def drive(fit: Fit[T], answer: Callable[[list[AggregateRequest]], list[Any]]) ->
         answers = answer(asks)
 
 
+def answer_from(blocks: Sequence[Any], asks: list[AggregateRequest]) -> list[Any]:
+    return list(map(_finish, asks, sum_kernels(asks, blocks)))
+
+
 def run(fit: Fit[T], blocks: Sequence[Any]) -> T:
     """Serves a fit from blocks in this process."""
-    return drive(fit, lambda asks: list(map(_finish, asks, sum_kernels(asks, blocks))))
+    return drive(fit, partial(answer_from, blocks))
 
 
 def run_in_threads(fit: Fit[T], blocks: Sequence[Any]) -> T:

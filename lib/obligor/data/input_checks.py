@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from obligor.algorithms.solvers.compiled import compiled, without_code
 from obligor.core.columns import ColumnBatch
 from obligor.core.passes import Fit, together, total
 from obligor.core.stored import stored
@@ -34,6 +35,9 @@ _MOST = 0.8
 """A change of unit or sign is in nearly every row, and no segment comes near this share."""
 _FEW_FRACTIONS = 0.05
 """A column in per cent has some values below 1 of its own, but not most of a batch."""
+_LARGEST_SINGLE = float(np.finfo(np.float32).max)
+_ZEROS_AND_GAPS = np.r_[0x0000, 0x8000, 0x7F81:0x8000, 0xFF81:0x10000]
+"""The first 16 bits of zero and of NaN as a float32, with either sign."""
 
 
 class Counts(NamedTuple):
@@ -85,28 +89,20 @@ class InputColumn:
 
     def values(self, rows: ColumnBatch) -> np.ndarray:
         values = rows.number(self.source)
-        return values[~np.isnan(values) & ~np.isin(values, self.special)]
+        for code in self.special:
+            values = without_code(values, float(code))
+        return values
 
     def count(self, rows: ColumnBatch) -> Counts:
         if self.kind in ("category", "text"):
             text = rows.text(self.name)
             unseen = (~text.among([*self.levels, ""])).sum() if self.kind == "category" else 0
             return Counts(len(rows), (~text.among([""])).sum(), unseen)
-        values = self.values(rows)
-        nonzero = values[values != 0]
-        if self.kind != "number":
-            return Counts(len(rows), len(nonzero if self.kind == "join" else values))
-        size = np.abs(nonzero)
-        return Counts(
-            rows=len(rows),
-            filled=len(values),
-            zero=len(values) - len(nonzero),
-            negative=(nonzero < 0).sum(),
-            fraction=(size < 1).sum(),
-            outside=((nonzero < self.low) | (nonzero > self.high)).sum(),
-            far_above=(size >= _FAR * max(abs(self.low), abs(self.high))).sum(),
-            far_below=(size <= max(self.low, -self.high) / _FAR).sum(),
-        )
+        far = _FAR * max(abs(self.low), abs(self.high)), max(self.low, -self.high) / _FAR
+        counts = Counts(*_count_values(self.values(rows), self.low, self.high, *far))
+        if self.kind == "number":
+            return counts
+        return Counts(counts.rows, counts.nonzero if self.kind == "join" else counts.filled)
 
     def breaks(self, now: Counts) -> Iterator[Break]:
         then = Counts(**self.training)
@@ -141,6 +137,24 @@ class InputColumn:
             "missing_in_training": 1 - _share(then.filled, then.rows),
             "missing": 1 - _share(now.filled, now.rows),
         }
+
+
+@compiled
+def _count_values(
+    values: np.ndarray, low: float, high: float, far_above: float, far_below: float
+) -> tuple[int, ...]:
+    """The fields of `Counts`, in one loop."""
+    filled = zero = negative = fraction = outside = above = below = 0
+    for value in values:
+        size = abs(value)
+        filled += size >= 0
+        zero += size == 0
+        negative += value < 0
+        fraction += (size > 0) & (size < 1)
+        outside += (size > 0) & ((value < low) | (value > high))
+        above += (size > 0) & (size >= far_above)
+        below += (size > 0) & (size <= far_below)
+    return len(values), filled, 0, zero, negative, fraction, outside, above, below
 
 
 def _share(part: int, whole: int) -> float:
@@ -261,9 +275,13 @@ def _histograms(columns: Sequence[InputColumn], rows: ColumnBatch) -> Mapping[st
     histograms = {}
     for column in columns:
         values = column.values(rows)
-        largest = np.finfo(np.float32).max
-        bits = values[values != 0].clip(-largest, largest).astype(np.float32).view(np.uint32)
-        histograms[column.name] = sparse.csr_matrix(np.bincount(bits >> 16, minlength=1 << 16))
+        values = values.clip(-_LARGEST_SINGLE, _LARGEST_SINGLE).astype(np.float32)
+        counts = np.bincount(values.view(np.uint32) >> 16, minlength=1 << 16)
+        counts[_ZEROS_AND_GAPS] = 0
+        used = np.flatnonzero(counts)
+        histograms[column.name] = sparse.csr_matrix(
+            (counts[used], used, [0, len(used)]), (1, len(counts))
+        )
     return histograms
 
 

@@ -67,9 +67,13 @@ def draw(purpose: str, seed: int = 0) -> Column:
     return F.pmod(hashed, F.lit(_DRAW_STEPS)) / _DRAW_STEPS
 
 
+def is_drawn(share: float, rows: ColumnBatch) -> np.ndarray:
+    return uniform(rows.integer(HASH).view(np.uint64), Draw.SAMPLE, 0) < share
+
+
 def drawn_share(share: float, rows: ColumnBatch) -> ColumnBatch:
     """About this share of a block's rows, chosen by their hash."""
-    return rows.take(uniform(rows.integer(HASH).view(np.uint64), Draw.SAMPLE, 0) < share)
+    return rows.take(is_drawn(share, rows))
 
 
 def of_sample(part: int, rows: ColumnBatch) -> ColumnBatch:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pyspark.sql import DataFrame
@@ -51,7 +52,14 @@ def with_outputs(
 
     def from_pandas(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
         for made in derived([as_arrow(rows[name]) for name in rows] for rows in batches):
-            yield pd.DataFrame({plain[name]: made[name] for name in plain})
+            yield pd.DataFrame(
+                {
+                    plain[name]: np.asarray(made[name])
+                    if isinstance(made[name], pa.Array)
+                    else made[name]
+                    for name in plain
+                }
+            )
 
     udf: Any = F.arrow_udf if HAS_ARROW_UDF else F.pandas_udf
     score = udf(from_arrow if HAS_ARROW_UDF else from_pandas, schema)

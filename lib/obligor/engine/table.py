@@ -76,9 +76,12 @@ class _Layout:
 
 
 class Table(ABC):
-    @abstractmethod
     def run(self, fit: Fit[T]) -> T:
         """Answers the fit's requests until it returns."""
+        return passes.drive(fit, self.answer)
+
+    @abstractmethod
+    def answer(self, requests: list[AggregateRequest]) -> list[Any]: ...
 
     @abstractmethod
     def derive(self, derivation: Derivation, schema: pa.Schema, folder: StoragePath) -> None:
@@ -95,8 +98,8 @@ class LocalTable(Table):
     def __init__(self, blocks: list[ColumnBatch]) -> None:
         self._blocks = blocks
 
-    def run(self, fit: Fit[T]) -> T:
-        return passes.run(fit, self._blocks)
+    def answer(self, requests: list[AggregateRequest]) -> list[Any]:
+        return passes.answer_from(self._blocks, requests)
 
     def derive(self, derivation: Derivation, schema: pa.Schema, folder: StoragePath) -> None:
         batches = [_derived(derivation, schema, block) for block in self._blocks]
@@ -199,7 +202,7 @@ class SparkTable(Table):
             except RowsUnreachable:
                 self._work = None
 
-    def _answer(self, requests: list[AggregateRequest]) -> list[Any]:
+    def answer(self, requests: list[AggregateRequest]) -> list[Any]:
         plain = [request for request in requests if not request.jointly]
         self.passes += 1
         with timed_pass(self.passes):
@@ -209,19 +212,20 @@ class SparkTable(Table):
     def _jointly(self, request: AggregateRequest) -> Any:
         return self._by_any_way(lambda work: answer_jointly(work, request))
 
-    def run(self, fit: Fit[T]) -> T:
-        return passes.drive(fit, self._answer)
-
     def derive(self, derivation: Derivation, schema: pa.Schema, folder: StoragePath) -> None:
+        writer = self.derived(derivation, schema).write.option("maxRecordsPerFile", 1_000_000)
+        writer.parquet(spark_address(folder))
+
+    def derived(self, derivation: Derivation, schema: pa.Schema) -> DataFrame:
+        """What `derive` writes."""
         if self._scan and not self._transfer.origin and not self.passes:
             self.run(passes.total(len))  # Shows whether tasks reach the files, as a write cannot.
         work = self._scanned(self._scan) if self._scan else self._streamed(*self._crossing())
         read = work.read
-        derived = work.carrier.mapInArrow(
+        return work.carrier.mapInArrow(
             lambda batches: (_derived(derivation, schema, block) for block in read(batches)),
             compat.from_arrow_schema(schema),
         )
-        derived.write.option("maxRecordsPerFile", 1_000_000).parquet(spark_address(folder))
 
 
 def _delete_blocks(carrier: DataFrame, paths: list[str]) -> None:

@@ -5,9 +5,9 @@ import pickle
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
+from itertools import groupby
 from typing import Any, NamedTuple, TypeAlias
 
-import pandas as pd
 import pyarrow as pa
 from pyspark import TaskContext
 from pyspark.sql import DataFrame
@@ -71,13 +71,13 @@ def answer(work: Work, requests: list[AggregateRequest]) -> list[Any]:
 
     def identity(number: int) -> Any:
         request = requests[number]
-        return (request.sample, *map(id, request.views)) if request.sample else number
+        return (request.sample, *map(id, request.views)) if request.gathers else number
 
     distinct = {identity(number): request for number, request in enumerate(requests)}
-    samples = [name for name, request in distinct.items() if request.sample]
+    samples = [name for name, request in distinct.items() if request.gathers]
     starts = range(0, max(len(samples), 1), _SAMPLES_A_PASS)
     passes = [samples[start : start + _SAMPLES_A_PASS] for start in starts]
-    passes[-1] += [name for name, request in distinct.items() if not request.sample]
+    passes[-1] += [name for name, request in distinct.items() if not request.gathers]
     answers: dict[Any, Any] = {}
     for names in filter(None, passes):
         answers |= zip(names, _one_pass(work, [distinct[name] for name in names]), strict=True)
@@ -106,17 +106,22 @@ def _one_pass(work: Work, requests: list[AggregateRequest]) -> list[Any]:
             if value is not None:
                 yield pack([Message(number, context.partitionId() % _MERGERS, value)])
 
-    def merge(group: pd.DataFrame) -> pd.DataFrame:
-        parts = list(map(pickle.loads, group["value"]))
-        number, key, _ = parts[0]
-        value = reduce(add, (part.value for part in parts))
-        if number != FAILED and (finish := requests[number].per_key):
-            value = finish(key, value)
-        return pack([Message(number, key, value)]).to_pandas()
+    def merge(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        parts = (pickle.loads(packed.as_buffer()) for batch in batches for packed in batch["value"])
+        merged = []
+        for _, group in groupby(parts, lambda part: (part.request, repr(part.key))):
+            alike = list(group)
+            number, key, _ = alike[0]
+            value = reduce(add, (part.value for part in alike))
+            if number != FAILED and (finish := requests[number].per_key):
+                value = finish(key, value)
+            merged.append(Message(number, key, value))
+        yield pack(merged)
 
     messages = work.carrier.mapInArrow(task, MESSAGE_SCHEMA)
     if work.tasks > _MERGERS or any(request.per_key for request in requests):
-        messages = messages.groupBy("request", "key").applyInPandas(merge, MESSAGE_SCHEMA)
+        messages = messages.repartition("request", "key")
+        messages = messages.sortWithinPartitions("request", "key").mapInArrow(merge, MESSAGE_SCHEMA)
     answers: list[Any] = [None] * len(requests)
     for message in receive(messages):
         answers[message.request] = add(answers[message.request], message.value)

@@ -37,6 +37,8 @@ class Member:
     segment: int | None
     reads: Reads = "treated"
     model: Fitted | None = None
+    shares_sample: bool = False
+    """Where it samples rows, it takes only its segment's part of the global model's sample."""
 
     @property
     def label(self) -> str:
@@ -138,6 +140,7 @@ class Ensemble:
     def notes(self) -> list[str]:
         used = [self.members[index] for index in self.in_use()]
         notes = list(self.treatments.notes) if any(member.is_treated for member in used) else []
+        notes += self.segments.notes
         for member in used:
             where = "" if member.segment is None else f" in segment {member.segment + 1}"
             if member.model:
@@ -208,7 +211,12 @@ def enter_candidates(
         smooth = [own for own in settings.candidates if columns_read(own.settings) != "raw"]
         entries += itertools.product(range(count), smooth)
     members = tuple(
-        Member(candidate.name, segment, columns_read(candidate.settings))
+        Member(
+            candidate.name,
+            segment,
+            columns_read(candidate.settings),
+            shares_sample=not settings.learners,
+        )
         for segment, candidate in entries
     )
     candidates = {index: candidate for index, (_, candidate) in enumerate(entries)}
@@ -216,15 +224,21 @@ def enter_candidates(
 
 
 def fit_members(
-    profile: DataProfile, ensemble: Ensemble, candidates: Mapping[int, Candidate]
+    profile: DataProfile,
+    ensemble: Ensemble,
+    candidates: Mapping[int, Candidate],
+    same_rows: bool = True,
 ) -> Fit[Ensemble]:
-    """Fits the members at these indices, in the same passes. Spark ML's are left as they are."""
+    """Fits the members at these indices, in the same passes. Spark ML's are left as they are.
+
+    Unless these are the `same_rows` that the segments were grown on, they are counted first.
+    """
 
     def count_rows(columns: ColumnBatch) -> np.ndarray:
         columns = profile.roles.usable(columns)
         return np.array([within(leaf, columns).sum() for leaf in ensemble.segments.leaves])
 
-    rows = yield from total(count_rows)
+    rows = np.array(ensemble.segments.rows) if same_rows else (yield from total(count_rows))
     if rows is None or not rows.all():
         raise ObligorError("There are too few distinct keys for folds. Set `folds: 0`.")
     # One view for each segment and design, so that candidates share the work of making them.
@@ -236,7 +250,8 @@ def fit_members(
         if not isinstance(candidate.settings, SparkLearner):
             schema = profile.shape(ensemble.design(member.reads), ensemble.binary)
             own_rows = rows.sum() if member.segment is None else rows[member.segment]
-            schema = replace(schema, rows=int(own_rows))
+            part = own_rows / rows.sum() if member.shares_sample else 1.0
+            schema = replace(schema, rows=int(own_rows), sample_part=part)
             fit = through(design_view(member.reads), fit_learner(schema, candidate.settings))
             if member.segment is not None:
                 fit = through(segment_view(member.segment), fit)

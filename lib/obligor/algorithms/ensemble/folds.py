@@ -64,7 +64,7 @@ def compete_on_folds(
         return rows.take(fold_of(profile.row_keys(rows), folds, settings.seed) != fold)
 
     fits = {
-        fold: through(partial(without, fold), fit_members(profile, ensemble, tuned))
+        fold: through(partial(without, fold), fit_members(profile, ensemble, tuned, False))
         for fold in range(folds)
     }
     by_fold = tuple((yield from together(fits)).values())

@@ -16,13 +16,15 @@ from obligor.algorithms.preprocessing.profile import DataProfile
 from obligor.algorithms.preprocessing.unseen import Unseen
 from obligor.algorithms.solvers.compiled import MISSING_BIN, add_series
 from obligor.algorithms.solvers.moments import first_best, fold_moments, least_squares, pooled
-from obligor.core.blocks import Block
+from obligor.algorithms.training_rows import sample_share
+from obligor.core.blocks import Block, Draw, uniform
 from obligor.core.columns import ColumnBatch
-from obligor.core.passes import Fit, through, together, total
+from obligor.core.passes import Fit, through, together, total, within_sample
 from obligor.core.stored import stored
 from obligor.settings.segments import SegmentSettings
 
 _BINS = 32  # A segment's rule needs no finer cut than this.
+_SAMPLE_ROWS = 200_000  # These settle a few cuts of 32 as well as all the rows would.
 _FOLDS = 5  # Each row's error then comes from a model of four fifths of the rows.
 
 
@@ -81,6 +83,7 @@ class Segments:
 
     leaves: tuple[Leaf, ...]
     rows: tuple[int, ...]
+    notes: tuple[str, ...] = ()
 
     def rows_of(self, segment: int, columns: ColumnBatch) -> ColumnBatch:
         return columns.take(within(self.leaves[segment], columns))
@@ -163,18 +166,45 @@ def fit_segments(
     if settings.first_layer == settings.second_layer == 1:
         return Segments(((),), (profile.rows,))
     raw = raw.without_ratios()  # A rule should be one that a reader can look up.
+    share = min(sample_share(_SAMPLE_ROWS, len(raw.terms), profile.rows), 1)
+
+    def drawn(columns: ColumnBatch) -> ColumnBatch:
+        columns = profile.roles.usable(columns)
+        return columns.take(uniform(profile.row_keys(columns), Draw.SAMPLE, 0) < share)
+
+    least_rows = share * max(settings.min_share * profile.rows, settings.min_rows)
+    growing = _grow_layers(profile, raw, treated, settings, least_rows)
+    leaves = yield from within_sample(share, 0, drawn, growing)
+
+    def leaf_sums(columns: ColumnBatch) -> np.ndarray:
+        series = _series(profile.block(Design(()), columns))
+        return np.array([within(leaf, columns) for leaf in leaves]) @ series
+
+    rows, weight, weighted_y = (yield from through(profile.roles.usable, total(leaf_sums))).T
+    order = np.argsort(weighted_y / weight, kind="stable")
+    return Segments(
+        tuple(leaves[index] for index in order),
+        tuple(int(rows[index]) for index in order),
+        profile.shape(raw, False).sample_note(
+            "The segments were grown on", round(share * profile.rows)
+        ),
+    )
+
+
+def _grow_layers(
+    profile: DataProfile, raw: Design, treated: Design, settings: SegmentSettings, least_rows: float
+) -> Fit[list[Leaf]]:
     folds = through(partial(profile.block, treated), total(fold_moments, _FOLDS, settings.seed))
-    drawing = profile.sample(raw, CUT_SAMPLE_ROWS, settings.seed)
+    drawing = profile.sample(raw, CUT_SAMPLE_ROWS, 0)
     first = yield from together({"sample": drawing, "folds": folds})
     weight = first["sample"].weight
     cuts = [np.array(round_cuts(find_cuts(own, weight, _BINS), own)) for own in first["sample"].x.T]
     by_fold = first["folds"]
     del first
-    least_rows = max(settings.min_share * profile.rows, settings.min_rows)
     labels = partial(profile.block, Design(()))
     splitter = _Splitter(raw, cuts, labels)
     first_layer = splitter.grow((), settings.first_layer, least_rows * settings.second_layer)
-    tops = yield from through(profile.roles.usable, first_layer)
+    tops = yield from first_layer
 
     held_out = range(_FOLDS) if len(by_fold) > 1 else [None] * _FOLDS
     lines = [least_squares(pooled(by_fold, without=fold)) for fold in held_out]
@@ -189,14 +219,5 @@ def fit_segments(
 
     splitter = _Splitter(raw, cuts, absolute_errors)
     growing = {top: splitter.grow(top, settings.second_layer, least_rows) for top in tops}
-    grown = yield from through(profile.roles.usable, together(growing))
-    leaves = [leaf for branch in grown.values() for leaf in branch]
-
-    def leaf_sums(columns: ColumnBatch) -> np.ndarray:
-        return np.array([within(leaf, columns) for leaf in leaves]) @ _series(labels(columns))
-
-    rows, weight, weighted_y = (yield from through(profile.roles.usable, total(leaf_sums))).T
-    order = np.argsort(weighted_y / weight, kind="stable")
-    return Segments(
-        tuple(leaves[index] for index in order), tuple(int(rows[index]) for index in order)
-    )
+    grown = yield from together(growing)
+    return [leaf for branch in grown.values() for leaf in branch]

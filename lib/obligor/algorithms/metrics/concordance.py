@@ -19,6 +19,7 @@ Pairs: TypeAlias = Callable[[Any], tuple[np.ndarray, ...]]
 for the first of its row of lesser outcome, times the second of the other."""
 
 GATHERED_ROWS = 200_000  # The driver sorts this many quicker than a shuffle starts.
+_EDGE_ROWS = 20_000  # These make the bands even enough. The count is exact whatever they are.
 _BANDS = 120  # Each quantile makes two edges, and a band's number must fit a byte.
 
 
@@ -88,11 +89,15 @@ def _thinned(pairs: Pairs, share: float, block: Any) -> Stack:
     return Stack(*(array[drawn] for array in arrays))
 
 
-def gather_pairs(pairs: Pairs, most: int) -> Fit[tuple[int, tuple[np.ndarray, ...]]]:
+def gather_pairs(
+    pairs: Pairs, most: int, sampled: int | None = None
+) -> Fit[tuple[int, tuple[np.ndarray, ...]]]:
+    """The number of rows, and all of them or, past `most`, about as many as are to be `sampled`."""
     rows = (yield from total(_rows, pairs)) or 0
     if not rows:
         return 0, (np.zeros(0), np.zeros(0))
-    return rows, (yield from total(_thinned, pairs, most / rows)).arrays()
+    wanted = most if rows <= most else min(sampled or most, most)
+    return rows, (yield from total(_thinned, pairs, wanted / rows)).arrays()
 
 
 def sampled_concordance(pairs: Pairs, draws: int = 100_000, seed: int = 0) -> Fit[Concordance]:
@@ -117,7 +122,7 @@ def sampled_concordance(pairs: Pairs, draws: int = 100_000, seed: int = 0) -> Fi
 
 
 def exact_concordance(pairs: Pairs, gathered_rows: int = GATHERED_ROWS) -> Fit[Concordance]:
-    rows, arrays = yield from gather_pairs(pairs, gathered_rows)
+    rows, arrays = yield from gather_pairs(pairs, gathered_rows, _EDGE_ROWS)
     if len(arrays[0]) == rows:
         counts = _count(*arrays)
     else:

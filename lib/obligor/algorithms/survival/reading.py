@@ -37,7 +37,10 @@ class SpellColumns:
         return rows.with_numbers(**{self.event: event})
 
     def to_score(self, design: Design, rows: ColumnBatch) -> Spells:
-        spells = Spells.of(design.matrix(rows))
+        return self._spells(design.matrix(rows), rows)
+
+    def _spells(self, x: np.ndarray, rows: ColumnBatch) -> Spells:
+        spells = Spells.of(x)
         if self.offset:
             spells = replace(spells, offset=rows.number(self.offset))
         if self.term:
@@ -51,7 +54,7 @@ class SpellColumns:
 
     def to_fit(self, profile: DataProfile, design: Design, rows: ColumnBatch) -> Spells:
         rows = profile.roles.usable(rows)
-        spells = self.to_score(design, rows)
+        spells = self._spells(design.training_matrix(rows), rows)
         stop = rows.number(self.duration)
         key = profile.row_keys(rows)
         return replace(

@@ -21,7 +21,12 @@ from obligor.workflows.bad_account.config import BadAccountConfig
 from obligor.workflows.bad_account.labelling import Weighting
 from obligor.workflows.bad_account.score_tables import describe_scores, sum_cells
 from obligor.workflows.common.binary import measure_pd, pd_summary, ranking_figures
-from obligor.workflows.common.scored_rows import SCORE, SEGMENT, ScoredRows, option_score
+from obligor.workflows.common.scored_rows import (
+    SCORE,
+    ScoredRows,
+    of_segment,
+    option_score,
+)
 from obligor.workflows.common.trainer import WEIGHT
 
 _READABLE = ("logistic", "scorecard", "boosted_scorecard", "spark_logistic", "LogisticRegression")
@@ -53,10 +58,6 @@ def reading(*scores: str) -> Flagged:
     return Flagged(TARGET, scores, WEIGHT)
 
 
-def _of_segment(segment: int, rows: ColumnBatch) -> ColumnBatch:
-    return rows.take(rows.integer(SEGMENT) == segment)
-
-
 def measure(
     scored: ScoredRows,
     outputs: Callable[[ColumnBatch], ColumnBatch],
@@ -68,7 +69,7 @@ def measure(
     for part, sample in enumerate(config.split.samples):
         groups = {"all": _measure_group()}
         for segment in segments:
-            groups[str(segment + 1)] = through(partial(_of_segment, segment), _measure_group())
+            groups[str(segment + 1)] = through(partial(of_segment, segment), _measure_group())
         fits[sample] = through(partial(of_sample, part), together(groups))
     fits |= {"rivals": _rivals(ensemble, config), "cells": sum_cells(config)}
     by_sample = scored.run(through(outputs, together(fits)))

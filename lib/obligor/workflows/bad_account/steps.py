@@ -158,10 +158,11 @@ def _calibrate(
     scored: ScoredRows, weighting: Weighting, columns: list[str]
 ) -> dict[str, Calibration]:
     def training(rows: ColumnBatch) -> ColumnBatch:
-        return rows.take((rows.integer(PART) != TEST) & ~np.isnan(rows.number(SCORE)))
+        return rows.take(rows.integer(PART) != TEST)
 
     def block(view: View, column: str, rows: ColumnBatch) -> Block:
         rows = view(rows)
+        rows = rows.take(~np.isnan(rows.number(column)))
         no_keys = np.zeros(len(rows), np.uint64)
         return Block(
             rows.number(column)[:, None], rows.number(TARGET), rows.number(WEIGHT), no_keys

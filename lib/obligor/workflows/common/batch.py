@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
@@ -30,6 +31,7 @@ from obligor.workflows.common.model import EnsembleModel, ScoringModel
 
 _COUNTS = "_obligor_counts"
 """Holds a block's counts on its first row, so that the inputs need not be written to be counted."""
+_COUNTS_TYPE = pa.list_(pa.int64())
 
 
 @dataclass(frozen=True)
@@ -117,12 +119,14 @@ def _with_scores(
     aliases = {name: f"_obligor_out_{name}" for name in model.outputs}
 
     def derive(block: ColumnBatch) -> dict[str, Any]:
-        outputs = {REASON: np.full(len(block), None)} | model.score(block)
-        scorable = block.take(block.text(REASON).among([""]) & pd.isna(outputs[REASON]))
-        counts = np.full(len(block), None)
-        if len(block):
-            fallbacks = _count_fallbacks(model.treatments.inputs, scorable)
-            counts[0] = np.concatenate([fallbacks, baseline.count(block)])
+        outputs = model.score(block)
+        is_scorable = ~block.arrow(REASON).is_valid().to_numpy(zero_copy_only=False)
+        if REASON in outputs:
+            is_scorable &= pd.isna(outputs[REASON])
+        outputs.setdefault(REASON, pa.nulls(len(block), pa.string()))
+        fallbacks = _count_fallbacks(model.treatments.inputs, block.take(is_scorable))
+        first = pa.array([np.concatenate([fallbacks, baseline.count(block)])], _COUNTS_TYPE)
+        counts = pa.concat_arrays([first, pa.nulls(len(block), _COUNTS_TYPE)])[: len(block)]
         return {alias: outputs[name] for name, alias in aliases.items()} | {_COUNTS: counts}
 
     types = {alias: model.outputs[name] for name, alias in aliases.items()}

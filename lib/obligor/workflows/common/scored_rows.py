@@ -16,12 +16,13 @@ from obligor.core.passes import Fit
 from obligor.core.paths import StoragePath, spark_address
 from obligor.data.population import BENCHMARK, DEVELOPMENT, IN_TIME, PART, TARGET, Population
 from obligor.data.readers.tables import ROW
+from obligor.data.samples import is_drawn
 from obligor.data.scoring_inputs import REASON
 from obligor.data.writers.delta import delta_writer
 from obligor.data.writers.target import ROW_NUMBER
 from obligor.engine.compat import to_arrow_type
 from obligor.engine.frames import field, literal_path
-from obligor.engine.table import Derivation, Table, open_table
+from obligor.engine.table import Derivation, SparkTable, Table, open_table
 from obligor.engine.transfer import read_scratch
 from obligor.runs.folder import SCORES, Run
 from obligor.settings.job import JobConfig
@@ -31,6 +32,8 @@ SEGMENT = "_obligor_segment"
 SCORE = "_obligor_score"
 SAMPLE_WEIGHT = "sample_weight"
 """In the scores of a run that was trained with weights."""
+_RIVALLED_ROWS = 500_000
+"""Development rows only set a challenger's level, and it scores no more of them than this."""
 
 
 def option_score(index: int) -> str:
@@ -46,6 +49,11 @@ def _held_out(folded: Sequence[str], rows: ColumnBatch) -> ColumnBatch:
         rows = rows.with_alias(name, _out_of_fold(name))
     is_held_out = np.isin(rows.integer(PART), (DEVELOPMENT, IN_TIME) if folded else IN_TIME)
     return rows.take(is_held_out & ~np.isnan(rows.number(SCORE)))
+
+
+def of_segment(segment: int, rows: ColumnBatch) -> ColumnBatch:
+    """With the unscorable rows that the trees route there."""
+    return rows.take(rows.integer(SEGMENT) == segment)
 
 
 def _identifiers(config: JobConfig) -> list[str]:
@@ -120,6 +128,9 @@ def write_scores(
         (REASON, pa.string()),
     ]
     with open_table(frame, [*identifiers, *read], config.execution) as table:
+        if isinstance(table, SparkTable) and config.key and config.output.format == "delta":
+            delta_writer(table.derived(derive, pa.schema(fields))).save(spark_address(path))
+            return
         table.derive(derive, pa.schema(fields), scratch / SCORES)
     keep_scores(frame.sparkSession, scratch / SCORES, path, config)
 
@@ -161,12 +172,22 @@ def score_rows(
 ) -> ScoredRows:
     carried = carried_columns(config, population)
     names = [SCORE, *map(option_score, range(len(also)))]
+    rivalled_share = _RIVALLED_ROWS / population.scorable_rows(DEVELOPMENT) if len(also) > 1 else 1
     folded = tuple(names) if out_of_fold else ()
     names += map(_out_of_fold, folded)
 
     def derive(rows: ColumnBatch) -> dict[str, Any]:
         rows = rows.take(rows.integer(PART) >= 0)
-        segment, scores = ensemble.predict(rows, also)
+        is_rivalled = (rows.integer(PART) != DEVELOPMENT) | is_drawn(rivalled_share, rows)
+        segment = np.zeros(len(rows), np.int32)
+        scores = np.full((1 + len(also), len(rows)), np.nan)
+        for inside, rivals in ((is_rivalled, also), (~is_rivalled, [])):
+            segment[inside], scores[: 1 + len(rivals), inside] = ensemble.predict(
+                rows.take(inside), rivals
+            )
+        for number, option in enumerate(also, 1):
+            if all(own.weights == option.weights for own in ensemble.chosen):
+                scores[number] = scores[0]
         if out_of_fold:
             twins = np.full(scores.shape, np.nan)
             is_fitted = np.isin(rows.integer(PART), (DEVELOPMENT, IN_TIME))

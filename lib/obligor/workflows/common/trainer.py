@@ -24,6 +24,7 @@ from obligor.algorithms.metrics.stability import psi
 from obligor.algorithms.preprocessing.design import Design
 from obligor.algorithms.preprocessing.profile import DataProfile, Roles, profile_data
 from obligor.algorithms.preprocessing.treatments import fit_treatments
+from obligor.algorithms.training_rows import sample_share
 from obligor.core.columns import ColumnBatch
 from obligor.core.passes import Fit, through, together, total
 from obligor.core.paths import StoragePath, spark_address
@@ -32,7 +33,8 @@ from obligor.core.reserved import LABEL, WEIGHT
 from obligor.data.population import DEVELOPMENT, HASH, IN_TIME, TEST, Population, SampleFilter
 from obligor.data.scoring_inputs import ScoringInputs
 from obligor.engine.frames import kinds
-from obligor.engine.table import Table, open_table
+from obligor.engine.sampled import SampledTable
+from obligor.engine.table import LocalTable, Table, open_table
 from obligor.engine.transfer import read_scratch
 from obligor.errors import ObligorError
 from obligor.models import spark_members
@@ -44,6 +46,8 @@ from obligor.workflows.common.exhibits import baseline_table
 from obligor.workflows.common.scored_rows import ScoredRows, carried_columns, score_rows
 
 T = TypeVar("T")
+_KEPT_ROWS = 201_000
+"""Just over the largest sample that a default asks for."""
 _SPARK_PARAMS = {LABEL: "labelCol", WEIGHT: "weightCol"}
 
 
@@ -90,12 +94,22 @@ class ModelTrainer:
     def on(self, parts: tuple[int, ...], fit: Fit[T]) -> Fit[T]:
         return through(SampleFilter(parts), through(self.with_label, fit))
 
-    def profile(self, parts: tuple[int, ...]) -> DataProfile:
+    def _with_sample(self, parts: tuple[int, ...]) -> Table:
+        """The table, for fits on these samples alone."""
+        if isinstance(self.table, LocalTable):
+            return self.table
+        population = self.population
+        rows = sum(map(population.scorable_rows, parts))
+        share = sample_share(_KEPT_ROWS, len(population.features), rows)
+        names = list(dict.fromkeys(population.fitting_columns))
+        return SampledTable(self.table, names, HASH, SampleFilter(parts), share)
+
+    def _profile(self, table: Table, parts: tuple[int, ...]) -> DataProfile:
         weight = WEIGHT if WEIGHT in self.label_columns else None
         roles = Roles(self.population.numbers, self.population.texts, LABEL, weight, HASH)
         profiling = profile_data(roles, self.config.treatments.special_codes)
         try:
-            return self.table.run(self.on(parts, profiling))
+            return table.run(self.on(parts, profiling))
         except ObligorError as mistake:
             raise ObligorError(f"{self.config.data.label}: {mistake}") from None
 
@@ -110,17 +124,18 @@ class ModelTrainer:
 
     def compete(self, steps: Steps) -> Competition:
         parts = self.fitted_parts
+        table = self._with_sample(parts)
         with steps("Treating the columns"):
-            profile = self.profile(parts)
+            profile = self._profile(table, parts)
             stored_as = kinds(self.population.assembled.frame, self.population.numbers)
             dates = [name for name, kind in stored_as.items() if kind == "date"]
-            ratios = self.table.run(self.on(parts, find_ratios(profile, self.settings, dates)))
+            ratios = table.run(self.on(parts, find_ratios(profile, self.settings, dates)))
             treating = fit_treatments(profile, self.config.treatments, ratios)
-            treatments = self.table.run(self.on(parts, treating))
+            treatments = table.run(self.on(parts, treating))
             treatments = replace(treatments, coded=self.adjust_coded(profile, treatments.coded))
         with steps("Growing the segments"):
             growing = fit_segments(profile, treatments.raw, treatments.treated, self.settings)
-            segments = self.table.run(self.on(parts, growing))
+            segments = table.run(self.on(parts, growing))
         with steps("Fitting the candidates"):
             ensemble, candidates = enter_candidates(treatments, segments, self.settings)
             dropped = set(self.config.features) - set(self.population.features)
@@ -130,14 +145,15 @@ class ModelTrainer:
                 fit = compete_on_folds(
                     profile, ensemble, self._candidates, self.settings, self.folds
                 )
-                ensemble, self._out_of_fold = self.table.run(self.on(parts, fit))
+                ensemble, self._out_of_fold = table.run(self.on(parts, fit))
             else:
-                ensemble = self._fit(parts, profile, ensemble, self._candidates)
+                ensemble = self._fit(table, parts, profile, ensemble, self._candidates)
         with steps("Choosing the model"):
             return self._choose(profile, ensemble)
 
     def _fit(
         self,
+        table: Table,
         parts: tuple[int, ...],
         profile: DataProfile,
         ensemble: Ensemble,
@@ -149,7 +165,8 @@ class ModelTrainer:
         ensemble, self._spark_models = spark_members.fit_spark_members(
             rows, roles, ensemble, candidates, folder
         )
-        return self.table.run(self.on(parts, fit_members(profile, ensemble, candidates)))
+        fitting = fit_members(profile, ensemble, candidates, same_rows=parts == self.fitted_parts)
+        return table.run(self.on(parts, fitting))
 
     @contextmanager
     def _with_member_scores(self, ensemble: Ensemble, columns: list[str]) -> Iterator[Table]:
@@ -206,7 +223,10 @@ class ModelTrainer:
         everything = (DEVELOPMENT, IN_TIME, TEST)
         candidates = {index: self._candidates[index] for index in ensemble.in_use()}
         with steps("Refitting on all labelled rows"):
-            return self._fit(everything, self.profile(everything), ensemble, candidates)
+            table = self._with_sample(everything)
+            return self._fit(
+                table, everything, self._profile(table, everything), ensemble, candidates
+            )
 
     def facts(self, ensemble: Ensemble, notes: Sequence[str]) -> dict[str, Any]:
         return {

@@ -20,7 +20,7 @@ from obligor.core.passes import Fit, through, together, total
 from obligor.data.population import BENCHMARK, TARGET
 from obligor.data.samples import DEVELOPMENT, TEST, of_sample
 from obligor.report.layout import words
-from obligor.workflows.common.scored_rows import SEGMENT, ScoredRows
+from obligor.workflows.common.scored_rows import ScoredRows, of_segment
 from obligor.workflows.income.config import IncomeConfig
 
 ESTIMATE = "income_estimate"
@@ -122,11 +122,6 @@ def _guessing(income: float) -> Fit[float]:
     return share
 
 
-def _of_segment(segment: int, rows: ColumnBatch) -> ColumnBatch:
-    """With the unscorable rows that the trees route there."""
-    return rows.take(rows.integer(SEGMENT) == segment)
-
-
 def _scored_by_both(rows: ColumnBatch) -> ColumnBatch:
     return rows.take(~np.isnan(rows.number(ESTIMATE) + rows.number(BENCHMARK)))
 
@@ -134,7 +129,7 @@ def _scored_by_both(rows: ColumnBatch) -> ColumnBatch:
 def _measure_sample(config: IncomeConfig, segments: int) -> Fit[_Sample]:
     groups = {"all": _measure_group(config)}
     for segment in range(segments):
-        groups[str(segment + 1)] = through(partial(_of_segment, segment), _measure_group(config))
+        groups[str(segment + 1)] = through(partial(of_segment, segment), _measure_group(config))
     rivals = {"chosen": _headline(config, ESTIMATE), "global": _headline(config, GLOBAL_ESTIMATE)}
     scorable = {}
     if config.benchmark:
