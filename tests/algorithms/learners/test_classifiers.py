@@ -154,3 +154,15 @@ def test_calibration_undoes_a_known_distortion():
     line = run(calibrate(lambda each: each, lambda each: each), [rows])
     assert_allclose([line.slope, line.intercept], [1 / 1.6, -0.7 / 1.6], atol=0.03)
     assert expit(line.apply(rows.x[:, 0])).mean() == pytest.approx(y.mean(), abs=1e-8)
+
+
+def test_a_wide_fit_that_starts_roughly_ends_as_the_exact_one(monkeypatch):
+    random = np.random.default_rng(0)
+    x = (random.normal(size=(6000, 210)) + random.normal(size=(6000, 1))) * np.logspace(-9, 20, 210)
+    y = random.random(6000) < expit((x / x.std(axis=0))[:, :5].sum(axis=1) / 3 - 1)
+    exact = fit(learners.LogisticSettings(), x, y, binary=True)
+    monkeypatch.setattr("obligor.algorithms.learners.logistic._START_ROWS", 2000)
+    rough = fit(learners.LogisticSettings(), x, y, binary=True, block_rows=1500)
+    assert rough.converged
+    assert np.abs((rough.slopes - exact.slopes) / exact.standard_errors[1:]).max() < 1e-6
+    assert_allclose(rough.standard_errors, exact.standard_errors, rtol=1e-4)

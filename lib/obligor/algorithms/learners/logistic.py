@@ -23,6 +23,9 @@ from obligor.core.stored import stored
 from obligor.settings.learners import LogisticSettings
 
 _START_ROWS = 50_000  # Enough to start within a step or two of the answer.
+_WIDE_COLUMNS = 200  # From here the Hessian is most of a pass, so the first ones are rough.
+_WELL_APART = 0.02  # Of its spread, each column keeps so much that single precision can tell.
+_EXACT_PASSES = 3  # Kept for the end, whose Hessian gives the standard errors.
 
 
 @stored("logistic")
@@ -61,8 +64,10 @@ def solve_logistic(
     moments = first["moments"]
     rows = first["rows"]
     kept = np.flatnonzero(distinct_columns(moments.correlation[:-1, :-1])).tolist()
+    is_rough = False
     if not settings.penalty:
-        kept, _ = independent_columns(moments.correlation[:-1, :-1])
+        kept, factor = independent_columns(moments.correlation[:-1, :-1])
+        is_rough = len(kept) >= _WIDE_COLUMNS and np.diag(factor).min() > _WELL_APART
     scale = reciprocal(moments.spread[:-1]) * np.isin(np.arange(len(schema.names)), kept)
     l1 = settings.penalty * settings.l1_ratio
     problem = Problem(losses.logistic, moments.mean[:-1], scale, l1, settings.penalty - l1, signs)
@@ -73,11 +78,19 @@ def solve_logistic(
         solution = run(minimise(problem, start, settings.max_passes), [rows])
     else:
         # A little ridge keeps columns that overfit or separate the sample from a wild start.
-        steadied = replace(problem, l2=problem.l2 + (1 + len(kept) / 4) / len(rows))
+        steadied = replace(problem, l2=problem.l2 + (1 + len(kept) / 4) / len(rows), rough=is_rough)
         start = run(minimise(steadied, start, 10, 1e-3), [rows]).beta
         # The last step is taken, so the coefficients are off by only its square.
         tolerance = float(np.clip(1e-10 * schema.rows, 1e-5, 2e-4))
-        solution = yield from minimise(problem, start, settings.max_passes, tolerance, sampled=rows)
+        passes = settings.max_passes
+        if is_rough and passes > _EXACT_PASSES:
+            rough = replace(problem, rough=True)
+            near = yield from minimise(
+                rough, start, passes - _EXACT_PASSES, tolerance**0.5, sampled=rows
+            )
+            start = near.beta
+            passes -= near.passes
+        solution = yield from minimise(problem, start, passes, tolerance, sampled=rows)
 
     return LogisticSolution(problem, solution, kept, moments)
 

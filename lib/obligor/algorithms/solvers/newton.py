@@ -43,6 +43,8 @@ class Problem:
     l2: float = 0.0
     signs: np.ndarray | None = None
     """For each column, 1 or -1 if its slope must have that sign. Not with a penalty."""
+    rough: bool = False
+    """The Hessian's products are in single precision, which is enough to find the way."""
     longest_step = 10.0  # Far from the data, curvature vanishes.
 
     def evaluate(self, beta: np.ndarray) -> Fit[Derivatives]:
@@ -61,8 +63,11 @@ class Problem:
             loss += part.weight @ value
             gradient += (part.weight * slope) @ x
             x *= np.sqrt(part.weight * curvature)[:, None]
+            if self.rough:  # Standardised first, so that no square overflows.
+                x = np.multiply(x, scale, out=np.empty_like(x, np.float32), casting="same_kind")
             hessian += x.T @ x
-        return block.weight.sum(), loss, gradient * scale, hessian * np.outer(scale, scale)
+        hessian *= 1 if self.rough else np.outer(scale, scale)
+        return block.weight.sum(), loss, gradient * scale, hessian
 
     def penalty(self, beta: np.ndarray) -> float:
         return self.l1 * np.abs(beta[1:]).sum() + self.l2 * (beta[1:] @ beta[1:]) / 2
