@@ -157,6 +157,15 @@ def test_the_mean_hazard_holds_past_the_months_that_a_short_panel_has_followed()
     assert_allclose(by_month[2:], by_month[1], rtol=0.1)
 
 
+def test_a_short_panels_later_months_are_as_sure_as_its_last():
+    """The bare priors of unseen horizons and ages would make the interval a hundredfold wide."""
+    rows = loans(20_000, lambda x, origin, age: -4 + x + 0 * age).censored_at(np.full(20_000, 4.0))
+    model = fit(rows, LogisticHazardSettings(), from_snapshots=True)
+    hazard = model.conditional(1, rows, 12, MacroSeries())
+    gradient = model.gradient(1, rows, hazard * (1 - hazard), MacroSeries())
+    assert 0.05 < np.sqrt(model.uncertainty[1].variance(gradient)) / hazard.sum() < 0.4
+
+
 def test_boosted_hazards_obey_the_sign_of_a_series():
     rows = loans(1500, lambda x, origin, age: -4 + x - 0.8 * np.sin((origin + age) / 5))
     loan = Spells.of(np.zeros((1, 1)), start=5.0, origin=0.0)

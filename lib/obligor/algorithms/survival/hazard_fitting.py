@@ -38,8 +38,13 @@ class FittedCause(NamedTuple):
     notes: list[str]
 
 
+def _horizons_seen(horizons: np.ndarray, rows: Spells) -> int:
+    ahead = rows.stop - rows.start + rows.elapsed
+    return 1 + int((horizons[:-1] < ahead.max()).sum()) if len(rows) else len(horizons)
+
+
 def _level_unseen_horizons(
-    parts: list[CauseHazard], rows: Spells, layout: HazardLayout
+    parts: list[CauseHazard], seen: int, rows: Spells, layout: HazardLayout
 ) -> list[CauseHazard]:
     """Past the months that a short panel could follow, the mean hazard stays at the last one seen.
 
@@ -47,7 +52,6 @@ def _level_unseen_horizons(
     are on average. So if it stood still while they faded, most of the hazard would vanish.
     """
     ahead = rows.stop - rows.start + rows.elapsed
-    seen = 1 + sum(part.first_month < ahead.max(initial=0) for part in parts[:-1])
     if seen == len(parts) or not rows.status.any():
         return parts
     rate = rows.status.sum() / (rows.stop - rows.start).sum()
@@ -96,14 +100,19 @@ class CauseFitter:
         covariance = np.linalg.inv(hessian + objective.precision)
         variance = yield from self._variance(beta, hessian, covariance)
 
-        walks = np.full(objective.bases.cells.shape[1], self.prior.settings.smoothing**-0.5)
+        layout = self.prior.layout
+        walks = layout.narrowing(rows.stop.max(initial=0)) / np.sqrt(self.prior.settings.smoothing)
         units = np.concatenate(
             [walks, self.prior.macro_spreads, np.ones(len(beta) - self._macro.stop)]
         )
         root = np.linalg.cholesky(covariance * self.prior.repeats)
         root = block_diag(objective.bases.slopes, np.diag(units)) @ root
+        # Later horizons are tied to the last one seen, and so are only as unsure as it is.
+        seen = _horizons_seen(objective.horizons, rows)
+        by_horizon = root[: self._slopes].reshape(*self.events.shape, -1)
+        by_horizon[seen:] = by_horizon[seen - 1]
         return FittedCause(
-            parts=_level_unseen_horizons(self._parts(beta, variance), rows, self.prior.layout),
+            parts=_level_unseen_horizons(self._parts(beta, variance), seen, rows, layout),
             calendar=paths[0] if self.prior.calendar else None,
             vintage=paths[-1] if self.prior.vintage else None,
             uncertainty=ParameterUncertainty.of(root),

@@ -28,6 +28,7 @@ TREND_MONTHS = 24  # A trend in age dies away over about this long, so it cannot
 _STEP_AGES = np.r_[2:25, 27:121:3, 132 : MAX_MONTHS + 1 : 12]  # Sparser as curves flatten.
 _TREND_AGES = np.r_[12:60:6, 60:361:24]  # Where one may begin: after the first year's seasoning.
 _TREND_SPREAD = 0.3  # All that it adds, in log odds.
+_ABRUPT_AGES = 7  # A loan that never pays has been charged off by then.
 _LATE_STEP = 0.02  # The shared curve's monthly drift from its trends, from the second year on.
 _OWN_STEP = 0.02  # A term's monthly drift from the shared curve: about a tenth in two years.
 _MATURITY_STEP = 3.0  # Around maturity, payoffs go from rare to certain in a month or two.
@@ -63,6 +64,19 @@ class HazardLayout:
     def _knots(self) -> np.ndarray:
         return _STEP_AGES[self.ages >= _STEP_AGES]
 
+    def _step_spreads(self, abrupt_until: float) -> np.ndarray:
+        """Charge-offs start abruptly some months in, and the curve then soon straightens.
+
+        Looser steps would take a bad early vintage for old age, and carry the last one's noise on.
+        """
+        knots = self._knots
+        return np.where(knots <= abrupt_until, 2.0, (10 / knots**2).clip(_LATE_STEP, 0.2))
+
+    def narrowing(self, oldest: float) -> np.ndarray:
+        """For each column of `walks`. Once there are events, their abrupt start is past."""
+        steps = self._step_spreads(min(oldest, _ABRUPT_AGES)) / self._step_spreads(_ABRUPT_AGES)
+        return np.pad(steps, (1, self.walks().shape[1] - len(steps) - 1), constant_values=1)
+
     def trend_steps(self) -> np.ndarray:
         """Which columns of `walks` are trends."""
         return 1 + len(self._knots) + np.flatnonzero(self.ages > _TREND_AGES)
@@ -70,9 +84,7 @@ class HazardLayout:
     def walks(self) -> np.ndarray:
         """Cells by steps, scaled so that each step has a prior spread of 1. The level is first."""
         knots = self._knots
-        # Charge-offs start abruptly some months in, and the curve then soon straightens. Looser
-        # steps would take a bad early vintage for old age, and carry the last one's noise onward.
-        spread = np.where(knots <= 7, 2.0, np.maximum(10 / knots**2, _LATE_STEP))
+        spread = self._step_spreads(_ABRUPT_AGES)
         widths = np.sqrt(np.diff(knots, prepend=1))
         cells = np.arange(self.ages + MATURITY_CELLS)[:, None]
         level = np.ones((len(cells), 1))
