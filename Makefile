@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 DATA ?= demo
+TABLES ?= demo/bench
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
@@ -49,16 +50,23 @@ environment.tar.gz: $(shell find lib -name '*.py') | $(VENV)/.platforms
 	$(VENV)-packed/bin/python -m pip install --quiet --constraint constraints.txt .
 	$(BIN)/venv-pack --quiet --force --prefix $(VENV)-packed --compress-level 1 --output $@
 
-# Needs R with the packages survival and earth.
+# Needs R with the packages survival and earth. TABLES keeps the simulated tables for the next run.
+ACCURACY := $(addprefix bench-,accuracy lifetime_accuracy selection_accuracy offer_accuracy mars_accuracy)
+SCALE = $(BIN)/python benchmarks/scale.py --folder $(TABLES)
 bench: $(VENV)/.bench $(VENV)/comprisk
-	$(BIN)/python benchmarks/speed.py --data $(DATA) --chart docs/speed.svg
+	$(BIN)/python benchmarks/speed.py --data $(DATA) --folder $(TABLES) --chart docs/speed.svg
+	$(SCALE) income --rows 2000000
+	$(SCALE) income
+	$(SCALE) bad_account --accounts --score applications
+	$(SCALE) lifetime --panel --rows 1000000
 	$(BIN)/python benchmarks/commands.py $(DATA)
-	$(BIN)/python benchmarks/workers.py
 	$(BIN)/python benchmarks/remote.py
+	$(BIN)/python benchmarks/workers.py
 	$(BIN)/python benchmarks/editing.py
-	$(BIN)/python benchmarks/scale.py income --rows 2000000
-	$(BIN)/python benchmarks/scale.py income
-	$(BIN)/python benchmarks/scale.py bad_account --accounts --score applications
+	OMP_NUM_THREADS=1 $(MAKE) --jobs 2 --output-sync $(ACCURACY)
+
+bench-%: $(VENV)/.bench
+	$(BIN)/python benchmarks/$*.py $(DATA)
 
 docs: $(VENV)/.dev
 	$(BIN)/python docs/reference.py

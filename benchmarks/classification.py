@@ -33,13 +33,15 @@ def mlp_classifier(bench: Bench) -> None:
         return f"log loss {log_loss(bench.shape.test['bad'], chances):.4f}"
 
     work = "MLP classifier, 10-5"
-    bench.time_ours(work, models.MLPClassifier(label_col="bad"), quality)
+    bench.time_ours(work, models.MLPClassifier(label_col="bad"), quality, bench.shape.fewer_rows)
     inputs = bench.fit_spark_ml().transform(bench.test_table).first()["features"].size
     scaler = feature.StandardScaler(inputCol="features", outputCol="scaled", withMean=True)
     peer = classification.MultilayerPerceptronClassifier(
         featuresCol="scaled", labelCol="bad", layers=[inputs, 10, 5, 2], maxIter=40, seed=0
     )
-    bench.time_spark_ml(work, "Spark ML, 40 iterations", quality, scaler, peer)
+    bench.time_spark_ml(
+        work, "Spark ML, 40 iterations", quality, scaler, peer, rows=bench.shape.fewer_rows
+    )
 
 
 def boosting(bench: Bench) -> None:
@@ -60,9 +62,9 @@ def forest(bench: Bench) -> None:
     work, quality = "Random forest, 20 trees of depth 8", partial(held_out_auc, bench)
     share = np.ceil(len(bench.shape.features) ** 0.5) / len(bench.shape.features)
     ours = models.RandomForest(label_col="bad", trees=20, max_depth=8, column_share=share)
-    bench.time_ours(work, ours, quality)
+    bench.time_ours(work, ours, quality, bench.shape.fewer_rows)
     peer = classification.RandomForestClassifier(labelCol="bad", numTrees=20, maxDepth=8)
-    bench.time_spark_ml(work, "Spark ML", quality, peer)
+    bench.time_spark_ml(work, "Spark ML", quality, peer, rows=bench.shape.fewer_rows)
 
 
 def auc(bench: Bench) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import yaml
 
-from peers import HERE, OBLIGOR, SUBMIT
+from peers import HERE, OBLIGOR
 from shapes import LOANS
 
 CONF = HERE.parent / "conf"
@@ -44,15 +44,13 @@ def main() -> None:
     if not data.exists():
         print(f"The jobs were not timed on a real file: there is no {data}.")
         return
-    print("| Job | `obligor run`, s | spark-submit, s |\n|---|--:|--:|")
+    print("| Job | `obligor run`, s |\n|---|--:|")
     with tempfile.TemporaryDirectory() as folder:
         path, runs = Path(folder) / "job.yaml", Path(folder) / "runs"
         for job, config in configs().items():
             own = {"job": job, "data": str(data), "output": str(runs / job)}
             path.write_text(yaml.safe_dump(config | own))
-            program = HERE.parent / "jobs" / f"{job}.py"
-            times = seconds(*OBLIGOR, "run", path), seconds(*SUBMIT, program, path)
-            print(f"| {job} | {times[0]:.0f} | {times[1]:.0f} |", flush=True)
+            print(f"| {job} | {seconds(*OBLIGOR, 'run', path):.0f} |", flush=True)
         for command in (["--help"], ["check", path], ["show", runs / "income"]):
             print(f"{command[0]}: {min(seconds(*OBLIGOR, *command) for _ in range(3)):.2f} s")
 

@@ -74,9 +74,11 @@ class Bench:
         columns = {"inputCols": [*numbers, *indicators], "outputCol": "features"}
         return [*stages, feature.VectorAssembler(**columns, handleInvalid="keep")]
 
-    def fit_spark_ml(self, *stages: Any, impute: bool = True) -> PipelineModel:
+    def fit_spark_ml(
+        self, *stages: Any, impute: bool = True, rows: int | None = None
+    ) -> PipelineModel:
         """Spark ML's iterative learners cache their own input."""
-        return Pipeline(stages=[*self.assembly(impute), *stages]).fit(self.table())
+        return Pipeline(stages=[*self.assembly(impute), *stages]).fit(self.table(rows))
 
     def spark_ml_scores(self, model: PipelineModel) -> np.ndarray:
         scored = model.transform(self.test_table)
@@ -120,13 +122,20 @@ class Bench:
         )
 
     def time_spark_ml(
-        self, work: str, who: str, quality: Callable[[Any], str], *stages: Any, impute: bool = True
+        self,
+        work: str,
+        who: str,
+        quality: Callable[[Any], str],
+        *stages: Any,
+        impute: bool = True,
+        rows: int | None = None,
     ) -> None:
         self.time(
             work,
             who,
-            lambda: self.fit_spark_ml(*stages, impute=impute),
+            lambda: self.fit_spark_ml(*stages, impute=impute, rows=rows),
             lambda model: quality(self.spark_ml_scores(model)),
+            rows,
         )
 
     def time_h2o(

@@ -5,8 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from h2o.estimators import H2OCoxProportionalHazardsEstimator
-from lifelines import CoxPHFitter
 from lifelines.utils import concordance_index
 from survival.regression import coxph_fit
 
@@ -22,7 +20,7 @@ def _concordance(bench: Bench, risk: Any) -> str:
     return f"C {concordance_index(test['duration'], -risk, test['event']):.4f}"
 
 
-def _cox(bench: Bench, work: str, duration: str, with_lifelines: bool) -> None:
+def _cox(bench: Bench, work: str, duration: str) -> None:
     shape = bench.shape
     bench.time_ours(work, models.CoxPH(duration_col=duration), partial(_concordance, bench))
 
@@ -35,26 +33,14 @@ def _cox(bench: Bench, work: str, duration: str, with_lifelines: bool) -> None:
     bench.record(work, "R coxph.fit", seconds, quality(slopes))
     given = table[duration].to_numpy(), table["event"].to_numpy(np.int32), np.ascontiguousarray(x)
     bench.time(work, "survival", lambda: coxph_fit(*given).coefficients, quality)
-    if with_lifelines:
-        frame = pd.DataFrame(x).add_prefix("x").join(outcomes)
-        bench.time(
-            work,
-            "lifelines",
-            lambda: CoxPHFitter().fit(frame, duration, "event").params_,
-            quality,
-        )
 
 
 def cox(bench: Bench) -> None:
-    work, long = "Cox in whole months", bench.shape.name == "long"
-    _cox(bench, work, "duration", long)
-    if long:
-        peer = H2OCoxProportionalHazardsEstimator(stop_column="duration", ties="efron")
-        bench.time_h2o(work, "H2O", partial(_concordance, bench), peer, "event")
+    _cox(bench, "Cox in whole months", "duration")
 
 
 def cox_exact_times(bench: Bench) -> None:
-    _cox(bench, "Cox with every time distinct", "moment", False)
+    _cox(bench, "Cox with every time distinct", "moment")
 
 
 def survival_forest(bench: Bench) -> None:

@@ -152,11 +152,11 @@ def simulated_prices(spark: SparkSession, output: dict) -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    session = obligor.start_spark(delta=False)
+    session = obligor.start_spark(delta=False, small=True)
     with tempfile.TemporaryDirectory() as runs:
         written = {"path": runs, "format": "parquet"}
         lending_club_prices(session, Path(sys.argv[1]), written)
         simulated_prices(session, written)
-        if "pricing" not in sys.argv[2:]:
-            lending_club(session, Path(sys.argv[1]), written)
+        lending_club(session, Path(sys.argv[1]), written)
+        if "coverage" in sys.argv[2:]:
             simulated(session, written)

@@ -30,7 +30,7 @@ def time_job(name: str, folder: Path) -> None:
     print(f"| {name} | {seconds:.0f} s | WPE-20 {figure:.4f} |", flush=True)
 
 
-def main(rows: int = 500_000) -> None:
+def main(rows: int = 300_000) -> None:
     with tempfile.TemporaryDirectory() as folder:
         obligor.simulate("income", folder, rows)
         for name in SESSIONS:  # A process has one JVM, and each session needs its own.

@@ -10,23 +10,19 @@ import pandas as pd
 
 _PACKAGES = (
     *("pyspark", "numpy", "xgboost-cpu", "scikit-learn"),
-    *("h2o", "lifelines", "survival", "optbinning"),
+    *("h2o", "survival", "optbinning"),
 )
 _COLUMNS = ["shape", "work", "who", "rows", "seconds", "quality"]
 
 
 class Results:
-    """Kept in a file. Timing a work again replaces all of its lines, the peers' too."""
+    """Kept in a file, since each table is timed in a process of its own."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self.lines: list[list] = json.loads(path.read_text()) if path.exists() else []
-        self._timed: list[list[str]] = []
 
     def add(self, shape: str, work: str, who: str, rows: int, seconds: float, quality: str) -> None:
-        if [shape, work] not in self._timed:
-            self._timed.append([shape, work])
-            self.lines = [line for line in self.lines if line[:2] != [shape, work]]
         self.lines.append([shape, work, who, rows, seconds, quality])
         self.path.write_text(json.dumps(self.lines))
         print(f"{shape}: {work}: {who}: {rows:,} rows, {seconds:.2f} s, {quality}", flush=True)

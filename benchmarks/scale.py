@@ -13,6 +13,7 @@ from pathlib import Path
 
 import psutil
 
+import obligor
 from peers import OBLIGOR
 
 _ACCOUNTS = """
@@ -64,7 +65,7 @@ def main() -> None:
     )
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
-        folder = arguments.folder or Path(temporary)
+        folder = (arguments.folder or Path(temporary)) / f"scale-{arguments.job}-{arguments.rows}"
         config = folder / f"{arguments.job}{'_panel' * arguments.panel}.yaml"
         if not config.exists():
             simulated = "offer" if arguments.accounts else arguments.job
@@ -75,8 +76,10 @@ def main() -> None:
                 config.write_text(_ACCOUNTS)
         measured = watch([*OBLIGOR, "run", str(config)])
         runs = str(folder / ("panel-runs" if arguments.panel else "runs"))
+        run = obligor.load_run(runs)
         measured |= {
-            "steps": json.loads(subprocess.check_output([*OBLIGOR, "show", runs]))["seconds"]
+            "rows": int(run.tables["waterfall"]["left"][0]),
+            "steps": run.results["seconds"],
         }
         if arguments.score:
             paths = [str(folder / name) for name in (arguments.score, "scored.parquet")]

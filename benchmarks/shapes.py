@@ -24,6 +24,11 @@ class Shape:
     """(rows, seed)."""
     test: pd.DataFrame
 
+    @property
+    def fewer_rows(self) -> int:
+        """For a peer that would need over a minute on all the rows."""
+        return min(self.rows, 500_000)
+
     @cached_property
     def features(self) -> list[str]:
         return [name for name in self.test if name not in _OUTCOMES]
@@ -99,7 +104,7 @@ def _wide_rows(rows: int, seed: int) -> pd.DataFrame:
 
 
 def long_shape(rows: int = 2_000_000) -> Shape:
-    return Shape("long", rows, min(rows, 100_000), 250_000, _long_rows, _long_rows(100_000, 10**6))
+    return Shape("long", rows, min(rows, 20_000), 250_000, _long_rows, _long_rows(100_000, 10**6))
 
 
 def wide_shape() -> Shape:

@@ -30,15 +30,13 @@ CASES = {case.__name__: case for module in MODULES for case in module.CASES}
 _FITS = ("lasso", "logistic", "boosting")
 SETUPS = {
     "delta": Setup("long", platforms.filtered_delta),
-    "files": Setup("long", platforms.whole_files, _FITS, spark_peers_only=True),
     "derived": Setup("long", platforms.with_derived_column, _FITS, spark_peers_only=True),
     "connect": Setup("long", platforms.whole_files, _FITS, lambda _: platforms.connect(), True),
     "s3": Setup("long", platforms.on_s3, _FITS, platforms.s3, True),
     "dynamic": Setup(
         "long", platforms.filtered_delta, ("boosting",), lambda _: platforms.dynamic_allocation()
     ),
-    # On the wide table the other peers need many minutes each.
-    "wide": Setup("wide", platforms.whole_files, (*_FITS, "capping"), spark_peers_only=True),
+    "wide": Setup("wide", platforms.whole_files, ("logistic",), spark_peers_only=True),
     "real": Setup(
         "real", platforms.whole_files, tuple(set(CASES) - {"cox_exact_times", "income_job"})
     ),
@@ -87,12 +85,13 @@ def main() -> None:
     parser.add_argument("--tables", nargs="*", choices=SETUPS, default=list(SETUPS))
     parser.add_argument("--rows", type=int, default=2_000_000, help="of the long table")
     parser.add_argument("--data", type=Path, default=Path("demo"), help=f"a folder with {LOANS}")
-    parser.add_argument("--folder", type=Path, help="keeps the tables and timings here")
+    parser.add_argument("--folder", type=Path, help="keeps the tables here, and reuses them")
     parser.add_argument("--chart", type=Path)
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         folder = (given.folder or Path(temporary)).resolve()
         folder.mkdir(parents=True, exist_ok=True)
+        (folder / "timings.json").unlink(missing_ok=True)
         for name in given.tables:  # A process has one JVM, and each setup needs its own.
             process = get_context("spawn").Process(target=time_setup, args=(name, given, folder))
             process.start()

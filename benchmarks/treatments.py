@@ -51,7 +51,7 @@ def capping(bench: Bench) -> None:
 
 
 def binning(bench: Bench) -> None:
-    work, shape, rows = "Monotone binning", bench.shape, bench.in_memory()
+    work, shape, rows = "Monotone binning", bench.shape, bench.in_memory(bench.shape.fewer_rows)
 
     def quality(woe: np.ndarray) -> str:
         return f"mean AUC {np.mean([roc_auc_score(shape.test['bad'], -x) for x in woe.T]):.4f}"
@@ -61,7 +61,7 @@ def binning(bench: Bench) -> None:
         return quality(np.array([row[0].toArray() for row in treated]))
 
     ours = features.Binning(features_col=shape.features, label_col="bad", max_bins=20)
-    bench.time(work, "obligor", lambda: ours.fit(bench.table()), our_quality)
+    bench.time(work, "obligor", lambda: ours.fit(bench.table(len(rows))), our_quality, len(rows))
     monotone = {name: {"monotonic_trend": "auto_asc_desc"} for name in shape.numbers}
     peer = BinningProcess(shape.features, binning_fit_params=monotone, n_jobs=-1)
     bench.time(
@@ -71,6 +71,7 @@ def binning(bench: Bench) -> None:
         lambda model: quality(
             model.transform(shape.test[shape.features], metric_missing="empirical").to_numpy()
         ),
+        len(rows),
     )
 
 
@@ -91,7 +92,11 @@ def scoring(bench: Bench) -> None:
         ("50 trees", trees, regression.GBTRegressor(maxIter=50, maxDepth=5)),
     ):
         ours = models.SegmentedRegressor(
-            features_col=shape.features, first_layer=1, second_layer=1, candidates=[learner]
+            features_col=shape.features,
+            first_layer=1,
+            second_layer=1,
+            candidates=[learner],
+            ratios=0,
         )
         chains = {
             "obligor": ours.setParams(**_PLAIN).fit(training),
@@ -124,7 +129,7 @@ def _score_command(bench: Bench, trees: dict[str, Any], peer: Any) -> None:
         "target": "income",
         "features": bench.shape.features,
         "treatments": _PLAIN,
-        "model": {"candidates": [trees], "first_layer": 1, "second_layer": 1},
+        "model": {"candidates": [trees], "first_layer": 1, "second_layer": 1, "ratios": 0},
         "output": str(bench.folder / "runs"),
     }
     run = obligor.run(config, bench.spark)

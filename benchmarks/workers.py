@@ -59,7 +59,7 @@ def time_fits(workers: int, warming: Path, table: Path, features: list[str]) -> 
 
 def main() -> None:
     warnings.simplefilter("ignore")
-    shape = long_shape(int(sys.argv[1]) if sys.argv[1:] else 10_000_000)
+    shape = long_shape(int(sys.argv[1]) if sys.argv[1:] else 5_000_000)
     os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     cluster = ["sh", HERE.parent / "conf" / "cluster.sh"]
     with tempfile.TemporaryDirectory() as folder:

@@ -114,6 +114,8 @@ def _first_page(results: Mapping[str, Any]) -> Section:
         parts += [heading("What is predicted"), results["definition"]]
     if samples := [sample for sample in results.get("samples", ()) if sample["rows"]]:
         parts += [heading("Samples"), table(pd.DataFrame(samples), _SAMPLES)]
+        if results.get("folds"):
+            parts.append("The model was fitted on the first two together, and judged out of fold.")
     if "findings" in results:
         parts.append(heading("Findings that need attention"))
         findings = results["findings"]
