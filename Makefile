@@ -58,7 +58,7 @@ bench: $(VENV)/.bench $(VENV)/comprisk
 	$(SCALE) income --rows 2000000
 	$(SCALE) income
 	$(SCALE) bad_account --accounts --score applications
-	$(SCALE) lifetime --panel --rows 1000000
+	$(SCALE) lifetime --panel --rows 1250000
 	$(BIN)/python benchmarks/commands.py $(DATA)
 	$(BIN)/python benchmarks/remote.py
 	$(BIN)/python benchmarks/workers.py

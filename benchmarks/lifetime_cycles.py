@@ -62,7 +62,7 @@ class Tape:
         roles[columns.KEY] = scramble(np.arange(count, dtype=np.uint64)).view(np.int64)
         return ColumnBatch.of(dict(loans.items()) | roles)
 
-    def trial(self, month: int, horizon: int | None = None, **model: bool) -> dict[str, float]:
+    def trial(self, month: int, horizon: int | None = None) -> dict[str, float]:
         """The default model's forecast of principal in that month, and what was then lost."""
         loan = {name: name for name in ("amount", "rate", "term")}
         config = LifetimeConfig(
@@ -74,7 +74,7 @@ class Tape:
             loan=loan | ({"charged_off": "lost"} if "lost" in self.loans else {}),
             lgd=1,
             default_lag=self.lag,
-            model={"learner": "logistic_hazards", "robust": False} | model,
+            model={"learner": "logistic_hazards", "robust": False},
         )
         features = self.loans[[*self.features, *loan]]
         numbers = tuple(features.select_dtypes("number"))
@@ -133,17 +133,17 @@ def auto_loans(folder: Path) -> dict[str, Tape]:
     return {bond: Tape(own, ("risk.cat",), 3) for bond, own in loans.groupby("bond")}
 
 
-def trials(folder: Path, books: int, **model: bool) -> Iterator[dict]:
+def trials(folder: Path, books: int) -> Iterator[dict]:
     tape = lending_club(folder)
     for month in range(12 * 2010 + 11, 12 * 2014, 6):
-        yield {"book": "LendingClub"} | tape.trial(month, **model)
+        yield {"book": "LendingClub"} | tape.trial(month)
     for bond, tape in auto_loans(folder).items():
         for month in (12, 18, 24):  # From month 36, the pandemic's extensions count as defaults.
-            yield {"book": f"auto: {bond}"} | tape.trial(month, 35 - month, **model)
+            yield {"book": f"auto: {bond}"} | tape.trial(month, 35 - month)
     for index, (name, world) in enumerate(WORLDS.items()):
         for seed in range(books):
             loans = world.tape(1000 * index + seed)
-            trial = Tape(loans, ("score",), LAG).trial(world.months - 1, **model)
+            trial = Tape(loans, ("score",), LAG).trial(world.months - 1)
             yield {"book": name, "truth": loans["expected"].sum()} | trial
 
 
@@ -160,10 +160,7 @@ def summary(results: pd.DataFrame) -> pd.DataFrame:
 
 
 def cycles(folder: Path, books: int = 60) -> None:
-    """With the effects of vintage and calendar month, and then without."""
-    for effects in (True, False):
-        switches = {"vintage_effects": effects, "calendar_effects": effects}
-        print(switches, summary(pd.DataFrame(trials(folder, books, **switches))), sep="\n")
+    print(summary(pd.DataFrame(trials(folder, books))).to_string())
 
 
 if __name__ == "__main__":

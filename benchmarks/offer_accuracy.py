@@ -1,8 +1,8 @@
 """The offer job against known truth and real loans: its intervals, AUC, prices and profit.
 
-python benchmarks/offer_accuracy.py FOLDER [pricing]
+python benchmarks/offer_accuracy.py FOLDER [coverage]
 
-With `pricing`, only the prices and profit are measured.
+With `coverage`, the intervals are tried too, on a hundred simulated samples.
 """
 
 import sys
