@@ -48,7 +48,9 @@ def encode(value: Any) -> Any:
         state = {field.name: encode(getattr(value, field.name)) for field in fields(value)}
         return {"$": _TAGS[type(value)], **state}
     if isinstance(value, np.ndarray):
-        items = encode(value.ravel().tolist())
+        items = value.ravel().tolist()
+        if value.dtype.kind not in "biuf" or not np.isfinite(value).all():
+            items = encode(items)
         return {"$": "array", "type": value.dtype.name, "shape": value.shape, "items": items}
     if isinstance(value, dict):
         return {"$": "map", "items": encode(list(value.items()))}
@@ -64,7 +66,8 @@ def encode(value: Any) -> Any:
 def decode(value: Any, version: int = FORMAT_VERSION) -> Any:
     """The inverse of `encode`, with every sequence as a tuple."""
     if isinstance(value, list):
-        return tuple(decode(item, version) for item in value)
+        is_plain = set(map(type, value)).isdisjoint([list, dict])  # As a forest's long arrays are.
+        return tuple(value if is_plain else (decode(item, version) for item in value))
     if not isinstance(value, dict):
         return value
     state = {name: decode(item, version) for name, item in value.items()}

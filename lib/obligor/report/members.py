@@ -159,6 +159,10 @@ def competition(results: Mapping[str, Any], tables: Tables, error: str) -> Secti
         rules.append(
             "A segment keeps the global model unless its own is better by two standard errors."
         )
+        if results["folds"]:
+            rules.append(
+                "Where none of its own led on the first fold, its figures are of that fold."
+            )
     return [" ".join(rules), table(grid, columns)]
 
 

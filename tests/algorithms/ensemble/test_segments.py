@@ -64,13 +64,15 @@ def test_segment_models_win_where_slopes_differ():
 def test_segments_share_the_global_model_where_their_own_gain_nothing():
     rows = pd.DataFrame(np.random.default_rng(0).normal(size=(4000, 3)), columns=[*"aby"])
     rows["y"] += rows.a - rows.b
-    ensemble, _ = on_folds(rows, layers=2, candidates=["linear", "lasso", "mars"])
+    ensemble, _ = on_folds(
+        rows, first_layer=2, second_layer=2, candidates=["linear", "lasso", "mars"]
+    )
     assert [option.name for option in ensemble.chosen] == [GLOBAL] * 4
     assert ensemble.recipe(ensemble.chosen[0]) in ("global linear", "global lasso")
 
 
-def on_folds(rows, layers=1, **settings):
-    settings = CompetitionSettings(first_layer=layers, second_layer=layers, **settings)
+def on_folds(rows, **settings):
+    settings = CompetitionSettings(**{"first_layer": 1, "second_layer": 1} | settings)
     blocks = column_blocks(rows.assign(key=np.arange(len(rows))), 700)
     found = run(profile_data(Roles(tuple(rows.columns[:-1]), (), "y", key="key")), blocks)
     treatments = run(fit_treatments(found, PLAIN.model_copy(update={"cap_share": 0})), blocks)
@@ -90,6 +92,18 @@ def test_the_model_is_of_all_rows_and_each_row_is_judged_without_its_fold():
     expected = cross_val_predict(LinearRegression(), x, rows.y, cv=folds)
     assert_allclose(twin.predict(batch)[1][0], expected, atol=1e-10)
     assert ensemble.chosen[0].error == pytest.approx(np.mean((expected - rows.y) ** 2))
+
+
+def test_on_folds_a_segment_of_its_own_slope_gets_a_model_of_all_its_rows():
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame({"rich": random.integers(0, 2, 3000), "x": random.normal(size=3000)})
+    rows["y"] = 9 * rows.rich + (1 - 2 * rows.rich) * rows.x + random.normal(size=3000)
+    ensemble, _ = on_folds(rows, first_layer=2, candidates=["linear"])
+    for leaf, option in zip(ensemble.segments.leaves, ensemble.chosen, strict=True):
+        own = rows[within(leaf, *column_blocks(rows))]
+        (index,) = option.weights
+        slopes = ensemble.members[index].model.summary()["coefficient"]
+        assert slopes["x"] == pytest.approx(np.polyfit(own.x, own.y, 1)[0])
 
 
 @pytest.mark.parametrize(("bend", "is_line"), [(0, True), (1, False)])

@@ -28,9 +28,9 @@ def choose(
     candidates: Mapping[int, Candidate],
     settings: CompetitionSettings,
 ) -> Fit[Ensemble]:
-    """By squared error on the rows that this runs on, which the members must not have seen."""
+    """Among these members, by squared error on this fit's rows, which they must not have seen."""
     shared, *own = (
-        [index for index, member in enumerate(ensemble.members) if member.segment == segment]
+        [index for index in candidates if ensemble.members[index].segment == segment]
         for segment in (None, *range(len(ensemble.segments.leaves)))
     )
 

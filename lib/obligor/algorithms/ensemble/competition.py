@@ -87,6 +87,12 @@ class Ensemble:
     def design(self, reads: Reads) -> Design:
         return self.treatments.design(reads)
 
+    def with_models(self, models: Mapping[int, Fitted]) -> "Ensemble":
+        members = list(self.members)
+        for index, model in models.items():
+            members[index] = replace(members[index], model=model)
+        return replace(self, members=tuple(members))
+
     def member_scores(self, indices: Iterable[int], columns: ColumnBatch) -> dict[int, np.ndarray]:
         """On the scale on which they are blended."""
         matrix = cache(lambda reads: self.design(reads).matrix(columns))
@@ -223,24 +229,21 @@ def enter_candidates(
     return Ensemble(treatments, segments, members, settings.binary), candidates
 
 
-def fit_members(
-    profile: DataProfile,
-    ensemble: Ensemble,
-    candidates: Mapping[int, Candidate],
-    same_rows: bool = True,
-) -> Fit[Ensemble]:
-    """Fits the members at these indices, in the same passes. Spark ML's are left as they are.
-
-    Unless these are the `same_rows` that the segments were grown on, they are counted first.
-    """
-
-    def count_rows(columns: ColumnBatch) -> np.ndarray:
+def count_by_segment(profile: DataProfile, segments: Segments) -> Fit[np.ndarray]:
+    def count(columns: ColumnBatch) -> np.ndarray:
         columns = profile.roles.usable(columns)
-        return np.array([within(leaf, columns).sum() for leaf in ensemble.segments.leaves])
+        return np.array([within(leaf, columns).sum() for leaf in segments.leaves])
 
-    rows = np.array(ensemble.segments.rows) if same_rows else (yield from total(count_rows))
+    rows = yield from total(count)
     if rows is None or not rows.all():
         raise ObligorError("There are too few distinct keys for folds. Set `folds: 0`.")
+    return rows
+
+
+def member_fits(
+    profile: DataProfile, ensemble: Ensemble, candidates: Mapping[int, Candidate], rows: np.ndarray
+) -> dict[int, Fit[Fitted]]:
+    """For each of these members but Spark ML's. `rows` has the number in each segment."""
     # One view for each segment and design, so that candidates share the work of making them.
     segment_view = cache(lambda segment: partial(ensemble.segments.rows_of, segment))
     design_view = cache(lambda reads: partial(profile.block, ensemble.design(reads)))
@@ -248,15 +251,26 @@ def fit_members(
     for index, candidate in candidates.items():
         member = ensemble.members[index]
         if not isinstance(candidate.settings, SparkLearner):
-            schema = profile.shape(ensemble.design(member.reads), ensemble.binary)
             own_rows = rows.sum() if member.segment is None else rows[member.segment]
             part = own_rows / rows.sum() if member.shares_sample else 1.0
+            schema = profile.shape(ensemble.design(member.reads), ensemble.binary)
             schema = replace(schema, rows=int(own_rows), sample_part=part)
             fit = through(design_view(member.reads), fit_learner(schema, candidate.settings))
             if member.segment is not None:
                 fit = through(segment_view(member.segment), fit)
             fits[index] = fit
-    members = list(ensemble.members)
-    for index, model in (yield from together(fits, threaded=True)).items():
-        members[index] = replace(members[index], model=model)
-    return replace(ensemble, members=tuple(members))
+    return fits
+
+
+def fit_members(
+    profile: DataProfile,
+    ensemble: Ensemble,
+    candidates: Mapping[int, Candidate],
+    same_rows: bool = True,
+) -> Fit[Ensemble]:
+    """Fits these members in the same passes, on the `same_rows` as the segments or on others."""
+    rows = np.array(ensemble.segments.rows)
+    if not same_rows:
+        rows = yield from count_by_segment(profile, ensemble.segments)
+    fits = member_fits(profile, ensemble, candidates, rows)
+    return ensemble.with_models((yield from together(fits, threaded=True)))

@@ -74,7 +74,7 @@ class Network:
     def _backward(
         self, parameters: np.ndarray, signals: list[np.ndarray], delta: np.ndarray
     ) -> list[np.ndarray]:
-        """Each layer's derivative for each row, given the derivative `pull` at the output."""
+        """Each layer's derivative for each row, given the derivative at the output."""
         deltas = [delta[:, None, :]]
         for layer, signal in zip(self.layers(parameters)[:0:-1], signals[-2:0:-1], strict=True):
             into = layer.weights.transpose(0, 2, 1)

@@ -1,6 +1,7 @@
 """Centred cross-products, and least squares on them."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import reduce
 
@@ -90,6 +91,10 @@ def pooled(by_fold: dict[int, Moments], without: int | None = None) -> Moments:
 
 def independent_columns(correlation: np.ndarray) -> tuple[list[int], np.ndarray]:
     """The columns that earlier ones do not span, and the Cholesky factor of their correlation."""
+    with suppress(np.linalg.LinAlgError):  # Usually none is spanned, and one call shows that.
+        factor = np.linalg.cholesky(correlation)
+        if (np.diag(factor) ** 2 > COLLINEAR).all():
+            return list(range(len(factor))), factor
     kept: list[int] = []
     factor = np.zeros_like(correlation)
     for column in range(len(correlation)):

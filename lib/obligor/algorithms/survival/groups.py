@@ -1,7 +1,7 @@
 """One model for each group of rows, with a pooled one to fall back on.
 
-A small group is sent whole to one task, which the engine runs as a grouped pandas UDF. A large
-one is fitted across the cluster, in the pooled model's passes. The code is the same for both.
+A small group is sent whole to one task. A large one is fitted across the cluster, in the pooled
+model's passes. The code is the same for both.
 """
 
 from collections.abc import Callable

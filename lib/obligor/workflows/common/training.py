@@ -1,12 +1,17 @@
 """`obligor run`: any job, from its config to a published run."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
+from threading import Thread
 from typing import Any
 
+import numpy as np
 from pyspark.sql import SparkSession
 
 from obligor import __version__
+from obligor.algorithms.preprocessing.bins import bin_codes
 from obligor.core.paths import StoragePath, is_address, storage_path
 from obligor.core.progress import Steps, log
 from obligor.core.stored import FORMAT_VERSION
@@ -76,11 +81,14 @@ def run(
         check_tracking(config.mlflow)
     output = storage_path(config.output.path)
     table = CatalogScores(config.output.table) if config.output.table else None
+    loading = Thread(target=_load_libraries, args=[config.job])
+    loading.start()
     with (
         session_for(spark, uses_delta(config), all(map(is_small, config.sources()))) as session,
         translate_spark_errors("Spark failed"),
         scratch_folder(output, PREPARED) as scratch,
     ):
+        loading.join()
         check_scratch(session, scratch, config.output.format == "delta")
         if table:
             table.check(session, [])
@@ -94,6 +102,14 @@ def run(
             log.info("Logged to MLflow as run %s", log_run(finished, config.mlflow))
         _ = finished.results, finished.config  # On object storage, only Spark can read them.
     return finished
+
+
+def _load_libraries(job: str) -> None:
+    """While Python would only wait for Spark to start. A failure shows again where it is used."""
+    with suppress(Exception):
+        _ = find_job(job).parts
+        bin_codes(np.zeros((1, 1)), [np.zeros(0)])  # Numba's first call loads its compiler.
+        import_module("xgboost")
 
 
 def uses_delta(config: JobConfig) -> bool:
