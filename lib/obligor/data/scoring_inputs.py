@@ -5,9 +5,11 @@ from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any
 
+import numpy as np
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
+from obligor.core.columns import ColumnBatch
 from obligor.core.paths import StoragePath
 from obligor.core.stored import stored
 from obligor.data.assembly import Assembled, assemble, first_that_holds, unscorable_rules
@@ -103,6 +105,14 @@ class ScoringInputs:
     def time_zone(self) -> str:
         return self.plan.get("time_zone", "UTC")
 
+    def blank_rows(self, rows: ColumnBatch) -> np.ndarray:
+        """Those that get no score because they have no feature at all."""
+        is_blank = np.full(len(rows), not self.scores_blank_rows)
+        for name in self.features:
+            if is_blank.any():
+                is_blank &= rows.is_missing(name)
+        return is_blank
+
     def raw_columns(self) -> list[str]:
         """Those behind the features and the rules."""
         return trace(_columns((), list(self.features), self.unscorable), self.plan["derive"])[0]
@@ -147,12 +157,14 @@ class ScoringInputs:
         optional: Sequence[str] = (),
         also: Sequence[str] = (),
         numbers: Sequence[str] = (),
+        finds_blank_rows: bool = True,
     ) -> Assembled:
         """The identifiers, the features, what they are made from, and why a row cannot be scored.
 
         A table is read only if the input lacks its columns, from `sources` or from where it was.
         An `optional` column that the input cannot give is missing. Those in `also` are read if the
-        input has them. The caller reads `numbers` only in NumPy.
+        input has them. The caller reads `numbers` only in NumPy. One that calls `blank_rows`
+        itself spares Spark from reading every column, if Spark no longer `finds_blank_rows`.
         """
         titles = [table["name"] for table in self.tables]
         for name in sources.keys() - set(titles):
@@ -193,7 +205,7 @@ class ScoringInputs:
             self.schema,
             self._unread_by_sql(numbers, plan),
         )
-        attributes = [] if self.scores_blank_rows else list(self.features)
+        attributes = list(self.features) if finds_blank_rows and not self.scores_blank_rows else []
         reason = first_that_holds(unscorable_rules(assembled, attributes, self.unscorable))
         added = {name: F.lit(None).cast("double") for name in absent} | {REASON: reason}
         if label:

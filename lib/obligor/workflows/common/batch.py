@@ -7,22 +7,22 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from obligor.algorithms.preprocessing.design import Inputs
-from obligor.core.columns import ColumnBatch
-from obligor.core.paths import StoragePath, spark_address
-from obligor.data.assembly import Assembled
+from obligor.core.columns import ColumnBatch, as_arrow
+from obligor.core.paths import StoragePath
+from obligor.data.assembly import NO_ATTRIBUTES, Assembled
 from obligor.data.input_checks import LEAST_ROWS, Break, InputBaseline, InputColumn
 from obligor.data.joins import match_flag
+from obligor.data.population import materialised
 from obligor.data.scoring_inputs import REASON
 from obligor.engine.frames import col, require_numbers, with_columns
 from obligor.engine.scoring import with_outputs
-from obligor.engine.transfer import read_scratch
 from obligor.errors import ObligorError
 from obligor.models.spark_members import load_members, with_member_scores
 from obligor.runs.folder import MODEL, Run
@@ -58,9 +58,7 @@ def score_batch(
         },
     )
     baseline = model.input_baseline.only(rows.columns)
-    folder = scratch / "scored"
-    _with_scores(rows, run, model, baseline, carried).write.parquet(spark_address(folder))
-    scored = read_scratch(rows.sparkSession, folder)
+    scored = materialised(_with_scores(rows, run, model, baseline, carried), scratch / "scored")
 
     by_reason, counted = _add_up(scored)
     row_count = sum(by_reason.values())
@@ -120,10 +118,10 @@ def _with_scores(
 
     def derive(block: ColumnBatch) -> dict[str, Any]:
         outputs = model.score(block)
-        is_scorable = ~block.arrow(REASON).is_valid().to_numpy(zero_copy_only=False)
-        if REASON in outputs:
-            is_scorable &= pd.isna(outputs[REASON])
-        outputs.setdefault(REASON, pa.nulls(len(block), pa.string()))
+        own = as_arrow(outputs.get(REASON, pa.nulls(len(block)))).cast(pa.string())
+        outputs[REASON] = pc.if_else(model.preparation.blank_rows(block), NO_ATTRIBUTES, own)
+        reasons = pc.coalesce(block.arrow(REASON).cast(pa.string()), outputs[REASON])
+        is_scorable = reasons.is_null().to_numpy(zero_copy_only=False)
         fallbacks = _count_fallbacks(model.treatments.inputs, block.take(is_scorable))
         first = pa.array([np.concatenate([fallbacks, baseline.count(block)])], _COUNTS_TYPE)
         counts = pa.concat_arrays([first, pa.nulls(len(block), _COUNTS_TYPE)])[: len(block)]

@@ -62,9 +62,8 @@ class LocalModel:
         if not accept:
             self.model.input_baseline.only(names).guard(block)
         reasons = table[REASON].to_pandas()
-        if not self.model.preparation.scores_blank_rows:
-            is_blank = np.all([block.is_missing(name) for name in names], axis=0)
-            reasons = reasons.mask(reasons.isna() & is_blank, NO_ATTRIBUTES)
+        is_blank = self.model.preparation.blank_rows(block)
+        reasons = reasons.mask(reasons.isna() & is_blank, NO_ATTRIBUTES)
         scores = pd.DataFrame({REASON: np.full(len(rows), None)} | self.model.score(block))
         reasons = reasons.combine_first(scores.pop(REASON))
         scores = scores.mask(reasons.notna(), axis=0).assign(**{REASON: reasons})

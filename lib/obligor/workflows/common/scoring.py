@@ -115,6 +115,7 @@ def score(
                 scratch,
                 model.optional,
                 numbers=model.treatments.inputs.numbers,
+                finds_blank_rows=grid,
             )
             batch = score_batch(inputs, run, model, scratch, numbering)
             if batch.breaks and not accept:
