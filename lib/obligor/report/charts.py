@@ -110,8 +110,9 @@ def draw_by_bin(axes: Axes, name: str, bins: pd.DataFrame, titles: Mapping[str, 
     labels = [short(label, 14) for label in bins["bin"]]
     axes.set_xticks(positions, labels, rotation=60, ha="right", fontsize=7)
     axes.set(title=short(name, 34))
+    axes.margins(y=0.2)  # Room for the legend.
     if axes is axes.figure.axes[0]:
-        axes.legend(fontsize=8)
+        axes.legend(fontsize=8, loc="upper left", ncols=2)
 
 
 def draw_lasso_path(axes: Axes, path: pd.DataFrame, chosen: float) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 from scipy.optimize import nnls
@@ -14,6 +15,7 @@ from obligor.core.passes import Fit, total
 from obligor.errors import ObligorError
 from obligor.settings.segments import Candidate, CompetitionSettings
 
+E = TypeVar("E", bound=Ensemble)
 BLEND = "blend"
 _PAIR = "blend of two"
 _BLEND_FOLDS = 5  # A blend is judged on a fifth of the rows by weights from the rest.
@@ -24,10 +26,10 @@ _SEGMENT_ERRORS = 2  # The best of a segment's several models beats one standard
 
 def choose(
     profile: DataProfile,
-    ensemble: Ensemble,
+    ensemble: E,
     candidates: Mapping[int, Candidate],
     settings: CompetitionSettings,
-) -> Fit[Ensemble]:
+) -> Fit[E]:
     """Among these members, by squared error on this fit's rows, which they must not have seen."""
     shared, *own = (
         [index for index in candidates if ensemble.members[index].segment == segment]

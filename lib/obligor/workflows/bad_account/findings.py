@@ -71,7 +71,7 @@ def _definition(config: BadAccountConfig) -> str:
 def _ranking(results: Results, tables: Tables) -> Iterator[str]:
     name = words(results["test_sample"])
     test = results["metrics"][results["test_sample"]]
-    development = results["metrics"]["development"]
+    development = results.get("out_of_fold", results["metrics"]["development"])
     if test["auc_low"] <= 0.5:
         yield f"The {name} AUC of {test['auc']:.3f} is not clearly better than chance."
     if test["bads"] < _FEWEST_BADS:

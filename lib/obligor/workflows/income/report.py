@@ -115,7 +115,7 @@ def first_page(results: Mapping[str, Any], target: str) -> dict[str, Any]:
             f"In the {name} sample, income_mean adds up to {test['mean_to_actual']:.2f} times "
             "the actual income."
         )
-    fitted = results["metrics"]["development"]["wpe_20"]
+    fitted = results.get("out_of_fold", results["metrics"]["development"])["wpe_20"]
     if fitted - test["wpe_20"] > max(_WPE_FALL, noise / 2):
         findings.append(
             f"WPE-20 falls from {fitted:.1%} in development to {test['wpe_20']:.1%} in the {name} "
