@@ -255,7 +255,8 @@ def test_one_feature_or_none(kind, columns, clean):
 @pytest.mark.parametrize("kind", [kind for kind in ESTIMATORS if kind not in DRAWING])
 def test_integer_weights_equal_repeated_rows(kind, table, clean):
     weighted = ROWS.assign(weight=np.arange(len(ROWS)) % 3)
-    more = {"min_rows": 20, "second_layer": 1} if hasattr(kind, "min_rows") else {}
+    # The search for ratios draws a placebo's sign for each row, so repeats change its draws.
+    more = {"min_rows": 20, "second_layer": 1, "ratios": 0} if hasattr(kind, "min_rows") else {}
     with pytest.warns(ObligorWarning, match=r"167 rows \(zero weight\)"):
         model = build(kind, weight_col="weight", **more).fit(table(weighted))
     repeated = build(kind, **more).fit(table(ROWS.loc[ROWS.index.repeat(weighted["weight"])]))

@@ -42,12 +42,9 @@ def test_fine_gray_and_metrics_from_spark_tasks(patients):
     assert metrics.horizon_confusion(
         scored, 120, "pd_120", 0.06, **TIMES
     ).sum().sum() == pytest.approx(1384)
-    for metric in ("harrell", "uno", "auc"):
-        assert (
-            0.4
-            < metrics.SurvivalEvaluator(**TIMES, metric=metric, horizon=120).evaluate(scored)
-            < 0.7
-        )
+    for metric, horizon in (("harrell", None), ("uno", 120), ("auc", 120)):
+        evaluator = metrics.SurvivalEvaluator(**TIMES, metric=metric, horizon=horizon)
+        assert 0.4 < evaluator.evaluate(scored) < 0.7
 
 
 def test_a_model_for_each_group_is_that_of_the_group_alone(patients, mgus2):

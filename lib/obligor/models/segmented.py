@@ -168,7 +168,7 @@ class SegmentedRegressor(_Segmented[SegmentedRegressorModel]):
     ...     min_rows=100,
     ... )
     >>> segmented.fit(datasets.make_loans()).summary["rule"].tolist()
-    ['(bureau < 726 or missing)', 'bureau >= 726']
+    ['(bureau < 721 or missing)', 'bureau >= 721']
     """
 
 

@@ -115,7 +115,8 @@ def psi_alerts(shifts: Sequence[Shift], rows: float, limit: float) -> list[tuple
 
 def _weight_by_score(score: str, cuts: np.ndarray, rows: ColumnBatch) -> np.ndarray:
     rows = rows.take(~np.isnan(rows.number(score)))
-    bins = np.searchsorted(cuts, rows.number(score), side="right")
+    # A scorecard's rows tie at a cut, and the last bit of a sum must not move them all across it.
+    bins = np.searchsorted(cuts - 1e-12 * np.abs(cuts), rows.number(score), side="right")
     return np.bincount(bins, rows.number(SAMPLE_WEIGHT), len(cuts) + 1)
 
 
