@@ -61,7 +61,6 @@ bench: $(VENV)/.bench $(VENV)/comprisk
 	$(SCALE) lifetime --panel --rows 1250000
 	$(BIN)/python benchmarks/commands.py $(DATA)
 	$(BIN)/python benchmarks/remote.py
-	$(BIN)/python benchmarks/workers.py
 	$(BIN)/python benchmarks/editing.py
 	OMP_NUM_THREADS=1 $(MAKE) --jobs 2 --output-sync $(ACCURACY)
 

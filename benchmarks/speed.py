@@ -28,8 +28,10 @@ from shapes import LOANS, long_shape, real_shape, wide_shape
 MODULES = (regression, classification, lifetimes, treatments, whole_job)
 CASES = {case.__name__: case for module in MODULES for case in module.CASES}
 _FITS = ("lasso", "logistic", "boosting")
+_SLOW_PEERS = ("mars", "mlp_classifier", "survival_forest", "capping")
 SETUPS = {
-    "delta": Setup("long", platforms.filtered_delta),
+    "delta": Setup("long", platforms.filtered_delta, tuple(set(CASES) - set(_SLOW_PEERS))),
+    "parquet": Setup("long", platforms.whole_files, _SLOW_PEERS),
     "derived": Setup("long", platforms.with_derived_column, _FITS, spark_peers_only=True),
     "connect": Setup("long", platforms.whole_files, _FITS, lambda _: platforms.connect(), True),
     "s3": Setup("long", platforms.on_s3, _FITS, platforms.s3, True),
@@ -82,7 +84,8 @@ def time_setup(name: str, given: argparse.Namespace, folder: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", default=list(CASES), help=", ".join(CASES))
-    parser.add_argument("--tables", nargs="*", choices=SETUPS, default=list(SETUPS))
+    usual = [name for name in SETUPS if name != "parquet"]
+    parser.add_argument("--tables", nargs="*", choices=SETUPS, default=usual)
     parser.add_argument("--rows", type=int, default=2_000_000, help="of the long table")
     parser.add_argument("--data", type=Path, default=Path("demo"), help=f"a folder with {LOANS}")
     parser.add_argument("--folder", type=Path, help="keeps the tables here, and reuses them")

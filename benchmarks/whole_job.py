@@ -32,7 +32,7 @@ def write_config(folder: Path) -> Path:
 
 
 def income_job(bench: Bench) -> None:
-    work, rows = "The income job, by spark-submit", bench.shape.rows // 2
+    work, rows = "The income job, by spark-submit", bench.shape.fewer_rows
     folder = bench.folder / f"income-{rows}"
     if not folder.exists():
         obligor.simulate("income", folder, rows, spark=bench.spark)
