@@ -204,7 +204,7 @@ def as_numbers(block, names):
 def sparks_numbers(names):
     texts = F.array(*(F.lit(text) for text in HOMES + BRANCHES if text))
     return [
-        F.coalesce(F.array_position(texts, col(name)), F.lit(0)).cast("double")
+        F.coalesce(F.call_function("array_position", texts, col(name)), F.lit(0)).cast("double")
         if TYPES[name] == "string"
         else col(name).cast("double")
         for name in names
