@@ -37,6 +37,11 @@ def uniform(keys: np.ndarray, draw: Draw, seed: int) -> np.ndarray:
     return (scramble(keys ^ salt) >> np.uint64(11)) * 2.0**-53
 
 
+def in_sample(keys: np.ndarray, share: float, seed: int = 0) -> np.ndarray:
+    """Whether each key is drawn. A smaller share of the same seed lies within a larger one."""
+    return uniform(keys, Draw.SAMPLE, seed) < share
+
+
 def cached_rows(width: int) -> int:
     """Few enough for a working copy to stay in the processor's cache, unless it is wide."""
     return max(_CACHE_CELLS // max(width, 1), 2048, 4 * width)
@@ -128,4 +133,4 @@ def thin(share: float, seed: int, block: Block) -> Block:
     if share >= 1:
         return block
     take = block.drawn if isinstance(block, DeferredBlock) else block.take
-    return take(block.uniform(Draw.SAMPLE, seed) < share)
+    return take(in_sample(block.key, share, seed))

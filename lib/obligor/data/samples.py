@@ -9,7 +9,7 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from obligor.algorithms.training_rows import SAMPLE_CELLS
-from obligor.core.blocks import Draw, uniform
+from obligor.core.blocks import in_sample
 from obligor.core.columns import ColumnBatch
 from obligor.core.passes import Fit, Stack, total
 from obligor.core.reserved import HASH
@@ -68,7 +68,7 @@ def draw(purpose: str, seed: int = 0) -> Column:
 
 
 def is_drawn(share: float, rows: ColumnBatch) -> np.ndarray:
-    return uniform(rows.integer(HASH).view(np.uint64), Draw.SAMPLE, 0) < share
+    return in_sample(rows.integer(HASH).view(np.uint64), share)
 
 
 def drawn_share(share: float, rows: ColumnBatch) -> ColumnBatch:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from obligor.core.blocks import Draw, uniform
+from obligor.core.blocks import in_sample
 from obligor.core.columns import ColumnBatch
 from obligor.core.passes import AggregateRequest, View, answer_from
 from obligor.core.paths import StoragePath
@@ -28,7 +28,7 @@ class SampledTable(Table):
         self._sample: list[ColumnBatch] | None = None
 
         def gather(rows: ColumnBatch) -> list[pa.Table]:
-            rows = rows.take(uniform(rows.integer(key).view(np.uint64), Draw.SAMPLE, 0) < share)
+            rows = rows.take(in_sample(rows.integer(key).view(np.uint64), share))
             return [pa.table({name: _decoded(rows.arrow(name)) for name in names})]
 
         self._gathering = AggregateRequest(gather, (view,))

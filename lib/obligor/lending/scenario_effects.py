@@ -20,7 +20,7 @@ from obligor.algorithms.solvers.moments import reciprocal
 from obligor.algorithms.survival.hazards import CAUSES
 from obligor.algorithms.survival.months import MacroSeries
 from obligor.algorithms.survival.spells import EVENT, Spells
-from obligor.core.blocks import Block, Draw, scramble, uniform
+from obligor.core.blocks import Block, Draw, in_sample, scramble, uniform
 from obligor.core.columns import ColumnBatch
 from obligor.core.passes import Fit, Stack, total
 from obligor.core.stored import stored
@@ -132,7 +132,7 @@ def _sample_months(
     rows: ColumnBatch,
 ) -> Stack | None:
     """Every ending of some loans, and some other months. The first columns are the log odds."""
-    drawn = uniform(rows.integer(columns.KEY).view(np.uint64), Draw.SAMPLE, 0) < loan_share
+    drawn = in_sample(rows.integer(columns.KEY).view(np.uint64), loan_share)
     rows = rows.take(drawn & (_months_at_risk(rows) > 0))
     at_risk = _months_at_risk(rows)
     stacks = []

@@ -17,7 +17,7 @@ from obligor.algorithms.preprocessing.unseen import Unseen
 from obligor.algorithms.solvers.compiled import MISSING_BIN, add_series
 from obligor.algorithms.solvers.moments import first_best, fold_moments, least_squares, pooled
 from obligor.algorithms.training_rows import sample_share
-from obligor.core.blocks import Block, Draw, uniform
+from obligor.core.blocks import Block, in_sample
 from obligor.core.columns import ColumnBatch
 from obligor.core.passes import Fit, through, together, total, within_sample
 from obligor.core.stored import stored
@@ -170,7 +170,7 @@ def fit_segments(
 
     def drawn(columns: ColumnBatch) -> ColumnBatch:
         columns = profile.roles.usable(columns)
-        return columns.take(uniform(profile.row_keys(columns), Draw.SAMPLE, 0) < share)
+        return columns.take(in_sample(profile.row_keys(columns), share))
 
     least_rows = share * max(settings.min_share * profile.rows, settings.min_rows)
     growing = _grow_layers(profile, raw, treated, settings, least_rows)

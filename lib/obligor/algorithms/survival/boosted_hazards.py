@@ -18,7 +18,7 @@ from obligor.algorithms.survival.months import (
 )
 from obligor.algorithms.survival.spells import EVENT, Spells
 from obligor.algorithms.training_rows import TrainingSchema
-from obligor.core.blocks import Block, Draw, scramble, uniform
+from obligor.core.blocks import Block, in_sample, scramble
 from obligor.core.passes import Fit, through, together, total
 from obligor.core.stored import stored
 from obligor.errors import ObligorError
@@ -79,7 +79,7 @@ def _kept_months(share: float, seed: int, spells: Spells) -> tuple[np.ndarray, .
     month = np.arange(len(row)) - np.repeat(np.cumsum(lengths) - lengths, lengths) + 1
     event = (month == lengths[row]) & (spells.status[row] > 0)
     keys = scramble(spells.key + spells.start.astype(np.uint64))[row] + month.astype(np.uint64)
-    kept = event | (uniform(keys, Draw.SAMPLE, seed) < share)
+    kept = event | in_sample(keys, share, seed)
     return row[kept], month[kept], event[kept]
 
 

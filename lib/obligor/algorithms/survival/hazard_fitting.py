@@ -24,7 +24,7 @@ from obligor.algorithms.survival.hazard_priors import HazardPrior
 from obligor.algorithms.survival.spells import Spells
 from obligor.algorithms.survival.time_effects import TimePath, learn_prior
 from obligor.algorithms.training_rows import TrainingSchema
-from obligor.core.blocks import Draw
+from obligor.core.blocks import in_sample
 from obligor.core.passes import Fit, run, through
 
 SANDWICH_ROWS = 200_000  # Enough to measure how much clustering widens an error.
@@ -180,7 +180,7 @@ class CauseFitter:
         influence = partial(objective.likelihood(beta).influence, by_effect)
         cells = int(share * self.schema.rows) * len(reported)
         products = yield from through(
-            lambda spells: spells.take(spells.uniform(Draw.SAMPLE, 0) < share),
+            lambda spells: spells.take(in_sample(spells.key, share)),
             clustered_products(influence, cells, self.keyed),
         )
         if products is None:

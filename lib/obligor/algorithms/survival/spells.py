@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from obligor.core.blocks import Block, Draw, scramble, uniform
+from obligor.core.blocks import Block, scramble
 from obligor.core.passes import Stack
 
 CENSORED, EVENT, COMPETING = range(3)
@@ -62,9 +62,6 @@ class Spells:
         status = np.where(self.stop <= time, self.status, CENSORED)
         known = replace(self, stop=np.minimum(self.stop, time), status=status)
         return known.take(known.start < known.stop)
-
-    def uniform(self, draw: Draw, seed: int) -> np.ndarray:
-        return uniform(self.key, draw, seed)
 
     def as_block(self) -> Block:
         return Block(self.x, self.status.astype(float), self.weight, self.key)

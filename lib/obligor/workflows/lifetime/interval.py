@@ -17,7 +17,7 @@ from obligor.algorithms.survival.hazard_model import LogisticHazards
 from obligor.algorithms.survival.months import MAX_MONTHS
 from obligor.algorithms.survival.spells import EVENT
 from obligor.algorithms.survival.time_effects import CALENDAR, VINTAGE, PathPrior
-from obligor.core.blocks import Draw, uniform
+from obligor.core.blocks import in_sample
 from obligor.core.columns import ColumnBatch
 from obligor.core.passes import Fit, add, through, together, total
 from obligor.lending import book as columns
@@ -54,7 +54,7 @@ def interval(loss: float, spread: float) -> tuple[float, float]:
 def open_sample(book: BookAsOf, sampled: float, rows: ColumnBatch) -> ColumnBatch:
     """This share of the open loans."""
     keys = rows.integer(columns.KEY).view(np.uint64)
-    return book.followed(rows.take(uniform(keys, Draw.SAMPLE, 0) < sampled))
+    return book.followed(rows.take(in_sample(keys, sampled)))
 
 
 def sample_share(rows: int) -> float:
