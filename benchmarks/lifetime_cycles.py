@@ -15,6 +15,7 @@ from obligor.algorithms.survival.months import MacroSeries
 from obligor.core.blocks import scramble
 from obligor.core.columns import ColumnBatch
 from obligor.core.passes import run
+from obligor.core.reserved import HASH
 from obligor.lending import book as columns
 from obligor.lending.book import BookAsOf
 from obligor.lending.scenarios import NO_SCENARIOS
@@ -59,7 +60,7 @@ class Tape:
             columns.FIRST: 1,
         }
         roles = {name: np.zeros(count) + np.asarray(values) for name, values in roles.items()}
-        roles[columns.KEY] = scramble(np.arange(count, dtype=np.uint64)).view(np.int64)
+        roles[HASH] = scramble(np.arange(count, dtype=np.uint64)).view(np.int64)
         return ColumnBatch.of(dict(loans.items()) | roles)
 
     def trial(self, month: int, horizon: int | None = None) -> dict[str, float]:

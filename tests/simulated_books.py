@@ -6,6 +6,7 @@ from scipy.special import expit
 from obligor.algorithms.survival.months import MacroSeries
 from obligor.core.blocks import scramble
 from obligor.core.columns import ColumnBatch
+from obligor.core.reserved import HASH
 from obligor.lending import book as columns
 from obligor.lending.cash_flows import scheduled_share
 from obligor.lending.lgd_fitting import REALISED
@@ -29,7 +30,7 @@ def batch(named):
     count = len(named[columns.STOP])
     usual = {columns.START: 0, columns.LANDMARK: 1, columns.FIRST: 1}
     usual |= dict.fromkeys([columns.BALANCE, columns.UNTIL, columns.LOST], np.nan)
-    usual[columns.KEY] = scramble(np.arange(count, dtype=np.uint64)).view(np.int64)
+    usual[HASH] = scramble(np.arange(count, dtype=np.uint64)).view(np.int64)
     whole = {name: v if np.ndim(v) else np.full(count, v) for name, v in (usual | named).items()}
     return ColumnBatch.of(whole)
 
@@ -103,7 +104,7 @@ class SecuredLoans:
         named = {name: v[loan] if np.ndim(v) else v for name, v in self.named().items()}
         named |= {columns.START: age, columns.LANDMARK: landmark[kept], columns.FIRST: age == 0}
         named[columns.UNTIL] = np.where(age < self.age[loan], self.origin[loan] + age + 1, np.nan)
-        return batch(named | {columns.KEY: scramble(loan.astype(np.uint64)).view(np.int64)})
+        return batch(named | {HASH: scramble(loan.astype(np.uint64)).view(np.int64)})
 
 
 def card_panel(count, months, drawing=True, seed=0):
@@ -135,6 +136,6 @@ def card_panel(count, months, drawing=True, seed=0):
             columns.LOST: owed[loan, stop[loan] - 1],
             columns.FIRST: age == 0,
             columns.UNTIL: np.where(age < stop[loan], age + 1, np.nan),
-            columns.KEY: scramble(loan.astype(np.uint64)).view(np.int64),
+            HASH: scramble(loan.astype(np.uint64)).view(np.int64),
         }
     )

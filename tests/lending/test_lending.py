@@ -12,6 +12,7 @@ from obligor.algorithms.survival.months import MacroSeries
 from obligor.core.blocks import scramble
 from obligor.core.columns import ColumnBatch
 from obligor.core.passes import run
+from obligor.core.reserved import HASH
 from obligor.lending import book as columns
 from obligor.lending.arrears import with_arrears
 from obligor.lending.book import BookAsOf
@@ -135,7 +136,7 @@ def forecasts_over_truth(growth, sales):
     made |= {columns.STOP: loans["age"], columns.START: np.zeros(count)}
     made |= dict.fromkeys([columns.BALANCE, columns.UNTIL], np.full(count, np.nan))
     made |= dict.fromkeys([columns.LANDMARK, columns.FIRST], np.ones(count))
-    made[columns.KEY] = scramble(np.arange(count, dtype=np.uint64)).view(np.int64)
+    made[HASH] = scramble(np.arange(count, dtype=np.uint64)).view(np.int64)
     rows, book = ColumnBatch.of(dict(loans.items()) | made), BookAsOf(71, 71, False, simulate.LAG)
 
     settings = {"status": "status", "duration": "age", "lgd": 1, "default_lag": simulate.LAG}
@@ -192,7 +193,7 @@ def test_a_panel_recovers_the_known_lifetime_loss():
         columns.UNTIL: np.where(age < stop, month + 1, np.nan),
         columns.LANDMARK: ((key % 12).astype(int) + age) % 12 == 0,
         columns.FIRST: age == 0,
-        columns.KEY: key.view(np.int64),
+        HASH: key.view(np.int64),
     }
     made |= {f"_obligor_{name}": panel[name] for name in ("amount", "rate", "term", "balance")}
     numbers = ("bureau_score", "utilisation", "inquiries", "amount", "rate", "term")

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 
 from helpers import column_blocks
 from obligor.core.passes import run
+from obligor.core.reserved import HASH
 from obligor.errors import ObligorError
 from obligor.lending import book
 from obligor.lending.cash_flows import CashRules
@@ -18,7 +19,7 @@ OWED = 1200 * (1.01**12 - 1.01 ** np.arange(12)) / (1.01**12 - 1)
 
 def loans(stop, status, lost=np.nan, recovered=np.nan, interest=np.nan):
     """Of 1,200 for a year at 12%."""
-    columns = {book.STOP: stop, book.STATUS: status, book.KEY: np.arange(len(stop))}
+    columns = {book.STOP: stop, book.STATUS: status, HASH: np.arange(len(stop))}
     columns |= {book.LOST: lost, book.RECOVERED: recovered, INTEREST: interest}
     columns |= {book.AMOUNT: 1200, book.TERM: 12, book.RATE: 0.12}
     (rows,) = column_blocks(pd.DataFrame(columns))

@@ -37,7 +37,6 @@ RECOVERED = "_obligor_recovered"
 POOL = "_obligor_pool"
 QUALITY = "_obligor_quality"  # This and the next, only where the config names them.
 ASSESSED = "_obligor_assessed"
-KEY = HASH
 
 
 def term_of(rows: ColumnBatch) -> np.ndarray:
@@ -62,7 +61,7 @@ def spells_of(design: Design, rows: ColumnBatch) -> Spells:
         start=rows.number(START),
         stop=rows.number(STOP),
         status=rows.number(STATUS).astype(int),
-        key=rows.integer(KEY).view(np.uint64),
+        key=rows.integer(HASH).view(np.uint64),
         term=term_of(rows),
         origin=rows.number(ORIGIN),
     )

@@ -15,6 +15,7 @@ from obligor.algorithms.survival.months import MacroSeries
 from obligor.core.blocks import Block, thin
 from obligor.core.columns import ColumnBatch
 from obligor.core.passes import Fit, Stack, through, total
+from obligor.core.reserved import HASH
 from obligor.errors import ObligorError
 from obligor.lending import book as columns
 from obligor.lending.book import BookAsOf
@@ -125,7 +126,7 @@ class LgdFitter:
         categorical = {*(yield from total(texts_among)), *self.treatments.categorical}
         numbers = tuple(name for name in names if name not in categorical)
         texts = tuple(name for name in names if name in categorical)
-        roles = Roles(numbers, texts, REALISED, key=columns.KEY)
+        roles = Roles(numbers, texts, REALISED, key=HASH)
         profile = yield from profile_data(roles, self.treatments.special_codes)
         return (yield from fit_treatments(profile, self.treatments))
 
@@ -145,7 +146,7 @@ class LgdFitter:
         x = np.column_stack([self._months_since(rows), layout.design.matrix(rows), *by_month])
         # At least a cent, so that a loan with nothing left to lose still counts as one.
         lost = np.fmax(self.book.principal_lost(rows), 0.01)
-        key = rows.integer(columns.KEY).view(np.uint64)
+        key = rows.integer(HASH).view(np.uint64)
         return thin(share, 0, Block(x, rows.number(REALISED), lost, key)).stacked()
 
     def _fit(self) -> Fit[LgdModel]:

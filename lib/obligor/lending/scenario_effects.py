@@ -23,6 +23,7 @@ from obligor.algorithms.survival.spells import EVENT, Spells
 from obligor.core.blocks import Block, Draw, in_sample, scramble, uniform
 from obligor.core.columns import ColumnBatch
 from obligor.core.passes import Fit, Stack, total
+from obligor.core.reserved import HASH
 from obligor.core.stored import stored
 from obligor.lending import book as columns
 from obligor.lending.moving import MovingFeature
@@ -132,7 +133,7 @@ def _sample_months(
     rows: ColumnBatch,
 ) -> Stack | None:
     """Every ending of some loans, and some other months. The first columns are the log odds."""
-    drawn = in_sample(rows.integer(columns.KEY).view(np.uint64), loan_share)
+    drawn = in_sample(rows.integer(HASH).view(np.uint64), loan_share)
     rows = rows.take(drawn & (_months_at_risk(rows) > 0))
     at_risk = _months_at_risk(rows)
     stacks = []

@@ -10,6 +10,7 @@ from obligor.algorithms.survival.months import MacroSeries
 from obligor.core.blocks import scramble
 from obligor.core.columns import ColumnBatch
 from obligor.core.passes import run
+from obligor.core.reserved import HASH
 from obligor.errors import ObligorError
 from obligor.lending import book as columns
 from obligor.lending.book import BookAsOf
@@ -40,7 +41,7 @@ def fitted():
         columns.ORIGIN: (dates.year - 2021) * 12 + dates.month - 1,
         columns.STATUS: loans["status"].map(codes),
         columns.STOP: loans["age"],
-        columns.KEY: scramble(np.arange(len(loans), dtype=np.uint64)).view(np.int64),
+        HASH: scramble(np.arange(len(loans), dtype=np.uint64)).view(np.int64),
     }
     same = {columns.START: 0.0, columns.BALANCE: np.nan, columns.UNTIL: np.nan}
     same |= {columns.LANDMARK: 1.0, columns.FIRST: 1.0}

@@ -12,6 +12,7 @@ from obligor.algorithms.survival.months import MacroSeries
 from obligor.core.calendar import month_index
 from obligor.core.columns import ColumnBatch
 from obligor.core.passes import Fit, through, together, total
+from obligor.core.reserved import HASH
 from obligor.errors import ObligorError
 from obligor.lending import book as columns
 from obligor.lending.arrears import with_arrears
@@ -85,7 +86,7 @@ class ForecastTrainer:
         def fit() -> Fit[FittedTreatments]:
             if not (yield from total(lambda rows: rows.number(CHARGE_OFF_FLAG).sum())):
                 raise ObligorError("No loan had been charged off, so there is nothing to fit.")
-            roles = Roles(self.numbers, self.texts, CHARGE_OFF_FLAG, key=columns.KEY)
+            roles = Roles(self.numbers, self.texts, CHARGE_OFF_FLAG, key=HASH)
             profile = yield from profile_data(roles, self.config.treatments.special_codes)
             return (yield from fit_treatments(profile, self.config.treatments))
 

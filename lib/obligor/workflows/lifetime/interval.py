@@ -20,6 +20,7 @@ from obligor.algorithms.survival.time_effects import CALENDAR, VINTAGE, PathPrio
 from obligor.core.blocks import in_sample
 from obligor.core.columns import ColumnBatch
 from obligor.core.passes import Fit, add, through, together, total
+from obligor.core.reserved import HASH
 from obligor.lending import book as columns
 from obligor.lending.book import BookAsOf
 from obligor.lending.forecast import Forecast, ProjectedLoans
@@ -53,7 +54,7 @@ def interval(loss: float, spread: float) -> tuple[float, float]:
 
 def open_sample(book: BookAsOf, sampled: float, rows: ColumnBatch) -> ColumnBatch:
     """This share of the open loans."""
-    keys = rows.integer(columns.KEY).view(np.uint64)
+    keys = rows.integer(HASH).view(np.uint64)
     return book.followed(rows.take(in_sample(keys, sampled)))
 
 
