@@ -48,19 +48,12 @@ def measure(
     ensemble: Ensemble,
     scale: AmountScale,
 ) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
-    training = through(partial(of_sample, DEVELOPMENT), medians(_incomes))
-    typical = scored.run(training)[TARGET]
     fits: dict[str, Fit[Any]] = {
         name: through(partial(of_sample, part), _measure_sample(config, len(ensemble.chosen)))
         for part, name in enumerate(config.split.samples)
     }
     fits["distribution"] = through(partial(of_sample, DEVELOPMENT), _distribution(scale))
-    fits["no model"] = together(
-        {
-            name: through(partial(of_sample, part), _guessing(typical))
-            for part, name in enumerate(config.split.samples)
-        }
-    )
+    fits["no model"] = _without_a_model(config.split.samples)
     folded = {}
     if scored.folded:
         folded["out_of_fold"] = through(
@@ -109,6 +102,16 @@ def measure(
 
 def _incomes(rows: ColumnBatch) -> dict[str, np.ndarray]:
     return {TARGET: rows.number(TARGET)}
+
+
+def _without_a_model(samples: tuple[str, ...]) -> Fit[dict[str, float]]:
+    """Each sample's WPE-20 if everybody were given the development rows' median income."""
+    typical = (yield from through(partial(of_sample, DEVELOPMENT), medians(_incomes)))[TARGET]
+    fits = {
+        name: through(partial(of_sample, part), _guessing(typical))
+        for part, name in enumerate(samples)
+    }
+    return (yield from together(fits))
 
 
 def _guessing(income: float) -> Fit[float]:
