@@ -1,6 +1,7 @@
 import gzip
 from datetime import date
 
+import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
@@ -76,6 +77,14 @@ def test_files_are_aligned_by_name_and_skipped_lines_counted(tmp_path):
     rows, skipped = read(tmp_path, "id,x\n1,10\n,\n", "x,id\n20,2\nx,id\n", names=["id", "x"])
     assert rows == [("1", 10), ("2", 20)]
     assert skipped == {"empty lines": 1, "repeated headers": 1}
+
+
+def test_long_files_keep_their_order(tmp_path):
+    # DuckDB converts row groups side by side, and the short files would be finished first.
+    keys = np.split(np.arange(390_000), [120_000, 130_000, 250_000, 260_000, 380_000])
+    files = ["id,x\n" + "".join(f"{key},{key}\n" for key in part) for part in keys]
+    rows, _ = read(tmp_path, *files, names=["id", "x"])
+    assert (np.array([x for _, x in rows]) == np.concatenate(keys)).all()
 
 
 @pytest.mark.parametrize(

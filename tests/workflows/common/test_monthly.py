@@ -145,6 +145,15 @@ def test_a_pandas_frame_scores_as_spark_does(spark, trained, tmp_path, job):
     )
 
 
+def test_each_row_of_a_long_pandas_frame_gets_its_own_score(trained):
+    run, rows, _ = trained("bad_account")
+    model = obligor.load_model(run)
+    # As text, and in many pieces, which DuckDB reads side by side.
+    pieces = [rows[list(model.inputs)].astype("string[pyarrow]")] * 200
+    expected = np.tile(model.predict(rows)["pd"].to_numpy(float), len(pieces))
+    np.testing.assert_allclose(model.predict(pd.concat(pieces))["pd"].to_numpy(float), expected)
+
+
 def test_mlflow_and_compare(spark, trained, tmp_path, monkeypatch):
     mlflow = pytest.importorskip("mlflow")
     first, rows, config = trained("bad_account")

@@ -13,7 +13,7 @@ import duckdb
 import pyarrow.parquet as pq
 
 from obligor.data.readers.csv_layout import CsvLayout
-from obligor.data.readers.csv_lines import ROWS, CsvLines, literal, parquet_rows
+from obligor.data.readers.csv_lines import ROWS, CsvLines, literal, parquet_rows, write_in_order
 from obligor.data.readers.faults import Faults
 from obligor.settings.sources import FORMULA_START
 
@@ -59,7 +59,7 @@ def csv_to_parquet(
         columns = convert(database) if convert else [f"c{index}" for index in range(len(names))]
         converted = ", ".join(f"{sql} AS c{index}" for index, sql in enumerate(columns))
         padded = scratch / "typed.parquet"
-        database.execute(f"COPY (SELECT {converted} FROM cells) TO {literal(str(padded))}")
+        write_in_order(database, f"SELECT {converted} FROM cells", padded)
         # DuckDB pads its bit-packed runs to 256 values, which Spark 3.5's reader refuses.
         with pq.ParquetFile(padded) as file, pq.ParquetWriter(target, file.schema_arrow) as writer:
             for group in range(file.num_row_groups):

@@ -45,6 +45,11 @@ def parquet_rows(*files: Path) -> str:
     return f"read_parquet([{', '.join(map(_file_literal, files))}], hive_partitioning = false)"
 
 
+def write_in_order(database: duckdb.DuckDBPyConnection, query: str, target: Path) -> None:
+    """As Parquet. DuckDB makes a join of a long IN list, and then keeps the order only if told."""
+    database.execute(f"COPY ({query}) TO {literal(str(target))} (PRESERVE_ORDER true)")
+
+
 def _words(text: str) -> str:
     return rf"len(regexp_extract_all({text}, '\S+'))"
 
@@ -148,7 +153,7 @@ class CsvLines:
                     THEN '{_EMPTY}' WHEN {is_header} THEN 'repeated headers' END AS kind
             FROM {self._records(f"store_rejects = true, rejects_limit = {_MOST_REJECTS}")}"""
         try:
-            self.database.execute(f"COPY ({query}) TO {literal(str(self.parsed))}")
+            write_in_order(self.database, query, self.parsed)
         except duckdb.InvalidInputException as failure:
             cause = str(failure).splitlines()[0]
             raise ObligorError(f"{layout.file.label} cannot be read as CSV. {cause}") from None
@@ -211,10 +216,8 @@ class CsvLines:
         kind = f"""CASE WHEN kind IS NOT NULL THEN kind WHEN {is_totals} THEN '{_TOTALS}'
             WHEN alone AND {self._is_note("first", first, is_short=False)} THEN '{_NOTES}'
             ELSE '{ROWS}' END"""
-        self.database.execute(
-            f"COPY (SELECT * EXCLUDE (first, label, alone) REPLACE ({kind} AS kind) FROM {parsed}) "
-            f"TO {literal(str(target))}"
-        )
+        query = f"SELECT * EXCLUDE (first, label, alone) REPLACE ({kind} AS kind) FROM {parsed}"
+        write_in_order(self.database, query, target)
         counts = self._rows(f"SELECT kind, count(*) FROM {parquet_rows(target)} GROUP BY 1")
         return Counter(dict(counts))
 

@@ -22,6 +22,8 @@ from obligor.workflows.common.export import InputSteps
 from obligor.workflows.common.model import EnsembleModel, ScoringModel
 from obligor.workflows.common.scoring import saved_model
 
+_POSITION = "_obligor_position"
+
 
 @dataclass(frozen=True)
 class LocalModel:
@@ -70,7 +72,7 @@ class LocalModel:
         return scores[list(self.model.outputs)].set_axis(rows.index)
 
     def _features(self, rows: pd.DataFrame) -> pa.Table:
-        """With the reason of the first `unscorable` rule that holds."""
+        """In the order of `rows`, with the reason of the first `unscorable` rule that holds."""
         inputs = self.model.preparation
         query = Query("duckdb", "cells")
         steps = InputSteps(query, inputs)
@@ -80,10 +82,11 @@ class LocalModel:
         rows = rows.assign(**dict.fromkeys(absent)) if absent else rows
         with duckdb.connect() as database:
             cells = {f"c{index}": _cells(rows, name) for index, name in enumerate(names)}
-            database.register("cells", pa.table(cells))
+            database.register("cells", pa.table(cells | {_POSITION: np.arange(len(rows))}))
+            types = database.table("cells").types[:-1]
             columns = [
                 RawColumn.of(name, storage_of(str(data_type)), "number", inputs.schema.get(name))
-                for name, data_type in zip(names, database.sql("FROM cells").types, strict=True)
+                for name, data_type in zip(names, types, strict=True)
             ]
             conversion = DuckDbConversion(Source(frame=rows), columns, inputs.time_zone)
             steps.made.update(
@@ -98,7 +101,8 @@ class LocalModel:
             }
             sql = query.select([], features | {REASON: steps.reason()})
             try:
-                return pa.table(database.sql(sql).arrow())
+                # DuckDB makes a join of a long IN list, after which its rows come in any order.
+                return pa.table(database.sql(f"{sql} ORDER BY {_POSITION}").arrow())
             except duckdb.Error as failure:
                 raise ObligorError(f"`derive` or `unscorable` failed: {failure}") from None
 
