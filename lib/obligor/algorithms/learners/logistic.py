@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr
 
 from obligor.algorithms.learners.fitted import LinearFit
+from obligor.algorithms.metrics.normal import p_value_of
 from obligor.algorithms.solvers import losses
 from obligor.algorithms.solvers.moments import (
     Moments,
@@ -43,7 +43,7 @@ class LogisticFit(LinearFit):
     def summary(self) -> pd.DataFrame:
         table = super().summary().assign(std_error=self.standard_errors)
         table["z"] = table["coefficient"] / table["std_error"]
-        return table.assign(p_value=2 * ndtr(-table["z"].abs()))
+        return table.assign(p_value=p_value_of(table["z"]))
 
 
 class LogisticSolution(NamedTuple):

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtrc, ndtr
+from scipy.special import chdtrc
 
+from obligor.algorithms.metrics.normal import p_value_of
 from obligor.algorithms.metrics.ranking import Reader
 from obligor.core.passes import Fit, total
 
@@ -46,7 +47,7 @@ def calibration_of(sums: pd.DataFrame) -> pd.DataFrame:
             "bad_rate": sums["bads"] / weight,
             "bad_rate_error": variance**0.5 / weight,
             "z": z,
-            "p_value": 2 * ndtr(-z.abs()),
+            "p_value": p_value_of(z),
         }
     )
 

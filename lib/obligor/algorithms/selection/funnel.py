@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr
 
+from obligor.algorithms.metrics.normal import p_value_of
 from obligor.algorithms.preprocessing.design import Design, Number, Product, sources
 from obligor.algorithms.preprocessing.profile import DataProfile
 from obligor.algorithms.selection import pictures
@@ -162,7 +162,7 @@ def _terms_table(proposals: list[Proposal], best: SubsetFit, errors: np.ndarray)
     terms.loc[terms["selected"], "coefficient"] = best.slopes[best.subset]
     terms.loc[terms["selected"], "robust_error"] = errors
     terms["z"] = terms["coefficient"] / terms["robust_error"]
-    return terms.assign(p_value=2 * ndtr(-terms["z"].abs()))
+    return terms.assign(p_value=p_value_of(terms["z"]))
 
 
 def compare(searched: SearchResults, real: np.ndarray, owns: np.ndarray) -> pd.DataFrame:

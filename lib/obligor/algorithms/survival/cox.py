@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtrc, ndtr
+from scipy.special import chdtrc
 
+from obligor.algorithms.metrics.normal import p_value_of
 from obligor.algorithms.preprocessing.bins import weighted_quantiles
 from obligor.algorithms.solvers.clusters import clustered_products
 from obligor.algorithms.solvers.compiled import descend
@@ -73,7 +74,7 @@ class Cox(FittedSurvival):
             table["robust_error"] = errors = self.robust_errors
         # A separating column has no finite slope, and its clustered error shrinks to nothing.
         z = np.where(table.index.isin(self.separating), np.nan, self.slopes / errors)
-        return table.assign(z=z, p_value=2 * ndtr(-np.abs(z)))
+        return table.assign(z=z, p_value=p_value_of(z))
 
 
 class _Objective:

@@ -13,8 +13,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 from scipy.linalg import block_diag
-from scipy.special import ndtr
 
+from obligor.algorithms.metrics.normal import p_value_of
 from obligor.algorithms.survival.hazard_loops import MATURITY_CELLS, fill_probabilities, sum_by_cell
 from obligor.algorithms.survival.months import MAX_MONTHS, NO_TERM, MacroSeries, MonthlyModel
 from obligor.algorithms.survival.spells import Spells
@@ -223,4 +223,4 @@ class LogisticHazards(MonthlyModel):
     def summary(self) -> pd.DataFrame:
         terms = pd.Index([*self.names, *self.macro_names], name="term")
         table = pd.concat(part.summary(terms) for part in self.parts)
-        return table.assign(p_value=2 * ndtr(-(table["coefficient"] / table["std_error"]).abs()))
+        return table.assign(p_value=p_value_of(table["coefficient"] / table["std_error"]))
