@@ -3,23 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 
 from obligor.algorithms.ensemble.competition import GLOBAL
 from obligor.report import sections
-from obligor.report.charts import (
-    BLUE,
-    GREY,
-    ORANGE,
-    chart,
-    draw_by_bin,
-    draw_top,
-    in_percent,
-    in_thousands,
-    in_threes,
-)
+from obligor.report.charts import chart, draw_top, in_threes
 from obligor.report.layout import (
     CHANGE,
     PERCENT,
@@ -47,16 +35,8 @@ from obligor.report.members import (
     with_out_of_fold,
 )
 from obligor.report.sections import Tables
-from obligor.workflows.income.model import COVERAGE
+from obligor.workflows.income import charts
 
-_STANDARD_ERRORS = 3
-"""A gap is a finding only if it is this far beyond the noise of the test sample."""
-_COVERAGE_GAP = 0.03
-_LEVEL_GAP = 0.05
-_WPE_FALL = 0.05
-"""And only if it is at least this large, since millions of rows make any gap significant."""
-_LEAST_CHARTED_ROWS = 30
-"""A share of fewer rows has a standard error of over nine points."""
 _THRESHOLD_COLUMNS: Columns = {
     "threshold": ("Above", WHOLE),
     "one_tail_accuracy": ("One-tail accuracy", PERCENT),
@@ -99,33 +79,6 @@ def page(results: Mapping[str, Any], tables: Tables, config: Mapping[str, Any]) 
             "Settings": sections.settings(config),
         },
     )
-
-
-def first_page(results: Mapping[str, Any], target: str) -> dict[str, Any]:
-    """The `definition` and `findings` of the job's results."""
-    name = words(results["test_sample"])
-    test = results["metrics"][results["test_sample"]]
-    findings = []
-    noise = _STANDARD_ERRORS / np.sqrt(test["rows"])
-    coverage = test["interval_coverage"]
-    if abs(coverage - COVERAGE) > max(_COVERAGE_GAP, noise * np.sqrt(COVERAGE * (1 - COVERAGE))):
-        findings.append(f"The 80% interval covers {coverage:.1%} of the {name} rows.")
-    if abs(test["mean_to_actual"] - 1) > max(_LEVEL_GAP, noise * test["log_rmse"]):
-        findings.append(
-            f"In the {name} sample, income_mean adds up to {test['mean_to_actual']:.2f} times "
-            "the actual income."
-        )
-    fitted = results.get("out_of_fold", results["metrics"]["development"])["wpe_20"]
-    if fitted - test["wpe_20"] > max(_WPE_FALL, noise / 2):
-        findings.append(
-            f"WPE-20 falls from {fitted:.1%} in development to {test['wpe_20']:.1%} in the {name} "
-            "sample."
-        )
-    if test["classification_area"] <= test["classification_area_no_model"]:
-        findings.append("The model classifies incomes no better than a guess of the likelier side.")
-    if "lift" in results and (lift := results["lift"][results["test_sample"]]["wpe_20"]) < 0:
-        findings.append(f"WPE-20 is {-lift:.1%} below the older model's.")
-    return {"definition": f"Income, as the column {target} gives it.", "findings": findings}
 
 
 def _accuracy_columns(metrics: pd.DataFrame) -> Columns:
@@ -187,7 +140,11 @@ def _result(results: Mapping[str, Any], tables: Tables) -> Section:
             heading("Against the older model"),
             f"On the {words(test)} rows that both score. The scorable rate is of all rows.",
             chart(
-                "The two models side by side", _draw_lift, shared, results["lift"][test], height=2.8
+                "The two models side by side",
+                charts.draw_lift,
+                shared,
+                results["lift"][test],
+                height=2.8,
             ),
             table(shared, {"model": ("Model", str), **columns, **_SCORABLE}),
         ]
@@ -251,16 +208,16 @@ def _accuracy(results: Mapping[str, Any], tables: Tables, config: Mapping[str, A
             "sample and segment."
         ),
         heading("Estimated against actual income"),
-        chart("Median estimated and actual income by vingtile", _draw_vingtiles, vingtiles),
+        chart("Median estimated and actual income by vingtile", charts.draw_vingtiles, vingtiles),
         heading("Above or below a threshold"),
         chart(
             "One-tail accuracy, capture rate and classification accuracy",
-            _draw_thresholds,
+            charts.draw_thresholds,
             thresholds,
             results["metrics"][test]["rows"],
             panels=3,
         ),
-        f"A line stops where it would rest on fewer than {_LEAST_CHARTED_ROWS} rows.",
+        f"A line stops where it would rest on fewer than {charts.LEAST_CHARTED_ROWS} rows.",
         f"Averaged over thresholds from {low:,.0f} to {high:,.0f}, classification accuracy is "
         f"{area:.1%}, "
         f"against {baseline:.1%} for always guessing the likelier side: a lift of "
@@ -283,13 +240,10 @@ def _drivers(results: Mapping[str, Any], tables: Tables) -> Section:
         chart("The top variables", draw_top, tables["top_variables"], unit, height=3.6),
         heading("Their shapes"),
         "Geometric means, by bins of at least 20 rows.",
-        *in_threes("Actual and estimated income by bin", _draw_shape, tables["shapes"], "column"),
+        *in_threes(
+            "Actual and estimated income by bin", charts.draw_shape, tables["shapes"], "column"
+        ),
     ]
-
-
-def _draw_shape(axes: Axes, name: str, bins: pd.DataFrame) -> None:
-    draw_by_bin(axes, name, bins, {"actual": "Actual", "estimate": "Estimate"})
-    in_thousands(axes.yaxis)
 
 
 def _target(results: Mapping[str, Any], tables: Tables) -> Section:
@@ -297,66 +251,7 @@ def _target(results: Mapping[str, Any], tables: Tables) -> Section:
     name = f"Box-Cox income, power {power:g}" if power else "Log income"
     bins = tables["target_distribution"]
     title = "Income before and after its transform"
-    return [heading("The target"), chart(title, _draw_target, bins, name, panels=2, height=2.6)]
-
-
-def _draw_target(left: Axes, right: Axes, bins: pd.DataFrame, modelled: str) -> None:
-    for axes, scale, title in ((left, "income", "Income"), (right, "modelled", modelled)):
-        rows = bins[bins["scale"] == scale]
-        axes.stairs(rows["rows"], [*rows["from"], rows["to"].iloc[-1]], fill=True, color=BLUE)
-        axes.set(title=title, ylabel="Development rows")
-        in_thousands(axes.yaxis)
-    in_thousands(left.xaxis)
-
-
-def _draw_vingtiles(axes: Axes, groups: pd.DataFrame) -> None:
-    x = groups["group"]
-    axes.bar(x - 0.2, groups["median_estimate"], 0.4, color=BLUE, label="Median estimate")
-    axes.bar(x + 0.2, groups["median_actual"], 0.4, color=ORANGE, label="Median actual")
-    axes.set(xlabel="Vingtile of the estimate", xticks=range(1, 21))
-    in_thousands(axes.yaxis)
-    axes.legend()
-
-
-def _draw_thresholds(
-    one_tail: Axes, capture: Axes, classes: Axes, figures: pd.DataFrame, count: int
-) -> None:
-    above = figures["one_tail_no_model"]
-    estimated_above = figures["capture_no_model"]
-    for axes, title, column, baseline, support in (
-        (one_tail, "One-tail accuracy", "one_tail_accuracy", "one_tail_no_model", estimated_above),
-        (capture, "Capture rate", "capture_rate", "capture_no_model", above),
-        (
-            classes,
-            "Classification accuracy",
-            "classification_accuracy",
-            "classification_no_model",
-            above,
-        ),
-    ):
-        rows = figures[(support * count).round() >= _LEAST_CHARTED_ROWS]
-        axes.plot(rows["threshold"], rows[column], color=BLUE, label="Model")
-        axes.plot(rows["threshold"], rows[baseline], color=GREY, linestyle="--", label="No model")
-        axes.set(title=title, xlabel="Income above", ylim=(0.45 if axes is classes else 0, 1.02))
-        in_thousands(axes.xaxis)
-        in_percent(axes.yaxis)
-    guessed = rows["classification_random"]
-    classes.plot(rows["threshold"], guessed, color=GREY, linestyle=":", label="Random draw")
-    classes.legend(loc="lower right")
-
-
-def _draw_lift(axes: Axes, shared: pd.DataFrame, lift: Mapping[str, float]) -> None:
-    names = {
-        "wpe_20": "WPE-20",
-        "scorable_rate": "Scorable rate",
-        "concordance": "Concordance",
-        "classification_area": "Classification area",
-    }
-    positions = np.arange(len(names))
-    ours, theirs = shared[list(names)].to_numpy(float)
-    axes.bar(positions - 0.2, theirs, 0.4, color=GREY, label="Older model")
-    bars = axes.bar(positions + 0.2, ours, 0.4, color=BLUE, label="This model (with its lift)")
-    axes.bar_label(bars, [shown(lift[name], CHANGE) for name in names])
-    axes.set(xticks=positions, xticklabels=list(names.values()), ylim=(0, 1.08))
-    in_percent(axes.yaxis)
-    axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))
+    return [
+        heading("The target"),
+        chart(title, charts.draw_target, bins, name, panels=2, height=2.6),
+    ]

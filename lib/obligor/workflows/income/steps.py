@@ -36,7 +36,7 @@ from obligor.workflows.common.exhibits import model_tables
 from obligor.workflows.common.funnel import select_features
 from obligor.workflows.common.scored_rows import SCORE, SEGMENT, ScoredRows, option_score
 from obligor.workflows.common.trainer import LABEL, ModelTrainer
-from obligor.workflows.income import drivers, evaluation, report
+from obligor.workflows.income import drivers, evaluation, findings
 from obligor.workflows.income.config import IncomeConfig
 from obligor.workflows.income.model import COVERAGE, OUTPUTS, IncomeModel, in_money
 from obligor.workflows.job import TrainingResult
@@ -90,7 +90,7 @@ def train(
         ensemble = trainer.refit(ensemble, steps)
 
     results |= trainer.facts(ensemble, notes) | {"target_power": scale.power}
-    results |= report.first_page(results, config.target)
+    results |= findings.first_page(results, config.target)
     model = IncomeModel(
         trainer.scoring_inputs(), trainer.save_members(ensemble, built), calibration
     )
