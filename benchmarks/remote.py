@@ -37,6 +37,8 @@ def main(rows: int = 300_000) -> None:
             process = get_context("spawn").Process(target=time_job, args=(name, Path(folder)))
             process.start()
             process.join()
+            if process.exitcode:
+                sys.exit(f"The job failed: {name}.")
 
 
 if __name__ == "__main__":

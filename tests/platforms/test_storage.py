@@ -3,6 +3,7 @@
 import json
 import runpy
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -51,3 +52,16 @@ def test_train_score_and_monitor(bucket, tmp_path):
     objects = {each.key: each.get()["Body"].read() for each in bucket.objects.all()}
     assert len(objects["scores.csv"].splitlines()) == len(rows) + 1
     assert not any(".pending" in key or SECRET.encode() in body for key, body in objects.items())
+
+
+def test_the_aws_bundle_stays_off_pythons_path(bucket):
+    program = """
+import json, sys, obligor
+workers = obligor.start_spark(delta=False).sparkContext.parallelize([0], 1)
+print(json.dumps([sys.path, *workers.map(lambda _: sys.path).collect()]))
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr[-3000:]
+    for path in json.loads(done.stdout.splitlines()[-1]):
+        assert any("hadoop-aws" in entry for entry in path)  # Other packages may hold Python.
+        assert not any("awssdk_bundle" in entry for entry in path)

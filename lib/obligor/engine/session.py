@@ -20,6 +20,8 @@ from obligor.errors import ObligorError
 
 _DELTA_EXTENSION = "io.delta.sql.DeltaSparkSessionExtension"
 _DELTA_CATALOG = "org.apache.spark.sql.delta.catalog.DeltaCatalog"
+_PYTHON_FILES = "spark.submit.pyFiles"
+_AWS_BUNDLES = ("software.amazon.awssdk_bundle-", "com.amazonaws_aws-java-sdk-bundle-")
 
 
 @contextmanager
@@ -106,10 +108,20 @@ def start_spark(delta: bool = True, small: bool = False, **settings: str) -> Spa
             conf.setIfMissing(name, value)
     if delta:
         _add_delta(conf, ship=not local)
+    conf.set(_PYTHON_FILES, _without_aws_bundle(conf.get(_PYTHON_FILES, "")))
     spark = SparkSession.builder.appName("obligor").config(conf=conf).getOrCreate()
     if local and not conf.contains("spark.pyspark.driver.python"):
         spark.sparkContext.pythonExec = sys.executable  # Workers need this environment's packages.
     return spark
+
+
+def _without_aws_bundle(python_files: str) -> str:
+    """Spark puts every jar of `--packages` on Python's path, in case it holds Python.
+
+    This one holds none, and each new Python worker would spend seconds listing its classes.
+    """
+    files = python_files.split(",")
+    return ",".join(file for file in files if not os.path.basename(file).startswith(_AWS_BUNDLES))
 
 
 def _local_settings() -> dict[str, str]:
